@@ -16,6 +16,7 @@ list(FILTER library_sources EXCLUDE REGEX "/src/cli/[^/]*$")
 # What code that includes headers from src/ needs: the library itself, its tests and its benchmarks.
 add_library(octavo_internals INTERFACE)
 target_include_directories(octavo_internals INTERFACE src)
+target_include_directories(octavo_internals SYSTEM INTERFACE ${octavo_dependency_headers})
 target_compile_definitions(octavo_internals INTERFACE
   OCTAVO_VERSION="${PROJECT_VERSION}"
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")

@@ -16,6 +16,12 @@ class InvalidInput : public Error {
   using Error::Error;
 };
 
+/// One record, row or image is damaged, and those after it can still be read: see `Dataset::ignore_errors`.
+class BadRecord : public InvalidInput {
+ public:
+  using InvalidInput::InvalidInput;
+};
+
 /// A device, or the host, has too little memory for a tensor or a step. A smaller batch may fit.
 class OutOfMemory : public Error {
  public:

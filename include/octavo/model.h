@@ -22,12 +22,16 @@ struct Data {
   Data(OneOrMore<Tensor> inputs, OneOrMore<Tensor> targets, Tensor weights = {})
       : x(std::move(inputs.items)), y(std::move(targets.items)), sample_weight(std::move(weights)) {}
   Data(Dataset batches) : dataset(std::move(batches)) {}
+  /// `make` gives each replica a dataset of its own batches.
+  template <std::invocable<const InputContext&> Make>
+  Data(Make make) : datasets_from_function(std::move(make)) {}
 
-  bool empty() const { return x.empty() && !dataset; }
+  bool empty() const { return x.empty() && !dataset && !datasets_from_function; }
 
   Tensors x, y;
   Tensor sample_weight;
   std::optional<Dataset> dataset;
+  std::function<Dataset(const InputContext&)> datasets_from_function;
 };
 
 struct CompileOptions {

@@ -5,6 +5,9 @@
 #include <initializer_list>
 #include <iosfwd>
 #include <memory>
+#include <span>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -52,6 +55,10 @@ class Tensor {
   static Tensor view(DType dtype, const Shape& shape, const void* data,
                      std::shared_ptr<const void> owner = {});
 
+  /// A scalar, and a vector. The bytes are copied.
+  static Tensor from_string(std::string_view bytes);
+  static Tensor from_strings(const std::vector<std::string>& strings);
+
   bool defined() const { return state_ != nullptr; }
   DType dtype() const;
   const Shape& shape() const;
@@ -65,6 +72,11 @@ class Tensor {
 
   /// The elements of a tensor on the host, in row-major order; valid while the tensor lives.
   const void* data() const;
+
+  /// The elements of a tensor of strings; valid while the tensor lives.
+  std::span<const std::string_view> strings() const;
+  /// The only one.
+  std::string_view as_string() const;
 
   /// Waits for the elements and converts them.
   template <detail::ElementType T = float>

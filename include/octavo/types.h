@@ -9,8 +9,9 @@
 namespace octavo {
 
 /// Element types. There are no 64-bit types because TPUs have none: wider values
-/// are narrowed as they are read, as in Keras on JAX.
-enum class DType : std::uint8_t { boolean, uint8, int32, uint32, bfloat16, float32 };
+/// are narrowed as they are read, as in Keras on JAX. Strings serve datasets: they stay on the host, and no
+/// operation computes with them.
+enum class DType : std::uint8_t { boolean, uint8, int32, uint32, bfloat16, float32, string };
 
 inline constexpr DType boolean = DType::boolean;
 inline constexpr DType uint8 = DType::uint8;

@@ -15,6 +15,12 @@ template <class... Args>
   throw InvalidInput(fmt::format(message, std::forward<Args>(args)...));
 }
 
+/// The same, for one damaged part of a file that a dataset may skip.
+template <class... Args>
+[[noreturn]] void refuse_record(fmt::format_string<Args...> message, Args&&... args) {
+  throw BadRecord(fmt::format(message, std::forward<Args>(args)...));
+}
+
 /// Throws for a fault in the machine, a plugin or Octavo itself.
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) {
@@ -26,6 +32,8 @@ template <class Action>
 decltype(auto) concerning(const std::string& subject, const Action& action) {
   try {
     return action();
+  } catch (const BadRecord& error) {
+    refuse_record("{}: {}", subject, error.what());
   } catch (const InvalidInput& error) {
     refuse("{}: {}", subject, error.what());
   }

@@ -21,15 +21,16 @@ class ArrayStage final : public detail::DatasetStage {
  public:
   ArrayStage(const Tensors& tensors, std::int64_t batch_size, std::optional<std::int64_t> first_step)
       : rows_(common_row_count(tensors)), batch_size_(batch_size), first_step_(first_step) {
+    if (first_step) passes = std::make_shared<std::atomic<std::uint64_t>>(0);
     for (const Tensor& tensor : tensors) tensors_->push_back(tensor.to(Device()));
   }
 
   std::int64_t cardinality() const override { return divide_up(rows_, stride()); }
 
-  std::unique_ptr<detail::ElementStream> open() const override {
+  detail::Stream open(std::uint64_t pass) const override {
     std::vector<std::int32_t> order(rows_);
     std::iota(order.begin(), order.end(), 0);
-    if (first_step_) shuffle_random(*first_step_ + passes_++ * cardinality()).shuffle(order);
+    if (first_step_) shuffle_random(*first_step_ + pass * cardinality()).shuffle(order);
     return detail::make_stream(
         [this, order = std::move(order), next = std::int64_t{0}]() mutable -> std::optional<Element> {
           if (next == rows_) return std::nullopt;
@@ -45,7 +46,6 @@ class ArrayStage final : public detail::DatasetStage {
   std::shared_ptr<Tensors> tensors_ = std::make_shared<Tensors>();
   std::int64_t rows_, batch_size_;
   std::optional<std::int64_t> first_step_;
-  mutable std::atomic<std::int64_t> passes_{0};
 };
 
 }  // namespace

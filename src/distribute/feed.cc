@@ -80,7 +80,10 @@ Feed::Part Feed::whole(const Element& element, std::int64_t sharers) {
 }
 
 std::optional<Feed::Parts> Feed::read() {
-  while (streams_.size() < datasets_.size()) streams_.push_back(datasets_[streams_.size()].stage().open());
+  while (streams_.size() < datasets_.size()) {
+    const DatasetStage& stage = datasets_[streams_.size()].stage();
+    streams_.push_back(stage.open(stage.next_pass()));
+  }
   Parts parts(replicas_.size());
   for (std::size_t i = 0; i < streams_.size(); ++i) {
     if (const auto element = streams_[i]->next())

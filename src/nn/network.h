@@ -69,6 +69,8 @@ class Network final : public LayerDefinition {
   std::vector<const detail::LayerCall*> calls;       // in topological order; `inputs` and `outputs` own them
   std::vector<Layer> layers;                         // in Keras's order
 
+  Config preprocessing;  // what `load_data` learned from raw files; it is saved with the model
+
   Strategy strategy = Strategy::current();
   std::optional<CompileOptions> compiled;
   Model::TrainStep train_step;  // null for the usual one

@@ -48,6 +48,8 @@ using detail::Access;
 inline const ir::Type& type_of(const Tensor& tensor) { return Access::state(tensor).type; }
 ir::Types types_of(const Tensors& tensors);
 inline bool is_traced(const Tensor& tensor) { return Access::state(tensor).trace != 0; }
+/// Refuses strings.
+void require_numbers(const ir::Type& type);
 bool is_host(const Device& device);
 
 /// The device of the innermost DeviceScope on this thread, if any.

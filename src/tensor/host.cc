@@ -1,5 +1,6 @@
 #include "tensor/host.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "base/fail.h"
@@ -20,6 +21,9 @@ std::int64_t row_bytes(const Tensor& tensor) {
 
 const std::byte* bytes_of(const Tensor& tensor) { return static_cast<const std::byte*>(tensor.data()); }
 
+/// Copying a tensor's elements copies only the views of its strings.
+Tensor owning_strings(const Tensor& copy) { return copy.dtype() == DType::string ? host_copy(copy) : copy; }
+
 }  // namespace
 
 Tensor make_host_tensor(DType dtype, const Shape& shape, const std::function<void(std::byte*)>& fill) {
@@ -29,12 +33,27 @@ Tensor make_host_tensor(DType dtype, const Shape& shape, const std::function<voi
   return Access::make({type, {Device(), buffer}});
 }
 
+Tensor make_string_tensor(const Shape& shape, std::span<const std::string_view> strings) {
+  // One block holds the views, and after them the bytes that they refer to.
+  std::int64_t bytes = 0;
+  for (const std::string_view string : strings) bytes += std::ssize(string);
+  const auto buffer = std::make_shared<engine::HostBuffer>(strings.size_bytes() + bytes);
+  auto* view = reinterpret_cast<std::string_view*>(buffer->data());
+  char* text = reinterpret_cast<char*>(view + strings.size());
+  for (const std::string_view string : strings) {
+    std::construct_at(view++, text, string.size());
+    text = std::ranges::copy(string, text).out;
+  }
+  return Access::make({{DType::string, shape}, {Device(), buffer}});
+}
+
 bool is_borrowed(const Tensor& tensor) {
   return is_host(tensor.device()) &&
          static_cast<const engine::HostBuffer&>(*placement(tensor).buffer).is_borrowed();
 }
 
 Tensor host_copy(const Tensor& tensor) {
+  if (tensor.dtype() == DType::string) return make_string_tensor(tensor.shape(), tensor.strings());
   return make_host_tensor(tensor.dtype(), tensor.shape(),
                           [&](std::byte* to) { std::memcpy(to, tensor.data(), type_of(tensor).bytes()); });
 }
@@ -59,11 +78,14 @@ Tensor host_take(const Tensor& tensor, std::span<const std::int32_t> rows) {
   const Tensor host = tensor.to(Device());
   const std::byte* const from = bytes_of(host);
   const std::int64_t size = row_bytes(host), rows_per_piece = (1 << 18) / (size + 16);
-  return make_host_tensor(host.dtype(), with_rows(host.shape(), std::ssize(rows)), [&](std::byte* to) {
-    cpu::parallel_ranges(cpu::thread_count(), std::ssize(rows), rows_per_piece, [&](auto begin, auto end) {
-      for (std::int64_t i = begin; i < end; ++i) std::memcpy(to + i * size, from + rows[i] * size, size);
-    });
-  });
+  return owning_strings(
+      make_host_tensor(host.dtype(), with_rows(host.shape(), std::ssize(rows)), [&](std::byte* to) {
+        cpu::parallel_ranges(cpu::thread_count(), std::ssize(rows), rows_per_piece,
+                             [&](auto begin, auto end) {
+                               for (std::int64_t i = begin; i < end; ++i)
+                                 std::memcpy(to + i * size, from + rows[i] * size, size);
+                             });
+      }));
 }
 
 Tensor host_concatenate(const Tensors& parts) {
@@ -75,13 +97,14 @@ Tensor host_concatenate(const Tensors& parts) {
       refuse("cannot join the rows of {} and {}", to_string(type_of(parts[0])), to_string(type_of(part)));
     }
   }
-  return make_host_tensor(parts.at(0).dtype(), with_rows(parts[0].shape(), rows), [&](std::byte* to) {
-    for (const Tensor& part : parts) {
-      const Tensor host = part.to(Device());
-      std::memcpy(to, host.data(), type_of(host).bytes());
-      to += type_of(host).bytes();
-    }
-  });
+  return owning_strings(
+      make_host_tensor(parts.at(0).dtype(), with_rows(parts[0].shape(), rows), [&](std::byte* to) {
+        for (const Tensor& part : parts) {
+          const Tensor host = part.to(Device());
+          std::memcpy(to, host.data(), type_of(host).bytes());
+          to += type_of(host).bytes();
+        }
+      }));
 }
 
 }  // namespace octavo

@@ -12,6 +12,9 @@ namespace octavo {
 /// A new tensor whose memory `fill` writes.
 Tensor make_host_tensor(DType dtype, const Shape& shape, const std::function<void(std::byte*)>& fill);
 
+/// A new tensor with copies of the strings.
+Tensor make_string_tensor(const Shape& shape, std::span<const std::string_view> strings);
+
 /// Whether it is a view of host memory that nothing here keeps alive.
 bool is_borrowed(const Tensor& tensor);
 Tensor host_copy(const Tensor& tensor);

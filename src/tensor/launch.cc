@@ -1,12 +1,18 @@
 #include "tensor/launch.h"
 
 #include "tensor/index_checks.h"
+#include "tensor/random_state.h"
 #include "tensor/variable_state.h"
 
 namespace octavo {
 namespace {
 
 std::int64_t first_variable(const Traced& traced) { return traced.arguments + std::ssize(traced.captures); }
+
+/// The variable that a trace's variable stands for in this launch.
+const Variable& bound(const Variable& variable) {
+  return &Access::state(variable) == &Access::state(traced_random_step()) ? current_random_step() : variable;
+}
 
 }  // namespace
 
@@ -60,7 +66,7 @@ void Launcher::gather_inputs(std::span<const Tensor> arguments) {
       inputs_.push_back(capture);
     }
     for (const Variable& variable : traced_.variables)
-      inputs_.push_back(Access::state(variable).on(replicas_[r]));
+      inputs_.push_back(Access::state(bound(variable)).on(replicas_[r]));
   }
 }
 
@@ -70,7 +76,7 @@ void Launcher::store(const Variable& variable, const std::vector<engine::BufferP
   const std::size_t stride = buffers.size() / replicas_.size();
   for (std::size_t r = 0; r < replicas_.size(); ++r)
     copies_.push_back({replicas_[r], buffers[r * stride + index]});
-  Access::state(variable).replace(copies_);
+  Access::state(bound(variable)).replace(copies_);
   if (Access::state(variable).check) queue_index_check(variable, copies_);
   copies_.clear();
 }
@@ -95,7 +101,7 @@ void Launcher::run(std::span<const Tensor> arguments, std::span<Tensor> outputs)
     if (outputs[i].defined()) result_for(i) = placement(outputs[i]).buffer;
   }
 
-  for (const int i : traced_.written) Access::state(traced_.variables[i]).replace({});
+  for (const int i : traced_.written) Access::state(bound(traced_.variables[i])).replace({});
   try {
     executable_.run(inputs_, results_);
   } catch (...) {

@@ -44,18 +44,17 @@ RandomState& state() {
   return *instance;
 }
 
-thread_local const Variable* scoped_step = nullptr;
+thread_local RandomScope* innermost_scope = nullptr;
 
-/// Each thread counts its own steps, so that threads can train different models.
-const Variable& step_counter() {
-  thread_local const Variable own = make_step_counter(0);
-  return scoped_step != nullptr ? *scoped_step : own;
+Variable make_step_counter(std::uint32_t first) {
+  return Variable(words({first}, {}), {.name = "random_step", .trainable = false});
 }
 
 /// Two keyed rounds over each element's position in the global array. Only the top 24 bits are kept.
 ir::Value random_bits(Trace& trace, const Shape& shape, const RandomOptions& options) {
   const auto hash = [](ir::Operand x, ir::Operand key) { return ir::binary("hash", x, key); };
-  const ir::Value step = trace.value_of(step_counter()), site = ir::full_like(step, trace.next_random_site());
+  const ir::Value step = trace.value_of(traced_random_step()),
+                  site = ir::full_like(step, trace.next_random_site());
   const ir::Values keys = ir::split(hash(hash(trace.value_of(state().key), step), site), 2, 0);
   const std::int64_t count = element_count(shape);
   ir::Value position = ir::iota(trace.graph(), {uint32, {count}}, 0);
@@ -73,25 +72,39 @@ constexpr double bits_limit = 0x1p24;
 void set_random_seed(std::uint64_t seed) {
   state().reset(seed);
   const OnHost untraced;
-  step_counter().assign(words({0}, {}));
+  current_random_step().assign(words({0}, {}));
 }
 
-Variable make_step_counter(std::uint32_t first) {
-  return Variable(words({first}, {}), {.name = "random_step", .trainable = false});
+const Variable& traced_random_step() {
+  static const auto* const placeholder = new Variable(make_step_counter(0));
+  return *placeholder;
 }
 
-RandomStepScope::RandomStepScope(const Variable& counter) : outer_(std::exchange(scoped_step, &counter)) {}
-RandomStepScope::~RandomStepScope() { scoped_step = outer_; }
+const Variable& current_random_step() {
+  thread_local const Variable own = make_step_counter(0);
+  return innermost_scope != nullptr ? innermost_scope->step() : own;
+}
 
-void advance_random_step() { step_counter().assign_add(1); }
+RandomScope::RandomScope(std::uint64_t key) : outer_(std::exchange(innermost_scope, this)), key_(key) {}
+RandomScope::~RandomScope() { innermost_scope = outer_; }
+
+const Variable& RandomScope::step() {
+  if (!step_.defined()) step_ = make_step_counter(static_cast<std::uint32_t>(HostRandom(key_, 0).bits()));
+  return step_;
+}
+
+void advance_random_step() { traced_random_step().assign_add(1); }
 
 void skip_to_random_step(std::int64_t step) {
-  if (step_counter().value().item<std::uint32_t>() < step)
-    step_counter().assign(words({static_cast<std::uint32_t>(step)}, {}));
+  if (current_random_step().value().item<std::uint32_t>() < step)
+    current_random_step().assign(words({static_cast<std::uint32_t>(step)}, {}));
 }
 
 HostRandom next_weight_random() { return state().stream(Purpose::weight, state().weights++); }
-HostRandom next_dataset_random() { return state().stream(Purpose::dataset, state().datasets++); }
+HostRandom next_dataset_random() {
+  if (innermost_scope != nullptr) return innermost_scope->next_dataset_random();
+  return state().stream(Purpose::dataset, state().datasets++);
+}
 HostRandom shuffle_random(std::uint64_t shuffle) { return state().stream(Purpose::epoch, shuffle); }
 
 Tensor random_uniform(const Shape& shape, const RandomOptions& options) {

@@ -13,18 +13,27 @@ void advance_random_step();
 /// Skips ahead to `step` if the state is behind it, so that resumed training does not repeat its masks.
 void skip_to_random_step(std::int64_t step);
 
-Variable make_step_counter(std::uint32_t first);
+/// What traces call the count of steps. A launch replaces it by `current_random_step`.
+const Variable& traced_random_step();
+/// That of the innermost RandomScope or else of the thread, so that threads can train different models.
+const Variable& current_random_step();
 
-/// While it lives, random operations count their steps in `counter`, and leave the thread's own count alone.
-class RandomStepScope {
+/// While it lives, this thread's random numbers and new datasets' seeds depend on `key`, and not on what the
+/// thread did before. It gives each of a dataset's elements numbers of its own.
+class RandomScope {
  public:
-  explicit RandomStepScope(const Variable& counter);
-  RandomStepScope(const RandomStepScope&) = delete;
-  RandomStepScope& operator=(const RandomStepScope&) = delete;
-  ~RandomStepScope();
+  explicit RandomScope(std::uint64_t key);
+  RandomScope(const RandomScope&) = delete;
+  RandomScope& operator=(const RandomScope&) = delete;
+  ~RandomScope();
+
+  const Variable& step();
+  HostRandom next_dataset_random() { return {key_, ++datasets_}; }
 
  private:
-  const Variable* outer_;
+  RandomScope* outer_;
+  std::uint64_t key_, datasets_ = 0;
+  Variable step_;  // made on first use
 };
 
 // Generators that no earlier call since the seed was set has given. Weights and datasets count apart, so

@@ -1,5 +1,7 @@
 #include "octavo/tensor.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <ostream>
 
@@ -30,6 +32,12 @@ ir::Types types_of(const Tensors& tensors) {
   return types;
 }
 
+void require_numbers(const ir::Type& type) {
+  if (type.dtype != DType::string) return;
+  refuse("nothing computes with strings; turn this {} into numbers first, as TextVectorization does",
+         to_string(type));
+}
+
 const detail::Placed& placement(const Tensor& tensor) {
   if (is_traced(tensor)) {
     refuse(
@@ -57,6 +65,23 @@ Tensor Tensor::view(DType dtype, const Shape& shape, const void* data, std::shar
       {{dtype, shape}, {Device(), std::make_shared<engine::HostBuffer>(data, std::move(owner))}});
 }
 
+Tensor Tensor::from_string(std::string_view bytes) { return make_string_tensor({}, {&bytes, 1}); }
+
+Tensor Tensor::from_strings(const std::vector<std::string>& strings) {
+  return make_string_tensor({std::ssize(strings)},
+                            std::vector<std::string_view>(strings.begin(), strings.end()));
+}
+
+std::span<const std::string_view> Tensor::strings() const {
+  if (dtype() != DType::string) refuse("strings are needed, not {}", to_string(type_of(*this)));
+  return {static_cast<const std::string_view*>(data()), static_cast<std::size_t>(size())};
+}
+
+std::string_view Tensor::as_string() const {
+  require_count(shape(), 1);
+  return strings()[0];
+}
+
 void Tensor::require_count(const Shape& shape, std::size_t count) {
   if (element_count(shape) != static_cast<std::int64_t>(count)) {
     refuse("shape {} holds {} elements, not {}", to_string(shape), element_count(shape), count);
@@ -70,6 +95,7 @@ Device Tensor::device() const { return placement(*this).device; }
 
 Tensor Tensor::to(const Device& device) const {
   if (this->device() == device) return *this;
+  require_numbers(type_of(*this));
   return Access::make({type_of(*this), {device, buffer_on(device, placement(*this), type_of(*this))}});
 }
 
@@ -95,7 +121,10 @@ std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {
   const auto show = [&](const auto& values) {
     for (const auto value : values) shown.push_back(fmt::format("{}", value));
   };
-  if (is_floating(tensor.dtype())) {
+  if (tensor.dtype() == DType::string) {
+    for (const std::string_view string : first.strings())
+      shown.push_back(fmt::format("{:?}", string.substr(0, 40)));
+  } else if (is_floating(tensor.dtype())) {
     show(first.to_vector());
   } else if (tensor.dtype() == uint32) {
     show(first.to_vector<std::uint32_t>());

@@ -31,6 +31,7 @@ Trace::~Trace() { innermost = outer_; }
 Trace* Trace::current() { return innermost; }
 
 Tensors Trace::add_arguments(const ir::Types& types) {
+  for (const ir::Type& type : types) require_numbers(type);
   const ir::Values added = graph_->add_parameters(types);
   arguments_ = ir::joined(arguments_, added);
   return wrap(added);
@@ -63,6 +64,7 @@ ir::Value Trace::value_of(const Tensor& tensor) {
     inlined_.push_back(tensor);
     return value = ir::full(*graph_, state.type, *state.number);
   }
+  require_numbers(state.type);
   captures_.push_back(tensor);
   return value = capture_parameters_.emplace_back(graph_->add_parameter(state.type));
 }

@@ -39,11 +39,6 @@ Placed VariableState::anywhere() {
   return copies_.at(0);
 }
 
-bool VariableState::initialized() const {
-  const std::lock_guard lock(mutex_);
-  return !initialize_;
-}
-
 void VariableState::replace(std::span<const Placed> copies) {
   const std::lock_guard lock(mutex_);
   initialize_ = nullptr;

@@ -21,8 +21,6 @@ class VariableState {
   /// The copy on `device`, which is made if there is none.
   engine::BufferPtr on(const Device& device);
   Placed anywhere();
-  /// Whether it holds a value, as opposed to waiting for its initializer.
-  bool initialized() const;
   void replace(std::span<const Placed> copies);
 
   const ir::Type type;

@@ -12,6 +12,7 @@ namespace octavo::cpu {
 namespace {
 
 std::atomic<int> chosen_threads{0};
+thread_local bool uses_one_thread = false;
 
 #if defined(__x86_64__)
 constexpr std::uint64_t flush_bits = 0x8040;  // flush-to-zero and denormals-are-zero
@@ -27,11 +28,17 @@ void set_float_control(std::uint64_t) {}
 }  // namespace
 
 int thread_count() {
+  if (uses_one_thread) return 1;
   static const int available = omp_get_max_threads();
   return chosen_threads > 0 ? chosen_threads.load() : available;
 }
 
 void set_thread_count(int threads) { chosen_threads = threads; }
+
+void use_one_thread_here() {
+  uses_one_thread = true;
+  omp_set_num_threads(1);  // for oneDNN
+}
 
 DenormalsFlushed::DenormalsFlushed() : saved_(float_control()) { set_float_control(saved_ | flush_bits); }
 DenormalsFlushed::~DenormalsFlushed() { set_float_control(saved_); }

@@ -12,6 +12,9 @@ int thread_count();
 /// Applies to programs compiled from here on.
 void set_thread_count(int threads);
 
+/// From here on `thread_count` is 1 on this thread, which is one of many that share the cores already.
+void use_one_thread_here();
+
 /// While it lives, this thread treats denormal floats as zero; they would slow kernels a hundredfold.
 /// The caller's own arithmetic is unaffected afterwards.
 class DenormalsFlushed {

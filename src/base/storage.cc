@@ -1,0 +1,112 @@
+#include "base/storage.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/fail.h"
+#include "base/files.h"
+
+namespace octavo {
+namespace {
+
+namespace fs = std::filesystem;
+
+class LocalFile final : public InputFile {
+ public:
+  explicit LocalFile(const std::string& path)
+      : path_(path),
+        size_(concerning(path, [&] { return readable_file_size(path); })),
+        descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+    if (descriptor_ < 0) refuse_read();
+  }
+  LocalFile(const LocalFile&) = delete;
+  LocalFile& operator=(const LocalFile&) = delete;
+  ~LocalFile() override { close(descriptor_); }
+
+  std::int64_t size() override { return size_; }
+
+  std::int64_t read_at(std::int64_t offset, std::span<char> to) override {
+    std::int64_t done = 0;
+    while (done < std::ssize(to)) {
+      const std::int64_t got = pread(descriptor_, to.data() + done, to.size() - done, offset + done);
+      if (got == 0) break;
+      if (got < 0 && errno != EINTR) refuse_read();
+      done += std::max<std::int64_t>(got, 0);
+    }
+    return done;
+  }
+
+ private:
+  [[noreturn]] void refuse_read() const {
+    refuse("{}: cannot be read: {}", path_, std::generic_category().message(errno));
+  }
+
+  std::string path_;
+  std::int64_t size_;
+  int descriptor_;
+};
+
+std::vector<std::string> local_matches(const std::string& pattern) {
+  if (fs::exists(pattern) || pattern.find_first_of("*?[") == std::string::npos) {
+    open_input(pattern);
+    return {pattern};
+  }
+  glob_t found{};
+  glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found);
+  std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  std::erase_if(paths, is_folder);
+  return paths;
+}
+
+}  // namespace
+
+bool is_remote(const std::string& path) {
+  return path.starts_with("gs://") || path.starts_with("https://") || path.starts_with("http://");
+}
+
+std::unique_ptr<InputFile> open_input(const std::string& path) { return std::make_unique<LocalFile>(path); }
+
+std::string read_whole_file(const std::string& path) {
+  const std::unique_ptr<InputFile> file = open_input(path);
+  std::string bytes(file->size(), '\0');
+  bytes.resize(file->read_at(0, bytes));
+  return bytes;
+}
+
+bool is_folder(const std::string& path) {
+  std::error_code absent;
+  return fs::is_directory(path, absent);
+}
+
+std::vector<std::string> files_under(const std::string& folder) {
+  std::vector<std::string> paths;
+  try {
+    for (const fs::directory_entry& entry :
+         fs::recursive_directory_iterator(folder, fs::directory_options::follow_directory_symlink)) {
+      if (!entry.is_directory()) paths.push_back(entry.path());
+    }
+  } catch (const fs::filesystem_error& error) {
+    refuse("{}: cannot be listed: {}", folder, error.code().message());
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+std::vector<std::string> match_files(const std::vector<std::string>& patterns) {
+  if (patterns.empty()) refuse("no files were named");
+  std::vector<std::string> paths;
+  for (const std::string& pattern : patterns) {
+    std::vector<std::string> matches = local_matches(pattern);
+    if (matches.empty()) refuse("{}: no file matches this pattern", pattern);
+    std::ranges::sort(matches);
+    paths.insert(paths.end(), matches.begin(), matches.end());
+  }
+  return paths;
+}
+
+}  // namespace octavo

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "data/stage.h"
+
+namespace octavo::detail {
+
+/// The elements of each file in turn. The patterns are matched now, and `open` is called as a pass gets to
+/// each file.
+Dataset read_files_in_turn(const std::vector<std::string>& patterns,
+                           std::function<Stream(const std::string& path)> open);
+
+}  // namespace octavo::detail
