@@ -91,7 +91,7 @@ void read_converted(ByteReader& reader, const StoredArray& array, const Conversi
   const bool swapped = size > 1 && array.byte_order != std::endian::native;
   if (conversion.convert == nullptr && !swapped) return reader.read(to, count * size);
 
-  std::vector<std::byte> staging(conversion.convert == nullptr ? 0 : piece * size);
+  std::vector<std::byte> staging(conversion.convert == nullptr ? 0 : std::min(piece, count) * size);
   for (std::int64_t first = 0; first < count; first += piece) {
     const std::int64_t items = std::min(piece, count - first);
     std::byte* const target = to + first * size_of(conversion.dtype);
@@ -134,19 +134,44 @@ Tensor to_row_major(const Tensor& columns) {
   });
 }
 
+class MemoryReader final : public ByteReader {
+ public:
+  MemoryReader(const std::byte* from, std::int64_t count)
+      : ByteReader(count), next_(from), end_(from + count) {}
+
+ private:
+  std::int64_t read_some(void* to, int count) override {
+    const std::int64_t got = std::min<std::int64_t>(count, end_ - next_);
+    std::copy_n(std::exchange(next_, next_ + got), got, static_cast<std::byte*>(to));
+    return got;
+  }
+
+  const std::byte *next_, *end_;
+};
+
 }  // namespace
+
+std::int64_t stored_bytes(const StoredArray& array, std::int64_t most_bytes) {
+  const std::int64_t bytes = element_count(array.shape) * conversion_for(array).item_size;
+  if (bytes > most_bytes) {
+    refuse("the file is truncated: shape {} needs {} bytes, and at most {} follow the header",
+           to_string(array.shape), with_commas(bytes), with_commas(most_bytes));
+  }
+  return bytes;
+}
 
 Tensor read_elements(ByteReader& reader, const StoredArray& array) {
   const Conversion& conversion = conversion_for(array);
-  const std::int64_t bytes = element_count(array.shape) * array.item_size;
-  if (bytes > reader.most_left()) {
-    refuse("the file is truncated: shape {} needs {} bytes, and at most {} follow the header",
-           to_string(array.shape), with_commas(bytes), with_commas(reader.most_left()));
-  }
+  const std::int64_t bytes = stored_bytes(array, reader.most_left());
   const Tensor stored = make_host_tensor(
       conversion.dtype, array.shape, [&](std::byte* to) { read_converted(reader, array, conversion, to); });
   reader.finish();
   return array.column_major && stored.rank() > 1 && bytes > 0 ? to_row_major(stored) : stored;
+}
+
+Tensor convert_elements(const std::byte* from, const StoredArray& array) {
+  MemoryReader reader(from, element_count(array.shape) * array.item_size);
+  return read_elements(reader, array);
 }
 
 }  // namespace octavo
