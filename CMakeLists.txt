@@ -29,7 +29,8 @@ target_compile_features(octavo PUBLIC cxx_std_20)
 target_include_directories(octavo PUBLIC include)
 target_link_libraries(octavo PRIVATE octavo_internals)
 
-file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/engine/cpu/fused/*.cc src/engine/cpu/kernels/*.cc)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/engine/cpu/fused/*.cc src/engine/cpu/kernels/*.cc
+  src/data/tfrecord/example.cc)
 set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(src/data/images/stretch.cc PROPERTIES COMPILE_OPTIONS -O3)
 

@@ -12,6 +12,7 @@ std::string detail::Origin::text() const {
 }
 
 Tensors detail::Element::materialize() const {
+  if (packed) return packed.unpack();
   if (rows.empty()) return *tensors;
   Tensors values;
   for (const Tensor& tensor : *tensors) {

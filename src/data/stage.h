@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "data/packed_row.h"
 #include "octavo/dataset.h"
 
 namespace octavo::detail {
@@ -20,9 +21,12 @@ struct Origin {
   std::int64_t number = 0;  // from 1
 };
 
-/// A dataset's element. It is either `tensors` themselves or, to put off copying, some of their rows.
+/// A dataset's element. It is either `tensors` themselves or, to put off copying, some of their rows. A
+/// source's small records come `packed` instead, and then `tensors` is null.
 struct Element {
   Tensors materialize() const;
+  /// Whether `tensors` can be used without that.
+  bool is_materialized() const { return rows.empty() && !packed; }
 
   std::shared_ptr<const Tensors> tensors;
   std::vector<std::int32_t> rows{};  // empty for the tensors themselves
@@ -30,6 +34,7 @@ struct Element {
   /// if the element is a single row without a batch axis.
   std::int64_t batch_size = 0;
   Origin origin{};  // `map` puts it in front of its function's refusals
+  PackedRow packed{};
 };
 
 inline Element element_of(Tensors tensors, Origin origin = {}) {

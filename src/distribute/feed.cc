@@ -65,6 +65,7 @@ void Feed::restart() {
 }
 
 Feed::Part Feed::whole(const Element& element, std::int64_t sharers) {
+  if (element.packed) return whole(detail::element_of(element.materialize()), sharers);
   if (!element.rows.empty() && element.batch_size == 0)
     refuse("the dataset gives single rows; call batch() on it");
   Part part{element.tensors, element.rows, 0, !element.rows.empty()};

@@ -1,5 +1,6 @@
 #include <random>
 
+#include "data/stage.h"
 #include "octavo/tfrecord.h"
 #include "records/reading.h"
 
@@ -44,6 +45,32 @@ TEST(Example, ReadsTensorFlowsValues) {
   EXPECT_THAT(batch[5].to_vector(), ElementsAre(0.25, -1, 2.25));
   EXPECT_THAT(transcript(example_dataset(examples(), all_features()).padded_batch(3)),
               ElementsAre(printed(batch)));
+}
+
+TEST(Example, PackedRowsPassThroughEveryStageAsTensorsDo) {
+  std::vector<Feature> features = all_features();
+  std::erase_if(features,
+                [](const Feature& feature) { return feature.name == "name" || feature.name == "tokens"; });
+  const Dataset packed = example_dataset(examples(), features);
+  ASSERT_TRUE(packed.stage().open(0)->next()->packed);
+  const Dataset plain =
+      tfrecord_dataset(examples()).map([=](const Tensor& record) { return parse_example(record, features); });
+  const auto same = [](const Tensors& element) { return element; };
+  const auto through_stages = [&](const Dataset& rows) {
+    const ScratchFolder folder;
+    return std::vector{
+        transcript(rows.prefetch()),
+        transcript(rows.cache().repeat(3).shuffle(4, {.seed = 1}).batch(4)),
+        transcript(rows.cache(folder / "cache").repeat(2).batch(2).unbatch()),
+        transcript(rows.map(same, {.num_parallel_calls = 2})),
+        transcript(Dataset::zip({rows, rows}).batch(2)),
+        transcript(rows.padded_batch(2)),
+        transcript(rows.bucket_by_sequence_length({3}, 2, {.sequences = {1}})),
+        transcript(Dataset::range(2)
+                       .interleave([&](const Tensor& i) { return i.item() == 0 ? rows : plain; })
+                       .batch(3))};
+  };
+  EXPECT_EQ(through_stages(packed), through_stages(plain));
 }
 
 TEST(Example, SerializesAsTensorFlowDoes) {

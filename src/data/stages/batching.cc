@@ -17,14 +17,17 @@ using Elements = std::vector<Element>;
 using Join = std::function<Tensor(const Tensors& column, std::size_t index, std::size_t count)>;
 
 Element joined_by(const Join& join, const Elements& elements, std::int64_t batch_size) {
-  std::vector<Tensors> columns(elements[0].tensors->size());
-  for (Tensors& column : columns) column.reserve(elements.size());
+  std::vector<Tensors> columns;
   for (const Element& element : elements) {
-    if (element.tensors->size() != columns.size())
-      refuse("batch: one element has {} tensors and another {}", columns.size(), element.tensors->size());
-    const Tensors made = element.rows.empty() ? Tensors() : element.materialize();
-    for (std::size_t i = 0; i < columns.size(); ++i)
-      columns[i].push_back(element.rows.empty() ? (*element.tensors)[i] : made[i]);
+    const Tensors made = element.is_materialized() ? Tensors() : element.materialize();
+    const Tensors& values = element.is_materialized() ? *element.tensors : made;
+    if (&element == elements.data()) {
+      columns.resize(values.size());
+      for (Tensors& column : columns) column.reserve(elements.size());
+    }
+    if (values.size() != columns.size())
+      refuse("batch: one element has {} tensors and another {}", columns.size(), values.size());
+    for (std::size_t i = 0; i < columns.size(); ++i) columns[i].push_back(values[i]);
   }
   Tensors batch;
   for (std::size_t i = 0; i < columns.size(); ++i)
@@ -32,8 +35,20 @@ Element joined_by(const Join& join, const Elements& elements, std::int64_t batch
   return {std::make_shared<Tensors>(std::move(batch)), {}, batch_size};
 }
 
+/// The elements' rows, if all are packed alike.
+std::vector<const PackedRow*> packed_rows(const Elements& elements) {
+  std::vector<const PackedRow*> rows;
+  for (const Element& element : elements) {
+    if (!element.packed || !element.packed.has_layout_of(elements[0].packed)) return {};
+    rows.push_back(&element.packed);
+  }
+  return rows;
+}
+
 /// Rows of the same arrays stay row numbers.
 Element stacked(const Elements& elements, std::int64_t batch_size) {
+  if (const auto packed = packed_rows(elements); !packed.empty())
+    return {std::make_shared<Tensors>(PackedRow::stack(packed)), {}, batch_size};
   std::vector<std::int32_t> rows;
   for (const Element& element : elements) {
     if (element.rows.empty() || element.batch_size > 0 || element.tensors != elements[0].tensors) {

@@ -15,6 +15,7 @@ namespace {
 std::int64_t bytes_held(const Outcome& outcome) {
   std::int64_t bytes = 0;
   if (!outcome.element || !outcome.element->rows.empty()) return bytes;
+  if (outcome.element->packed) return outcome.element->packed.size();
   for (const Tensor& tensor : *outcome.element->tensors) {
     bytes += type_of(tensor).bytes();
     if (tensor.dtype() != DType::string) continue;

@@ -38,7 +38,7 @@ auto call_on(const Element& element, std::uint64_t key, const Body& body) {
   const OnHost on_host;
   const RandomScope own_numbers(key);
   try {
-    return element.rows.empty() ? body(*element.tensors) : body(element.materialize());
+    return element.is_materialized() ? body(*element.tensors) : body(element.materialize());
   } catch (const InvalidInput&) {
     if (element.origin.file) concerning(element.origin.text(), [] { throw; });
     throw;

@@ -23,6 +23,9 @@ Dataset example_dataset(const Files& files, const std::vector<Feature>& features
       const std::optional<std::string_view> record = reader.next();
       if (!record) return std::nullopt;
       try {
+        if (parser.can_pack())
+          return Element{
+              .tensors = nullptr, .origin = reader.origin(), .packed = parser.parse_packed(*record)};
         return element_of(parser.parse(*record), reader.origin());
       } catch (const BadRecord& error) {
         refuse_record("{}: {}", reader.place(), error.what());

@@ -114,12 +114,44 @@ bool fits(std::int64_t value) {
   }
 }
 
+/// Decodes eight bytes at a time without a branch on each, as long as the varints have one or two bytes and
+/// fit, as pixels and most tokens do. The last varint must end at `end`.
+template <class To>
+void decode_short_varints(const char*& from, const char* end, To*& output) {
+  const char* at = from;
+  for (To* to = output; end - at >= 8; from = at, output = to) {
+    const std::uint64_t word = word_at(at), continued = word & high_bits;
+    const auto* const bytes = reinterpret_cast<const std::uint8_t*>(at);
+    if (continued == 0 && !std::same_as<To, bool>) {
+      for (int i = 0; i < 8; ++i) to[i] = static_cast<To>(static_cast<std::uint8_t>(word >> (8 * i)));
+      to += 8;
+      at += 8;
+      continue;
+    }
+    if ((continued & (continued << 8)) != 0) return;
+    // Each byte is read as a value's first. A second byte's result is overwritten by the next value's.
+    std::uint32_t all_bits = 0, is_second = 0;
+    for (int i = 0; i < 7; ++i) {
+      const std::uint32_t has_second = bytes[i] >> 7;
+      const std::uint32_t value = (bytes[i] & 0x7fU) | ((bytes[i + 1] << 7) & -has_second);
+      *to = static_cast<To>(value);
+      to += 1 - is_second;
+      all_bits |= value;
+      is_second = has_second;
+    }
+    if (!fits<To>(all_bits)) return;
+    at += 7 + is_second;
+  }
+}
+
 template <class To>
 void decode_integers(const StoredFeature& feature, DType dtype, std::byte* memory) {
   To* next = reinterpret_cast<To*>(memory);
   for_each_run(feature, [&](std::string_view run) {
     To* to = next;
     for (const char *at = run.data(), *end = at + run.size(); at != end;) {
+      decode_short_varints(at, end, to);
+      if (at == end) break;
       const auto value = static_cast<std::int64_t>(protozero::decode_varint(&at, end));
       if (!fits<To>(value)) refuse_record("the value {} does not fit in {}", value, to_string(dtype));
       *to++ = static_cast<To>(value);

@@ -94,6 +94,10 @@ ExampleParser::ExampleParser(const std::vector<Feature>& features) {
       wanted_.push_back(std::move(wanted));
     });
   }
+  if (std::ranges::any_of(wanted_, &Wanted::is_variable)) return;
+  ir::Types types;
+  for (const Feature& feature : features) types.push_back({feature.dtype, feature.shape});
+  layout_ = detail::PackedRow::Layout::of(types);
 }
 
 Tensors ExampleParser::parse(std::string_view record) {
@@ -137,6 +141,14 @@ Tensors ExampleParser::parse_batch(std::span<const std::string_view> records) {
   for (const Column& column : columns)
     tensors.push_back(column.rows.empty() ? owning(column.batch) : host_stack_padded(column.rows, {}));
   return tensors;
+}
+
+detail::PackedRow ExampleParser::parse_packed(std::string_view record) {
+  split_example(record, stored_);
+  detail::PackedRow row(layout_);
+  for (std::size_t i = 0; i < wanted_.size(); ++i)
+    about(wanted_[i], [&] { write(wanted_[i], find(wanted_[i]), row.memory(i)); });
+  return row;
 }
 
 ExampleParser::Found ExampleParser::find(const Wanted& wanted) const {

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "data/packed_row.h"
 #include "data/tfrecord/example.h"
 #include "octavo/tfrecord.h"
 
@@ -15,6 +16,9 @@ class ExampleParser {
 
   Tensors parse(std::string_view record);
   Tensors parse_batch(std::span<const std::string_view> records);
+  /// Whether the features are small, numeric and of fixed length, as `parse_packed` needs.
+  bool can_pack() const { return layout_ != nullptr; }
+  detail::PackedRow parse_packed(std::string_view record);
 
  private:
   struct Wanted : Feature {
@@ -34,6 +38,7 @@ class ExampleParser {
   Tensor tensor_of(const Wanted& wanted) const;
 
   std::vector<Wanted> wanted_;
+  std::shared_ptr<const detail::PackedRow::Layout> layout_;
   std::vector<StoredFeature> stored_;  // of the current record
 };
 
