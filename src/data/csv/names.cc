@@ -1,0 +1,42 @@
+#include "data/csv/names.h"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+
+namespace octavo {
+
+std::string_view trimmed(std::string_view text) {
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : {" ", "\t", "\u00a0"}) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
+
+std::string column_key(std::string_view name) {
+  name = trimmed(name);
+  utf8proc_uint8_t* folded = nullptr;
+  const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(name.data()), std::ssize(name),
+                                 &folded, utf8proc_option_t(UTF8PROC_CASEFOLD | UTF8PROC_COMPOSE));
+  const std::unique_ptr<void, void (*)(void*)> owner(folded, std::free);
+  return size < 0 ? std::string(name) : std::string(reinterpret_cast<const char*>(folded), size);
+}
+
+bool same_column_name(std::string_view first, std::string_view second) {
+  return column_key(first) == column_key(second);
+}
+
+std::string shown(std::string_view text) {
+  constexpr std::size_t longest = 60;
+  std::size_t size = std::min({text.size(), text.find('\n'), longest});
+  while (size > 0 && size < text.size() && (text[size] & 0xc0) == 0x80) --size;  // inside a character
+  return '"' + std::string(text.substr(0, size)) + (size < text.size() ? "...\"" : "\"");
+}
+
+}  // namespace octavo

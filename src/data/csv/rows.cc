@@ -1,0 +1,180 @@
+#include "data/csv/rows.h"
+
+#include <csv.h>
+#include <fmt/core.h>
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace octavo::csv {
+namespace {
+
+using Fault = Row::Fault;
+using Quotes = Dialect::Quotes;
+
+constexpr unsigned char no_quote = 0xff;  // no UTF-8 text holds it
+
+/// A zero byte counts against it too: no table holds one.
+bool is_utf8(std::string_view text) {
+  const auto* at = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  for (const auto* const end = at + text.size(); at < end;) {
+    if (static_cast<signed char>(*at) > 0) {
+      ++at;
+      continue;
+    }
+    utf8proc_int32_t character = 0;
+    at += std::max<utf8proc_ssize_t>(utf8proc_iterate(at, end - at, &character), 0);
+    if (character <= 0) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::size_t Row::used() const {
+  return text.empty() ? 0 : std::ranges::lower_bound(ends, ends.back()) - ends.begin() + 1;
+}
+
+std::string Row::fault_text() const {
+  const auto at_line = [&](std::string_view what) { return fmt::format("line {}: {}", fault_line, what); };
+  if (fault == Fault::not_utf8) return at_line("this is not UTF-8 text; save the file as UTF-8");
+  if (fault == Fault::too_long)
+    return at_line(fmt::format("the row is longer than the limit of {} MB", max_row_bytes >> 20));
+  return at_line(fmt::format(
+      R"(a quote opens here and is not closed {}; close it, and write a quote inside a cell as "")",
+      fault == Fault::text_after_quote
+          ? "at the end of its cell"
+          : fmt::format("before the file ends or the row passes the limit of {} MB", max_row_bytes >> 20)));
+}
+
+RowReader::RowReader(InputStream& input, Dialect dialect)
+    : input_(input), dialect_(dialect), place_{0, 1}, parser_(new csv_parser{}, [](csv_parser* parser) {
+        csv_free(parser);
+        delete parser;
+      }) {
+  csv_init(parser_.get(), CSV_STRICT);
+  csv_set_delim(parser_.get(), dialect.delimiter);
+  csv_set_blk_size(parser_.get(), 256 << 10);
+}
+
+RowReader RowReader::looking_ahead(InputStream& input, Dialect dialect) {
+  RowReader reader(input, dialect);
+  reader.consumes_ = false;
+  return reader;
+}
+
+bool RowReader::next(Row& row) {
+  if (in_long_line_ && !consumes_) return false;
+  if (std::exchange(in_long_line_, false)) skip_line();
+  while (!ends_at(place_)) {
+    Place after = split(row);
+    if (dialect_.quotes == Quotes::undecided) {
+      decide_quotes(row);
+      if (dialect_.quotes == Quotes::are_text) after = split(row);
+    }
+    in_long_line_ = row.fault == Fault::too_long;  // it is passed over only if the caller goes on
+    if (!is_utf8(input_.peek(0).substr(place_.offset, after.offset - place_.offset)) && !in_long_line_) {
+      row.fault = Fault::not_utf8;
+      row.fault_line = row.line;
+    }
+    move_to(after);
+    if (row.fault != Fault::sound || !row.text.empty()) return true;
+  }
+  return false;
+}
+
+void RowReader::skip_to_line(std::int64_t line) {
+  while (place_.line < line && !ends_at(place_)) skip_line();
+}
+
+/// A line of more than `most_bytes` is cut somewhere past that, and the place after it is in the same line.
+RowReader::Line RowReader::line_at(const Place& place, std::int64_t most_bytes) {
+  for (std::int64_t end = place.offset;;) {
+    std::string_view bytes = input_.peek(end + 1);
+    const bool file_ended = std::ssize(bytes) == end;
+    while (end < std::ssize(bytes) && bytes[end] != '\n' && bytes[end] != '\r') ++end;
+    const std::int64_t size = end - place.offset;
+    if (size > most_bytes) return {bytes.substr(place.offset, size), {end, place.line}};
+    if (end == std::ssize(bytes) && !file_ended) continue;
+    if (!file_ended && bytes[end++] == '\r') {
+      bytes = input_.peek(end + 1);
+      end += bytes.substr(end).starts_with('\n');
+    }
+    return {bytes.substr(place.offset, size), {end, place.line + 1}};
+  }
+}
+
+void RowReader::move_to(const Place& place) {
+  place_ = place;
+  if (consumes_) input_.consume(std::exchange(place_.offset, 0));
+}
+
+void RowReader::skip_line() {
+  for (const std::int64_t line = place_.line; place_.line == line;) move_to(line_at(place_, 1 << 20).after);
+}
+
+/// Returns where the next row starts. After a bad quote that is the line below the one where it opened, so
+/// that it takes no other rows with it.
+RowReader::Place RowReader::split(Row& row) {
+  csv_fini(parser_.get(), nullptr, nullptr, nullptr);
+  csv_set_quote(parser_.get(), dialect_.quotes == Quotes::are_text ? no_quote : '"');
+  row.text.clear();
+  row.ends.clear();
+  row.line = row.fault_line = place_.line;
+  row.fault = Fault::sound;
+  met_bare_quote_ = false;
+  for (Place at = place_, after_opening;;) {
+    const bool is_first = at.line == row.line;
+    const Line line = line_at(at, max_row_bytes - (at.offset - place_.offset));
+    if (line.after.line == at.line) {
+      row.fault = is_first ? Fault::too_long : Fault::unclosed_quote;
+      return is_first ? line.after : after_opening;
+    }
+    const std::size_t cells_before = row.size();
+    const bool parsed = feed(line.text, row) && feed("\n", row);
+    if (is_first || row.size() > cells_before) {
+      row.fault_line = at.line;
+      after_opening = line.after;
+    }
+    at = line.after;
+    if (parsed && !parser_->quoted) return at;
+    if (!parsed || ends_at(at)) {
+      row.fault = parsed ? Fault::unclosed_quote : Fault::text_after_quote;
+      return after_opening;
+    }
+  }
+}
+
+/// False if text follows a closing quote.
+bool RowReader::feed(std::string_view text, Row& row) {
+  const auto add_cell = [](void* cell, std::size_t size, void* to) {
+    Row& filled = *static_cast<Row*>(to);
+    filled.text.append(static_cast<const char*>(cell), size);
+    filled.ends.push_back(filled.text.size());
+  };
+  const auto parse = [&](unsigned char options, std::size_t size) {
+    csv_set_opts(parser_.get(), options);
+    text.remove_prefix(csv_parse(parser_.get(), text.data(), size, add_cell, nullptr, &row));
+    if (csv_error(parser_.get()) == CSV_ENOMEM) throw std::bad_alloc();
+  };
+  // Strict parsing also stops at a quote in a cell that began without one, as in 5" disk. That is text.
+  for (parse(CSV_STRICT, text.size()); !text.empty(); parse(CSV_STRICT, text.size())) {
+    if (parser_->quoted) return false;
+    met_bare_quote_ = true;
+    parse(0, 1);
+  }
+  return true;
+}
+
+void RowReader::decide_quotes(const Row& row) {
+  if (row.fault == Fault::too_long) return;
+  const auto holds = [&](char letter) { return row.text.find(letter) != std::string::npos; };
+  if (met_bare_quote_ || row.fault != Fault::sound) {
+    dialect_.quotes = Quotes::are_text;
+  } else if (holds('"') || holds('\n') || holds(dialect_.delimiter)) {
+    dialect_.quotes = Quotes::enclose;
+  }
+}
+
+}  // namespace octavo::csv
