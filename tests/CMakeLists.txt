@@ -27,5 +27,7 @@ if(OCTAVO_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()
 
+target_sources(remote_test PRIVATE remote/server.cc)
+
 add_dependencies(cli_test octavo_command)
 target_compile_definitions(cli_test PRIVATE OCTAVO_COMMAND="$<TARGET_FILE:octavo_command>")

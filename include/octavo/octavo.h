@@ -7,6 +7,7 @@
 #include "octavo/csv.h"
 #include "octavo/data_files.h"
 #include "octavo/dataset.h"
+#include "octavo/datasets.h"
 #include "octavo/error.h"
 #include "octavo/estimate.h"
 #include "octavo/file_datasets.h"

@@ -9,6 +9,8 @@
 
 #include "base/fail.h"
 #include "base/files.h"
+#include "base/remote/cloud_storage.h"
+#include "base/remote/remote_file.h"
 
 namespace octavo {
 namespace {
@@ -63,27 +65,7 @@ std::vector<std::string> local_matches(const std::string& pattern) {
   return paths;
 }
 
-}  // namespace
-
-bool is_remote(const std::string& path) {
-  return path.starts_with("gs://") || path.starts_with("https://") || path.starts_with("http://");
-}
-
-std::unique_ptr<InputFile> open_input(const std::string& path) { return std::make_unique<LocalFile>(path); }
-
-std::string read_whole_file(const std::string& path) {
-  const std::unique_ptr<InputFile> file = open_input(path);
-  std::string bytes(file->size(), '\0');
-  bytes.resize(file->read_at(0, bytes));
-  return bytes;
-}
-
-bool is_folder(const std::string& path) {
-  std::error_code absent;
-  return fs::is_directory(path, absent);
-}
-
-std::vector<std::string> files_under(const std::string& folder) {
+std::vector<std::string> local_files_under(const std::string& folder) {
   std::vector<std::string> paths;
   try {
     for (const fs::directory_entry& entry :
@@ -93,6 +75,50 @@ std::vector<std::string> files_under(const std::string& folder) {
   } catch (const fs::filesystem_error& error) {
     refuse("{}: cannot be listed: {}", folder, error.code().message());
   }
+  return paths;
+}
+
+[[noreturn]] void refuse_to_list(const std::string& url) {
+  refuse("{}: a web server cannot be listed; name each file, or use a gs:// path", url);
+}
+
+std::vector<std::string> matches_of(const std::string& pattern) {
+  if (!is_remote(pattern)) return local_matches(pattern);
+  if (remote::in_cloud_storage(pattern)) return remote::cloud_matches(pattern);
+  if (pattern.find('*') < pattern.find('?')) refuse_to_list(pattern);  // a query may hold anything
+  remote::resource_at(pattern).probe();
+  return {pattern};
+}
+
+}  // namespace
+
+bool is_remote(const std::string& path) {
+  return path.starts_with("gs://") || path.starts_with("https://") || path.starts_with("http://");
+}
+
+std::unique_ptr<InputFile> open_input(const std::string& path) {
+  if (is_remote(path)) return remote::open_remote(path);
+  return std::make_unique<LocalFile>(path);
+}
+
+std::string read_whole_file(const std::string& path) {
+  if (is_remote(path)) return remote::read_whole_remote(path);
+  const std::unique_ptr<InputFile> file = open_input(path);
+  std::string bytes(file->size(), '\0');
+  bytes.resize(file->read_at(0, bytes));
+  return bytes;
+}
+
+bool is_folder(const std::string& path) {
+  if (is_remote(path)) return remote::in_cloud_storage(path) && remote::is_cloud_folder(path);
+  std::error_code absent;
+  return fs::is_directory(path, absent);
+}
+
+std::vector<std::string> files_under(const std::string& folder) {
+  if (is_remote(folder) && !remote::in_cloud_storage(folder)) refuse_to_list(folder);
+  std::vector<std::string> paths =
+      is_remote(folder) ? remote::cloud_files_under(folder) : local_files_under(folder);
   std::ranges::sort(paths);
   return paths;
 }
@@ -101,7 +127,7 @@ std::vector<std::string> match_files(const std::vector<std::string>& patterns) {
   if (patterns.empty()) refuse("no files were named");
   std::vector<std::string> paths;
   for (const std::string& pattern : patterns) {
-    std::vector<std::string> matches = local_matches(pattern);
+    std::vector<std::string> matches = matches_of(pattern);
     if (matches.empty()) refuse("{}: no file matches this pattern", pattern);
     std::ranges::sort(matches);
     paths.insert(paths.end(), matches.begin(), matches.end());

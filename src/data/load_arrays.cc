@@ -1,5 +1,6 @@
 #include "base/fail.h"
 #include "base/files.h"
+#include "base/local_copy.h"
 #include "base/text.h"
 #include "base/zip.h"
 #include "data/array_formats.h"
@@ -12,20 +13,21 @@ namespace {
 
 constexpr std::string_view member_suffix = ".npy";
 
-ZipReader open_npz(const std::filesystem::path& path) {
+ZipReader open_npz(const std::filesystem::path& path, const LocalCopy& copy) {
   if (array_format(path) != ArrayFormat::npz)
     refuse("{}: not an .npz file, so its array has no name", path.string());
-  return concerning(path.string(), [&] { return ZipReader(path); });
+  return concerning(path.string(), [&] { return ZipReader(copy.path()); });
 }
 
 }  // namespace
 
 ArrayFormat array_format(const std::filesystem::path& path) {
+  const LocalCopy copy(path);
   return concerning(path.string(), [&] {
-    const std::string raw = read_file_start(path, npy_magic.size());
+    const std::string raw = read_file_start(copy.path(), npy_magic.size());
     if (raw.empty()) refuse("the file is empty");
     if (starts_as_zip(raw)) return ArrayFormat::npz;
-    const std::string start = open_maybe_gzipped(path)->read_string(std::ssize(raw));
+    const std::string start = open_maybe_gzipped(copy.path())->read_string(std::ssize(raw));
     if (start == npy_magic) return ArrayFormat::npy;
     if (starts_as_idx(start)) return ArrayFormat::idx;
     refuse("not an .npz, .npy or IDX file; save the arrays with numpy.savez");
@@ -33,19 +35,21 @@ ArrayFormat array_format(const std::filesystem::path& path) {
 }
 
 Tensor load_array(const std::filesystem::path& path) {
+  const LocalCopy copy(path);
   const ArrayFormat format = array_format(path);
   if (format == ArrayFormat::npz) {
     refuse("{}: name one of its arrays: {}", path.string(), join(array_names(path)));
   }
   return concerning(path.string(), [&] {
-    const std::unique_ptr<ByteReader> reader = open_maybe_gzipped(path);
+    const std::unique_ptr<ByteReader> reader = open_maybe_gzipped(copy.path());
     return read_elements(*reader,
                          format == ArrayFormat::npy ? read_npy_header(*reader) : read_idx_header(*reader));
   });
 }
 
 Tensor load_array(const std::filesystem::path& path, const std::string& name) {
-  const ZipReader archive = open_npz(path);
+  const LocalCopy copy(path);
+  const ZipReader archive = open_npz(path, copy);
   const std::string member = name + std::string(member_suffix);
   if (!archive.contains(member)) {
     refuse("{}: it has no array '{}', only: {}", path.string(), name, join(array_names(path)));
@@ -57,8 +61,9 @@ Tensor load_array(const std::filesystem::path& path, const std::string& name) {
 }
 
 std::vector<std::string> array_names(const std::filesystem::path& path) {
+  const LocalCopy copy(path);
   std::vector<std::string> names;
-  for (const std::string& member : open_npz(path).names()) {
+  for (const std::string& member : open_npz(path, copy).names()) {
     if (member.ends_with(member_suffix))
       names.push_back(member.substr(0, member.size() - member_suffix.size()));
   }

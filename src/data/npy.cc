@@ -66,7 +66,7 @@ std::int64_t read_little_endian(ByteReader& reader, int bytes) {
 
 }  // namespace
 
-StoredArray read_npy_header(ByteReader& reader) {
+std::string read_npy_dictionary(ByteReader& reader) {
   if (reader.read_string(npy_magic.size()) != npy_magic) refuse("not an .npy array");
   const std::int64_t version = read_little_endian(reader, 2);
   if (version < 1 || version > 3) refuse(".npy version {}.{} is not supported", version % 256, version / 256);
@@ -74,8 +74,11 @@ StoredArray read_npy_header(ByteReader& reader) {
   if (length > most_header_bytes) {
     refuse("the .npy header has {} bytes, and the limit is {}", length, most_header_bytes);
   }
-  const std::string header = reader.read_string(length);
+  return reader.read_string(length);
+}
 
+StoredArray read_npy_header(ByteReader& reader) {
+  const std::string header = read_npy_dictionary(reader);
   StoredArray array;
   parse_dtype(value_of(header, "descr"), array);
   array.shape = parse_shape(value_of(header, "shape"));

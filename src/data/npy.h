@@ -9,6 +9,8 @@ namespace octavo {
 
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
+/// The header's text, unparsed.
+std::string read_npy_dictionary(ByteReader& reader);
 StoredArray read_npy_header(ByteReader& reader);
 /// What precedes a tensor's memory in an .npy file. NumPy has no bfloat16.
 std::string npy_header(DType dtype, const Shape& shape);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/local_copy.h"
 #include "base/text.h"
 #include "data/array_formats.h"
 #include "nn/network.h"
@@ -56,7 +57,10 @@ struct Source {
 class DataFile {
  public:
   DataFile(const std::filesystem::path& path, const Side& first, Split split)
-      : path_(path), format_(array_format(path)), split_suffix_(split == Split::train ? "_train" : "_test") {
+      : path_(path),
+        copy_(path),
+        format_(array_format(path)),
+        split_suffix_(split == Split::train ? "_train" : "_test") {
     if (format_ == ArrayFormat::npz) present_ = array_names(path);
     // One suffix serves the whole file, so that inputs are never paired with another split's targets.
     const Names names = first.array_names();
@@ -96,6 +100,7 @@ class DataFile {
   }
 
   std::filesystem::path path_;
+  LocalCopy copy_;  // so that a remote file is downloaded once for all its arrays
   ArrayFormat format_;
   std::string split_suffix_, suffix_;
   Names present_;

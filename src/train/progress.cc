@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/progress_bar.h"
+
 namespace octavo {
 namespace {
 
@@ -19,12 +21,6 @@ std::string pace(double seconds) {
   if (seconds >= 10) return fmt::format("{:.0f}s/step", seconds);
   return seconds >= 1e-3 ? fmt::format("{:.0f}ms/step", seconds * 1e3)
                          : fmt::format("{:.0f}us/step", seconds * 1e6);
-}
-
-std::string bar(std::int64_t done, std::int64_t total) {
-  constexpr std::int64_t width = 20;
-  const std::int64_t filled = width * std::min(done, total) / total;
-  return fmt::format("\033[32m{:━<{}}\033[37m{:━<{}}\033[0m", "", filled, "", width - filled);
 }
 
 }  // namespace
@@ -67,7 +63,7 @@ void Progress::show(std::int64_t done, const std::string& time, double step_seco
   const std::string total = total_ < 0 ? "?" : std::to_string(total_);
   std::string line =
       fmt::format("{:>{}}/{} {} {} {}", done, total.size(), total,
-                  on_terminal_ && total_ > 0 ? bar(done, total_) : "-", time, pace(step_seconds));
+                  on_terminal_ && total_ > 0 ? progress_bar(done, total_) : "-", time, pace(step_seconds));
   for (const bool validation : {false, true}) {
     for (const auto& [name, value] : logs) {
       if (name.starts_with("val_") != validation) continue;

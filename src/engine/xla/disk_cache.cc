@@ -9,9 +9,9 @@
 #include <map>
 #include <sstream>
 
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/notice.h"
-#include "engine/xla/machine.h"
 #include "octavo/error.h"
 
 namespace octavo::xla {
@@ -29,13 +29,7 @@ std::string first_line(std::string_view key, std::string_view value) {
 
 }  // namespace
 
-DiskCache DiskCache::from_environment() {
-  const fs::path chosen = environment("OCTAVO_CACHE_DIR"), caches = environment("XDG_CACHE_HOME"),
-                 home = environment("HOME");
-  if (!chosen.empty()) return DiskCache(chosen == "off" ? "" : chosen);
-  if (caches.is_absolute()) return DiskCache(caches / "octavo");
-  return DiskCache(home.empty() ? "" : home / ".cache/octavo");
-}
+DiskCache DiskCache::from_environment() { return DiskCache(cache_folder()); }
 
 fs::path DiskCache::entry_for(std::string_view key) const {
   return folder_ / fmt::format("{:016x}{}", std::hash<std::string_view>{}(key), suffix);
@@ -57,9 +51,7 @@ std::optional<std::string> DiskCache::find(std::string_view key) const {
 
 void DiskCache::store(std::string_view key, std::string_view value) const {
   if (!enabled() || key.size() + value.size() > most_bytes_) return;
-  std::error_code error;
-  // Entries are machine code, so nobody else may write them.
-  if (fs::create_directories(folder_, error)) fs::permissions(folder_, fs::perms::owner_all, error);
+  create_cache_folder(folder_);
   try {
     write_file(entry_for(key), [&](std::ostream& file) { file << first_line(key, value) << key << value; });
   } catch (const Error&) {

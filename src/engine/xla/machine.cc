@@ -9,6 +9,7 @@
 #include <map>
 #include <sstream>
 
+#include "base/environment.h"
 #include "base/fail.h"
 
 namespace octavo::xla {
@@ -110,11 +111,6 @@ Paths plugin_names(Platform platform, const fs::path& root) {
 }
 
 }  // namespace
-
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 std::string describe_processor() {
   std::ifstream processors("/proc/cpuinfo");

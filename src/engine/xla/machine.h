@@ -32,7 +32,4 @@ std::vector<std::filesystem::path> python_package_folders(const std::filesystem:
 /// The host processor's model and instruction sets.
 std::string describe_processor();
 
-/// A variable's value, or nothing if it is not set.
-std::string environment(const char* name);
-
 }  // namespace octavo::xla

@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "engine/xla/pjrt/client.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/notice.h"
 #include "base/text.h"
