@@ -1,25 +1,43 @@
 #pragma once
 
-// A model's data, from array files.
+// A model's data, from files.
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "octavo/arrays.h"
+#include "octavo/data_source.h"
 #include "octavo/model.h"
 
 namespace octavo {
 
-/// Which arrays to take from a file that has Keras's x_train, y_train, x_test and y_test.
-enum class Split : std::uint8_t { train, test };
-
+/// What is left unset after `inputs_only` is as the model learned it, or else is found from the data.
 struct DataOptions {
+  /// With `train`, the model keeps what is learned from the data.
   Split split = Split::train;
   /// A second file with the targets, which an .npy or IDX file of inputs needs.
   std::filesystem::path targets{};
   bool inputs_only = false;  ///< for `predict`
+
+  OneOrMore<std::string> label{};     ///< the target's fields, or one for each output
+  OneOrMore<std::string> features{};  ///< by default, all the others
+  std::string text{};                 ///< a field to turn into word ids
+  std::optional<double> scale{};      ///< multiplies pixels and features
+  /// These two are for a model that leaves the sizes open.
+  Shape image_size{};
+  std::int64_t sequence_length = 0;
+  std::filesystem::path vocabulary{};  ///< a file with a word on each line, used instead of learning one
+  SourceOptions source{};
+  bool stream = false;  ///< even data that would fit in memory; of array files, only .npy can be streamed
 };
 
+/// Reads array files; tables, TFRecord files and lines of text, which a pattern may name; a folder of images or
+/// texts; or the dataset called "mnist", "fashion_mnist" or "imdb". Data that is too large is not loaded: the
+/// result's `x` and `y` are then empty, and the model's methods stream it.
+///
 /// In an .npz file, a lone input is "x" and a lone target "y"; where there are several, each has its layer's
 /// name. "sample_weight" is optional. The same names may end in "_train" or "_test". The rows of an IDX file
 /// are flattened for a model that takes flat ones. Row counts and input shapes are checked.
@@ -28,7 +46,13 @@ Data load_data(const Model& model, const std::filesystem::path& path, const Data
 /// Whether the file keeps test inputs apart from those that `load_data` gives for training.
 bool has_test_split(const Model& model, const std::filesystem::path& path);
 
+/// The names that `load_data` has learned for an output's classes, if any.
+std::vector<std::string> class_names(const Model& model, std::size_t output = 0);
+
 /// Names the results of `predict_all` as targets are named, for `save_arrays`.
 NamedArrays name_predictions(const Model& model, const Tensors& predictions);
+/// The same, after columns of strings: the file or record that each row of `data` came from, where that is
+/// not plain from their order, and the likeliest class of each output that has learned classes.
+NamedArrays describe_predictions(const Model& model, const Tensors& predictions, const Data& data);
 
 }  // namespace octavo

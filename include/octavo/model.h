@@ -16,6 +16,10 @@
 
 namespace octavo {
 
+namespace detail {
+class FileRows;
+}
+
 /// Rows of inputs and targets, one tensor per input and output of the model; or a dataset of batches.
 struct Data {
   Data() = default;
@@ -26,12 +30,14 @@ struct Data {
   template <std::invocable<const InputContext&> Make>
   Data(Make make) : datasets_from_function(std::move(make)) {}
 
-  bool empty() const { return x.empty() && !dataset && !datasets_from_function; }
+  bool empty() const { return x.empty() && !dataset && !datasets_from_function && !files; }
 
   Tensors x, y;
   Tensor sample_weight;
   std::optional<Dataset> dataset;
   std::function<Dataset(const InputContext&)> datasets_from_function;
+  /// Set by `load_data`. The rows are streamed from these files if `x` is empty.
+  std::shared_ptr<const detail::FileRows> files;
 };
 
 struct CompileOptions {

@@ -18,6 +18,12 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
   return fmt::format("{}", fmt::join(items, separator));
 }
 
+std::string join_first(const std::vector<std::string>& items) {
+  constexpr std::size_t most = 20;
+  if (items.size() <= most) return join(items);
+  return fmt::format("{} and {} more", join({items.begin(), items.begin() + most}), items.size() - most);
+}
+
 std::string lowercase(std::string_view text) {
   std::string result(text);
   for (char& letter : result) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));

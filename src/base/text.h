@@ -8,6 +8,8 @@
 namespace octavo {
 
 std::string join(const std::vector<std::string>& items, std::string_view separator = ", ");
+/// The first few, and how many more there are.
+std::string join_first(const std::vector<std::string>& items);
 std::string lowercase(std::string_view text);
 /// Keras's rule for default names: "MaxPooling2D" becomes "max_pooling2d".
 std::string snake_case(std::string_view class_name);

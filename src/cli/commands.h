@@ -56,6 +56,21 @@ struct SummaryCommand {
   void run() const;
 };
 
+struct InspectCommand {
+  std::string path;
+  SourceOptions source;
+  bool json = false;
+
+  void run() const;
+};
+
+struct ConvertDataCommand {
+  std::string path, out;
+  ConvertOptions options;
+
+  void run() const;
+};
+
 struct DevicesCommand {
   void run() const;
 };

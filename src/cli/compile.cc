@@ -51,7 +51,7 @@ void CompileCommand::run() const {
   const Model compiled = model.load_compiled(scores.overrides(execution));
 
   StepOptions options{.target = target, .replicas = execution.replicas};
-  if (!data.path.empty()) options.like = load_data(compiled, data.path, {.targets = data.targets});
+  if (!data.path.empty()) options.like = data.load(compiled, Split::train);
   options.batch_size = execution.prepare(compiled, options);
   if (!stablehlo.empty())
     write_file(stablehlo, [&](std::ostream& stream) { stream << step_as_stablehlo(compiled, options); });

@@ -12,7 +12,7 @@ void EvaluateCommand::run() const {
   CompileOverrides overrides = scores.overrides(execution);
   overrides.optimizer = Optimizer("sgd");  // it never runs, and the file's own is then left unread
   const Model evaluated = model.load_compiled(overrides);
-  const Data rows = load_data(evaluated, data.path, {.split = Split::test, .targets = data.targets});
+  const Data rows = data.load(evaluated, Split::test);
   const EvaluateOptions options{.batch_size = execution.prepare(evaluated, {.training = false, .like = rows}),
                                 .verbose = !execution.quiet};
   Logs logs;

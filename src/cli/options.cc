@@ -17,6 +17,14 @@ Model ModelFlags::load_compiled(const CompileOverrides& overrides) const {
   return model;
 }
 
+Data DataFlags::load(const Model& model, Split split, bool inputs_only) const {
+  DataOptions all = options;
+  all.split = split;
+  all.targets = targets;
+  all.inputs_only = inputs_only;
+  return load_data(model, path, all);
+}
+
 Strategy RunFlags::connect() const {
   if (threads > 0) set_thread_count(threads);
   using enum MatmulPrecision;

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "octavo/data_files.h"
 #include "octavo/estimate.h"
 #include "octavo/model.h"
 
@@ -24,6 +25,9 @@ struct ModelFlags {
 
 struct DataFlags {
   std::string path, targets;
+  DataOptions options;
+
+  Data load(const Model& model, Split split, bool inputs_only = false) const;
 };
 
 struct RunFlags {

@@ -1,3 +1,5 @@
+#include <iostream>
+
 #include "base/fail.h"
 #include "base/files.h"
 #include "cli/commands.h"
@@ -9,16 +11,19 @@ namespace octavo::cli {
 void PredictCommand::run() const {
   const StrategyScope scope = execution.connect().scope();
   const Model loaded = model.load_uncompiled();
+  if (!out.empty()) {
   require_array_target(out, loaded.outputs().size());
   require_distinct(out, {data.path});
-  const Data rows = load_data(loaded, data.path, {.split = Split::test, .inputs_only = true});
+}
+  const Data rows = data.load(loaded, Split::test, true);
   const PredictOptions options{.batch_size = execution.prepare(loaded, {.training = false, .like = rows}),
                                .verbose = !execution.quiet};
   Tensors predictions;
   execution.profiled(loaded, [&] {
     predictions = concerning(data.path, [&] { return loaded.predict_all(rows, options); });
   });
-  save_arrays(out, name_predictions(loaded, predictions));
+  if (out.empty()) return write_csv(std::cout, describe_predictions(loaded, predictions, rows));
+  save_arrays(out, holds_one_array(out) ? name_predictions(loaded, predictions) : describe_predictions(loaded, predictions, rows));
 }
 
 }  // namespace octavo::cli

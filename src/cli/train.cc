@@ -13,7 +13,7 @@ Data load_validation(const TrainCommand& command, const Model& model) {
   const bool given = !command.validation.path.empty();
   if (!given && (command.fit.validation_split > 0 || !has_test_split(model, command.data.path))) return {};
   const DataFlags& source = given ? command.validation : command.data;
-  return load_data(model, source.path, {.split = Split::test, .targets = source.targets});
+  return DataFlags{source.path, source.targets, command.data.options}.load(model, Split::test);
 }
 
 void scale_learning_rate(const TrainCommand& command, const Optimizer& optimizer, std::int64_t batch_size) {
@@ -53,7 +53,7 @@ void TrainCommand::run() const {
   overrides.learning_rate = learning_rate;
   const Model trained = model.load_compiled(overrides);
 
-  const Data rows = load_data(trained, data.path, {.targets = data.targets});
+  const Data rows = data.load(trained, Split::train);
   FitOptions options = fit;
   options.batch_size = execution.prepare(trained, {.like = rows});
   if (base_batch_size > 0) scale_learning_rate(*this, trained.optimizer(), options.batch_size);

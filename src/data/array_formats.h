@@ -2,6 +2,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <iosfwd>
+
+#include "octavo/arrays.h"
 
 namespace octavo {
 
@@ -12,5 +15,11 @@ ArrayFormat array_format(const std::filesystem::path& path);
 
 /// Refuses a path to which `save_arrays` could not write this many arrays.
 void require_array_target(const std::filesystem::path& path, std::size_t arrays);
+
+/// Whether that format has room for one array only.
+bool holds_one_array(const std::filesystem::path& path);
+
+/// The arrays must be on the host.
+void write_csv(std::ostream& stream, const NamedArrays& arrays);
 
 }  // namespace octavo

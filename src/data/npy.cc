@@ -91,8 +91,11 @@ StoredArray read_npy_header(ByteReader& reader) {
 std::string npy_header(DType dtype, const Shape& shape) {
   static_assert(std::endian::native == std::endian::little);
   const char kind = dtype == boolean ? 'b' : to_string(dtype)[0];
-  std::string dict = fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': {}, }}",
-                                 size_of(dtype) == 1 ? '|' : '<', kind, size_of(dtype), to_string(shape));
+  return npy_header(fmt::format("{}{}{}", size_of(dtype) == 1 ? '|' : '<', kind, size_of(dtype)), shape);
+}
+
+std::string npy_header(const std::string& descr, const Shape& shape) {
+  std::string dict = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': {}, }}", descr, to_string(shape));
   constexpr std::int64_t preamble = 10, alignment = 64;
   dict.resize(round_up(preamble + std::ssize(dict) + 1, alignment) - preamble, ' ');
   dict.back() = '\n';

@@ -14,5 +14,7 @@ std::string read_npy_dictionary(ByteReader& reader);
 StoredArray read_npy_header(ByteReader& reader);
 /// What precedes a tensor's memory in an .npy file. NumPy has no bfloat16.
 std::string npy_header(DType dtype, const Shape& shape);
+/// The same, with NumPy's name for the type, such as "<U8".
+std::string npy_header(const std::string& descr, const Shape& shape);
 
 }  // namespace octavo

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "base/zip.h"
 #include "data/array_formats.h"
 #include "data/npy.h"
@@ -16,18 +17,36 @@ namespace {
 
 std::string extension_of(const std::filesystem::path& path) { return lowercase(path.extension().string()); }
 
-std::string_view memory_of(const Tensor& array) {
-  return {static_cast<const char*>(array.data()), array.size() * size_of(array.dtype())};
-}
+/// The pieces of an .npy file.
+struct NpyFile {
+  explicit NpyFile(const Tensor& array) {
+    if (array.dtype() != DType::string) {
+      start = npy_header(array.dtype(), array.shape());
+      memory = {static_cast<const char*>(array.data()), array.size() * size_of(array.dtype())};
+      return;
+    }
+    std::vector<std::u32string> texts;
+    std::size_t width = 1;
+    for (const std::string_view text : array.strings())
+      width = std::max(width, texts.emplace_back(code_points(text)).size());
+    start = npy_header(fmt::format("<U{}", width), array.shape());
+    for (std::u32string& text : texts) {
+      text.resize(width);
+      start.append(reinterpret_cast<const char*>(text.data()), width * sizeof(char32_t));
+    }
+  }
+
+  std::string start;
+  std::string_view memory;
+};
 
 void write_npz(const std::filesystem::path& path, const NamedArrays& arrays) {
-  std::vector<std::string> headers;
-  for (const auto& [name, array] : arrays) headers.push_back(npy_header(array.dtype(), array.shape()));
+  std::vector<NpyFile> files;
+  for (const auto& [name, array] : arrays) files.emplace_back(array);
   std::vector<ZipMember> members;
-  for (std::size_t i = 0; i < arrays.size(); ++i) {
+  for (std::size_t i = 0; i < arrays.size(); ++i)
     members.push_back(
-        {arrays[i].first + ".npy", std::vector<std::string_view>{headers[i], memory_of(arrays[i].second)}});
-  }
+        {arrays[i].first + ".npy", std::vector<std::string_view>{files[i].start, files[i].memory}});
   write_zip(path, members);
 }
 
@@ -36,8 +55,13 @@ std::int64_t column_count(const Tensor& array) {
   return array.rank() == 0 ? 1 : element_count({array.shape().begin() + 1, array.shape().end()});
 }
 
-std::string csv_field(const std::string& text) {
-  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
+/// An apostrophe keeps a spreadsheet from taking text for a formula. Numbers, such as a class called -1, need
+/// none.
+std::string csv_field(std::string text) {
+  const bool is_number =
+      text.find_first_not_of("0123456789.", 1) == std::string::npos && !text.starts_with('=');
+  if (text.find_first_of("=+-@\t\r") == 0 && !is_number) text.insert(0, 1, '\'');
+  if (text.find_first_of(",;\t\"\r\n") == std::string::npos) return text;
   std::string escaped;
   for (const char character : text) escaped.append(character == '"' ? 2 : 1, character);
   return '"' + escaped + '"';
@@ -56,11 +80,14 @@ std::string csv_header(const NamedArrays& arrays) {
 
 /// Floats get the fewest digits that read back exactly.
 std::string element_text(const Tensor& array, std::int64_t index) {
+  if (array.dtype() == DType::string) return csv_field(std::string(array.strings()[index]));
   if (array.dtype() == float32) return fmt::to_string(static_cast<const float*>(array.data())[index]);
   if (array.dtype() == int32) return fmt::to_string(static_cast<const std::int32_t*>(array.data())[index]);
   if (array.dtype() == uint32) return fmt::to_string(static_cast<const std::uint32_t*>(array.data())[index]);
   return fmt::to_string(static_cast<const std::uint8_t*>(array.data())[index]);
 }
+
+}  // namespace
 
 void write_csv(std::ostream& stream, const NamedArrays& arrays) {
   const std::int64_t rows = row_count(arrays[0].second);
@@ -83,7 +110,7 @@ void write_csv(std::ostream& stream, const NamedArrays& arrays) {
   }
 }
 
-}  // namespace
+bool holds_one_array(const std::filesystem::path& path) { return extension_of(path) == ".npy"; }
 
 void require_array_target(const std::filesystem::path& path, std::size_t arrays) {
   const std::string extension = extension_of(path);
@@ -113,10 +140,8 @@ void save_arrays(const std::filesystem::path& path, const NamedArrays& arrays) {
   } else if (extension == ".csv") {
     write_file(path, [&](std::ostream& stream) { write_csv(stream, on_host); });
   } else {
-    const Tensor& array = on_host[0].second;
-    write_file(path, [&](std::ostream& stream) {
-      stream << npy_header(array.dtype(), array.shape()) << memory_of(array);
-    });
+    const NpyFile file(on_host[0].second);
+    write_file(path, [&](std::ostream& stream) { stream << file.start << file.memory; });
   }
 }
 

@@ -1,10 +1,12 @@
 #include "distribute/feed.h"
 
 #include <algorithm>
+#include <chrono>
 #include <numeric>
 #include <utility>
 
 #include "base/fail.h"
+#include "base/notice.h"
 #include "base/numbers.h"
 #include "data/array_batches.h"
 #include "distribute/target.h"
@@ -53,21 +55,36 @@ std::int64_t resident_bytes(const Tensors& arrays, std::int64_t device_bytes) {
   return bytes <= device_bytes / 8 ? bytes : 0;  // training and validation data together leave three quarters
 }
 
-Feed::Feed(Replicas replicas, std::vector<Dataset> datasets, bool per_replica, bool read_again)
+std::int64_t Batches::cardinality() const {
+  std::vector<std::int64_t> counts;
+  for (const Dataset& dataset : datasets) counts.push_back(dataset.cardinality());
+  if (std::ranges::count(counts, Dataset::infinite) > 0) return Dataset::infinite;
+  return std::ranges::count(counts, Dataset::unknown) > 0 ? Dataset::unknown : std::ranges::max(counts);
+}
+
+Batches batches_from_function(const std::function<Dataset(const InputContext&)>& make, int replicas) {
+  Batches batches{{}, true};
+  for (int r = 0; r < replicas; ++r) batches.datasets.push_back(make({r, replicas}));
+  return batches;
+}
+
+Feed::Feed(Replicas replicas, Batches batches, bool read_again)
     : replicas_(std::move(replicas)),
-      datasets_(std::move(datasets)),
-      per_replica_(per_replica),
+      datasets_(std::move(batches.datasets)),
+      per_replica_(batches.per_replica),
       read_again_(read_again) {}
 
 void Feed::restart() {
   upcoming_.reset();
   streams_.clear();
+  batches_read_ = 0;
 }
 
-Feed::Part Feed::whole(const Element& element, std::int64_t sharers) {
-  if (element.packed) return whole(detail::element_of(element.materialize()), sharers);
+Feed::Part Feed::whole(const Element& element) {
+  if (element.packed) return whole(detail::element_of(element.materialize()));
   if (!element.rows.empty() && element.batch_size == 0)
     refuse("the dataset gives single rows; call batch() on it");
+  for (const Tensor& tensor : *element.tensors) require_numbers(type_of(tensor));
   Part part{element.tensors, element.rows, 0, !element.rows.empty()};
   if (element.rows.empty()) {
     part.rows.resize(
@@ -76,8 +93,19 @@ Feed::Part Feed::whole(const Element& element, std::int64_t sharers) {
   }
   if (part.rows.empty()) refuse("a batch has no rows");
   part.real = std::ssize(part.rows);
-  capacity_ = std::max(capacity_, divide_up(std::max(element.batch_size, part.real), sharers));
   return part;
+}
+
+std::int64_t Feed::capacity_for(const Part& part, std::int64_t rows) {
+  constexpr std::size_t many_shapes = 32;
+  ir::Types row = types_of(*part.source);
+  for (ir::Type& type : row) type.shape[0] = 0;
+  const auto found = std::ranges::find(capacities_, row, &decltype(capacities_)::value_type::first);
+  if (found != capacities_.end()) return found->second = std::max(found->second, rows);
+  if (capacities_.size() == many_shapes) {
+    notice(fmt::format("the batches have over {} shapes, and each compiles the step again; pad them to a few, as bucket_by_sequence_length does", many_shapes));
+  }
+  return capacities_.emplace_back(std::move(row), rows).second;
 }
 
 std::optional<Feed::Parts> Feed::read() {
@@ -86,13 +114,20 @@ std::optional<Feed::Parts> Feed::read() {
     streams_.push_back(stage.open(stage.next_pass()));
   }
   Parts parts(replicas_.size());
+  std::int64_t rows = 0;
+  const auto start = std::chrono::steady_clock::now();
   for (std::size_t i = 0; i < streams_.size(); ++i) {
-    if (const auto element = streams_[i]->next())
-      parts[i] = whole(*element, per_replica_ ? 1 : std::ssize(replicas_));
+    const std::optional<Element> element = streams_[i]->next();
+    if (!element) continue;
+    parts[i] = whole(*element);
+    rows = std::max({rows, element->batch_size, parts[i].real});
   }
+  seconds_reading_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   const auto found = std::ranges::find_if(parts, [](const Part& part) { return part.real > 0; });
   if (found == parts.end()) return std::nullopt;
   const Part some = *found;
+  ++batches_read_;
+  capacity_ = capacity_for(some, divide_up(rows, per_replica_ ? 1 : std::ssize(replicas_)));
   for (std::int64_t r = 0; r < std::ssize(parts); ++r) {
     if (!per_replica_) {
       const std::int64_t first = std::min(r * capacity_, some.real),

@@ -125,18 +125,16 @@ Tensor Strategy::gather(const PerReplica& value, const Batch& batch) const {
 Batch Strategy::distribute(const OneOrMore<Tensor>& global_batch) const {
   const Dataset whole =
       array_batches(global_batch.items, std::max<std::int64_t>(common_row_count(global_batch.items), 1));
-  return detail::Feed(devices_, {whole}, false, false).next();
+  return detail::Feed(devices_, {{whole}}, false).next();
 }
 
 DistributedIterator Strategy::distribute(const Dataset& dataset) const {
-  return DistributedIterator(std::make_shared<detail::Feed>(devices_, std::vector{dataset}, false, true));
+  return DistributedIterator(std::make_shared<detail::Feed>(devices_, detail::Batches{{dataset}}, true));
 }
 
 DistributedIterator Strategy::distribute_datasets_from_function(
     const std::function<Dataset(const InputContext&)>& make) const {
-  std::vector<Dataset> datasets;
-  for (int r = 0; r < num_replicas_in_sync(); ++r) datasets.push_back(make({r, num_replicas_in_sync()}));
-  return DistributedIterator(std::make_shared<detail::Feed>(devices_, datasets, true, true));
+  return DistributedIterator(std::make_shared<detail::Feed>(devices_, detail::batches_from_function(make, num_replicas_in_sync()), true));
 }
 
 PerReplica Strategy::distribute_values_from_function(

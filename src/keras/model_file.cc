@@ -17,6 +17,7 @@ namespace fs = std::filesystem;
 constexpr const char* metadata_member = "metadata.json";
 constexpr const char* config_member = "config.json";
 constexpr const char* weights_member = "model.weights.h5";
+constexpr const char* preprocessing_key = "octavo_preprocessing";
 constexpr const char* keras_version = "3.15.0";  // whose format is written
 
 Config read_json_member(const ZipReader& archive, const std::string& name) {
@@ -124,6 +125,12 @@ Config ModelFile::read_config() const {
   return read_json_member(archive, config_member);
 }
 
+Config ModelFile::read_preprocessing() const {
+  if (kind_ != Kind::archive) return {};
+  const ZipReader archive(path_);
+  return archive.contains(metadata_member) ? read_json_member(archive, metadata_member)[preprocessing_key] : Config();
+}
+
 Hdf5Reader ModelFile::open_weights() const {
   if (kind_ == Kind::json) refuse("it holds no weights; they are in a .weights.h5 or .keras file");
   return kind_ == Kind::hdf5 ? Hdf5Reader(path_) : open_archived_weights(path_);
@@ -135,10 +142,11 @@ void require_model_target(const fs::path& path, std::string_view suffix) {
   require_writable(path);
 }
 
-void write_keras_archive(const fs::path& path, const Config& config,
+void write_keras_archive(const fs::path& path, const Config& config, const Config& preprocessing,
                          const std::function<void(const fs::path&)>& write_weights) {
-  const std::string metadata =
-      to_json(Config::Object{{"keras_version", keras_version}, {"date_saved", local_time()}});
+  Config about = Config::Object{{"keras_version", keras_version}, {"date_saved", local_time()}};
+  if (!preprocessing.is_null()) about.set(preprocessing_key, preprocessing);
+  const std::string metadata = to_json(about);
   const std::string config_text = to_json(config);
   replace_file(path, [&](const fs::path& temporary) {
     const TemporaryFile weights(temporary);

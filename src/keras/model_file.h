@@ -16,6 +16,8 @@ class ModelFile {
   explicit ModelFile(std::filesystem::path path);
 
   Config read_config() const;
+  /// What Octavo keeps beside a model, where Keras does not look; null if there is none.
+  Config read_preprocessing() const;
   bool has_weights() const { return kind_ != Kind::json; }
   Hdf5Reader open_weights() const;
 
@@ -30,7 +32,7 @@ class ModelFile {
 void require_model_target(const std::filesystem::path& path, std::string_view suffix = ".keras");
 
 /// `write_weights` is given the path of an HDF5 file to fill.
-void write_keras_archive(const std::filesystem::path& path, const Config& config,
+void write_keras_archive(const std::filesystem::path& path, const Config& config, const Config& preprocessing,
                          const std::function<void(const std::filesystem::path&)>& write_weights);
 
 }  // namespace octavo

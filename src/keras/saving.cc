@@ -5,6 +5,7 @@
 #include "keras/compile_config.h"
 #include "keras/model_file.h"
 #include "keras/weights.h"
+#include "nn/network.h"
 
 namespace octavo {
 namespace {
@@ -23,6 +24,12 @@ Variables saved_state_of(const Model& model, const Config& compile_config, const
   return state;
 }
 
+/// A vocabulary belongs with the embedding that was trained on it, so it comes with the weights.
+void adopt_preprocessing(const Model& model, const fs::path& path) {
+  Config found = ModelFile(path).read_preprocessing();
+  if (!found.is_null()) Network::of(model).preprocessing = std::move(found);
+}
+
 }  // namespace
 
 Model load_model(const fs::path& path, const LoadOptions& options) {
@@ -30,6 +37,7 @@ Model load_model(const fs::path& path, const LoadOptions& options) {
   const ModelFile file = concerning(path.string(), [&] { return ModelFile(path); });
   const Config config = concerning(path.string(), [&] { return file.read_config(); });
   Model model = concerning(path.string(), [&] { return read_architecture(config); });
+  concerning(path.string(), [&] { adopt_preprocessing(model, path); });
   const Config& compile_config = config["compile_config"];
   if (options.compile) {
     concerning(path.string(), [&] {
@@ -45,6 +53,7 @@ Model load_model(const fs::path& path, const LoadOptions& options) {
     concerning(weights_path.string(), [&] {
       const Hdf5Reader weights = ModelFile(weights_path).open_weights();
       read_layer_weights(weights, model).assign();
+      if (!options.weights.empty()) adopt_preprocessing(model, weights_path);
       if (model.compile_options() && !overrides.optimizer && !compile_config["optimizer"].is_null()) {
         read_optimizer_state(weights, saved_state_of(model, compile_config, weights)).assign();
       }
@@ -62,6 +71,7 @@ void Model::load_weights(const fs::path& path) const {
     if (compile_options() && optimizer().built()) {
       read_optimizer_state(file, optimizer().variables(trainable_variables())).assign();
     }
+    adopt_preprocessing(*this, path);
     weights.assign();
   });
 }
@@ -70,7 +80,7 @@ void Model::save(const fs::path& path) const {
   require_model_target(path);
   Config config = write_architecture(*this);
   if (compile_options()) config.set("compile_config", write_compile_config(*compile_options(), *this));
-  write_keras_archive(path, config, [&](const fs::path& weights) { write_weights(*this, weights); });
+  write_keras_archive(path, config, Network::of(*this).preprocessing, [&](const fs::path& weights) { write_weights(*this, weights); });
 }
 
 void Model::save_weights(const fs::path& path) const {

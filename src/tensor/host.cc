@@ -47,6 +47,13 @@ Tensor make_string_tensor(const Shape& shape, std::span<const std::string_view> 
   return Access::make({{DType::string, shape}, {Device(), buffer}});
 }
 
+std::int64_t host_bytes(const Tensor& tensor) {
+  std::int64_t bytes = type_of(tensor).bytes();
+  if (tensor.dtype() != DType::string) return bytes;
+  for (const std::string_view string : tensor.strings()) bytes += std::ssize(string);
+  return bytes;
+}
+
 bool is_borrowed(const Tensor& tensor) {
   return is_host(tensor.device()) &&
          static_cast<const engine::HostBuffer&>(*placement(tensor).buffer).is_borrowed();

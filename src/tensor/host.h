@@ -15,6 +15,9 @@ Tensor make_host_tensor(DType dtype, const Shape& shape, const std::function<voi
 /// A new tensor with copies of the strings.
 Tensor make_string_tensor(const Shape& shape, std::span<const std::string_view> strings);
 
+/// The memory that its elements take, the bytes of strings included.
+std::int64_t host_bytes(const Tensor& tensor);
+
 /// Whether it is a view of host memory that nothing here keeps alive.
 bool is_borrowed(const Tensor& tensor);
 Tensor host_copy(const Tensor& tensor);

@@ -2,14 +2,18 @@
 
 #include <optional>
 
+#include "distribute/feed.h"
 #include "octavo/model.h"
 #include "tensor/function_state.h"
 
 namespace octavo {
 
-/// The dataset that `data` holds, or batches of its arrays; see `array_batches` for `first_step`.
-Dataset batches_of(const Model& model, const Data& data, std::int64_t batch_size, bool with_targets,
-                   std::optional<std::int64_t> first_step = {});
+/// The datasets that `data` holds or makes, or batches of its rows; see `array_batches` for `first_step`.
+detail::Batches batches_of(const Model& model, const Data& data, std::int64_t batch_size, bool with_targets,
+                           std::optional<std::int64_t> first_step = {});
+
+/// The types of the tensors in a batch, with any number of rows.
+ir::Types types_in_batch(const Model& model, const Data& data, bool with_targets);
 
 /// Refuses an id or label anywhere in the arrays that `step` would refuse, without running the model.
 void check_indices(const Model& model, const Data& data, std::int64_t batch_size,

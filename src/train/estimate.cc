@@ -9,6 +9,7 @@
 #include "distribute/target.h"
 #include "ir/analysis.h"
 #include "ir/passes.h"
+#include "train/batches.h"
 #include "train/launch_size.h"
 #include "train/trainer.h"
 
@@ -35,10 +36,7 @@ ir::Types implied_types(const Model& model, bool with_targets) {
 /// One replica's part of a batch.
 ir::Types batch_types(const Model& model, const StepOptions& options, std::int64_t rows) {
   if (options.training) model.optimizer();  // refuses a model that is not compiled
-  const Data& like = options.like;
-  Tensors arrays = options.training ? ir::joined(like.x, like.y) : like.x;
-  if (options.training && like.sample_weight.defined()) arrays.push_back(like.sample_weight);
-  ir::Types types = like.x.empty() ? implied_types(model, options.training) : types_of(arrays);
+  ir::Types types = options.like.empty() ? implied_types(model, options.training) : types_in_batch(model, options.like, options.training);
   for (ir::Type& type : types) type.shape.at(0) = rows;
   return types;
 }

@@ -20,20 +20,20 @@ namespace {
 class StepRunner {
  public:
   /// With `steps` 0, each run is one pass. `option` is the name of that count, for messages.
-  StepRunner(const Model& model, const Function<void> Trainer::*step, const Dataset& batches,
+  StepRunner(const Model& model, const Function<void> Trainer::*step, const detail::Batches& batches,
              std::int64_t steps, const std::string& option, bool runs_again)
       : trainer_(Trainer::of(model)),
         step_(Access::state((*trainer_).*step)),
         replicas_(model.strategy().devices()),
-        feed_(replicas_, {batches}, false, runs_again),
+        feed_(replicas_, batches, runs_again),
+        option_(option),
         limit_(steps),
         expected_(steps > 0 ? steps : batches.cardinality()) {
     const std::int64_t available = batches.cardinality();
     if (steps < 0) refuse("{} cannot be {}", option, steps);
     if (steps == 0 && available == Dataset::infinite)
       refuse("the dataset never ends, so {} must be given", option);
-    if (available >= 0 && steps > available)
-      refuse("{} is {}, but the data has only {} batches", option, steps, available);
+    if (available >= 0) require_enough(available);
     if (!feed_.has_next()) refuse("the dataset has no batches");
     const ir::Types parts = feed_.next_types();
     rows_per_replica_ = parts[0].shape[0];
@@ -54,6 +54,8 @@ class StepRunner {
   detail::FunctionState& step() const { return step_; }
   std::int64_t steps_done() const { return done_; }
 
+  double seconds_reading() const { return feed_.seconds_reading(); }
+
   /// A run of a given number of steps goes on from the last one, unless it is `from_start`.
   Logs run(Progress& progress, bool from_start) {
     if (from_start && done_ > 0) feed_.restart();
@@ -67,15 +69,25 @@ class StepRunner {
   }
 
  private:
+  void require_enough(std::int64_t available) const {
+    if (limit_ > available) refuse("{} is {}, but the data has only {} batches", option_, limit_, available);
+  }
+
   void launch_steps(Progress& progress) {
     const std::int64_t limit = limit_ > 0 ? limit_ : std::numeric_limits<std::int64_t>::max();
     launched_logs_ = {};
     for (done_ = 0; done_ < limit;) {
-      if (!feed_.has_next() && (limit_ > 0 || done_ == 0)) feed_.restart();
-      if (!feed_.has_next()) break;
+      if (!feed_.has_next() && (limit_ > 0 || done_ == 0)) {
+        require_enough(feed_.batches_in_pass());
+        feed_.restart();
+      }
+      if (!feed_.has_next() && done_ == 0) refuse("the dataset has no batches on a later pass");
+      if (!feed_.has_next() && limit_ == 0) break;
+      if (!feed_.has_next()) continue;
       done_ += run_on_batches(step_, replicas_, feed_, limit - done_, slots_);
       if (progress.is_due()) show(progress);
     }
+    expected_ = done_;
   }
 
   /// Shows the newest logs that are ready, so that the device never waits for the display.
@@ -89,6 +101,7 @@ class StepRunner {
   detail::FunctionState& step_;
   Replicas replicas_;
   detail::Feed feed_;
+  std::string option_;
   std::int64_t limit_, expected_, slots_ = 1, rows_per_replica_ = 1, done_ = 0;
   Tensor launched_logs_;
 };
@@ -96,6 +109,13 @@ class StepRunner {
 Data with_weights(Data data, const Tensor& sample_weight) {
   if (sample_weight.defined()) data.sample_weight = sample_weight;
   return data;
+}
+
+/// The built-in engine stands still while a batch is read. Other devices go on with earlier steps, so for them
+/// only a host that does little else shows that they are starved.
+bool is_input_bound(const Model& model, double seconds_reading, double seconds) {
+  constexpr double least_seconds = 0.5;
+  return seconds_reading > least_seconds && seconds_reading > seconds * (is_host(model.strategy().devices()[0]) ? 0.5 : 0.8);
 }
 
 }  // namespace
@@ -108,7 +128,7 @@ History Model::fit(const Data& data, const FitOptions& options) const {
     held_out = split_off_validation(*this, training, options.validation_split);
   if (held_out.empty() && options.validation_steps != 0) refuse("validation_steps needs validation data");
 
-  const Dataset batches = batches_of(*this, training, options.batch_size, true,
+  const detail::Batches batches = batches_of(*this, training, options.batch_size, true,
                                      options.shuffle ? std::optional(first_step) : std::nullopt);
   StepRunner train(*this, &Trainer::train_step, batches, options.steps_per_epoch, "steps_per_epoch", true);
   check_indices(*this, training, options.batch_size, train.step());
@@ -122,10 +142,13 @@ History Model::fit(const Data& data, const FitOptions& options) const {
   skip_to_random_step(first_step);
 
   History history;
+  bool has_blamed_input = false;
   for (std::int64_t epoch = options.initial_epoch; epoch < options.epochs; ++epoch) {
     if (options.verbose > 0) fmt::print(stderr, "Epoch {}/{}\n", epoch + 1, options.epochs);
     Progress progress(train.expected_steps(), options.verbose), silent(none, 0);
+    const double read_before = train.seconds_reading();
     Logs logs = train.run(progress, false);
+    const double reading = train.seconds_reading() - read_before, training_seconds = progress.seconds();
     if (validate) {
       for (const auto& [name, value] :
            concerning("validation data", [&] { return validate->run(silent, true); })) {
@@ -133,6 +156,9 @@ History Model::fit(const Data& data, const FitOptions& options) const {
       }
     }
     progress.finish(train.steps_done(), logs);
+    if (is_input_bound(*this, reading, training_seconds) && !std::exchange(has_blamed_input, true)) {
+      notice(fmt::format("input, not compute, is the bottleneck: {:.0f}% of this epoch went to waiting for batches. Try prefetch(), a parallel map, cache() or TFRecord shards", 100 * reading / training_seconds));
+    }
     for (const auto& [name, value] : logs) history.history[name].push_back(value);
     history.seconds.push_back(progress.seconds());
   }
@@ -145,7 +171,7 @@ History Model::fit(const OneOrMore<Tensor>& x, const OneOrMore<Tensor>& y, const
 
 Logs Model::evaluate(const Data& data, const EvaluateOptions& options) const {
   optimizer();  // refuses a model that is not compiled
-  const Dataset batches =
+  const detail::Batches batches =
       batches_of(*this, with_weights(data, options.sample_weight), options.batch_size, true);
   StepRunner test(*this, &Trainer::test_step, batches, options.steps, "steps", false);
   Progress progress(test.expected_steps(), options.verbose);

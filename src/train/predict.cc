@@ -19,10 +19,10 @@ void require_one_output(const Model& model) {
 }  // namespace
 
 Tensors Model::predict_all(const Data& data, const PredictOptions& options) const {
-  const Dataset batches = batches_of(*this, data, options.batch_size, false);
+  const detail::Batches batches = batches_of(*this, data, options.batch_size, false);
   if (batches.cardinality() == Dataset::infinite) refuse("predict needs a dataset that ends");
   const std::shared_ptr<Trainer> trainer = Trainer::of(*this);
-  detail::Feed feed(strategy().devices(), {batches}, false, false);
+  detail::Feed feed(strategy().devices(), batches, false);
   if (!feed.has_next()) refuse("the dataset has no batches");
   Progress progress(batches.cardinality(), options.verbose);
 

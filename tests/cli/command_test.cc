@@ -1,13 +1,6 @@
-// The built program, run as a user runs it.
-
-#include <gmock/gmock.h>
-#include <sys/wait.h>
-
-#include <cstdlib>
-
+#include "cli/command.h"
 #include "keras/json.h"
 #include "octavo/octavo.h"
-#include "support/files.h"
 #include "support/tensors.h"
 
 namespace octavo::testing {
@@ -15,46 +8,16 @@ namespace {
 
 using ::testing::HasSubstr;
 
-struct Outcome {
-  int status;
-  std::string out, err;
-};
-
-class Command : public ::testing::Test {
+class Command : public CommandTest {
  protected:
   Command() {
     folder.put("m.keras", contents(fixture("regression.keras")));
     folder.put("d.npz", contents(fixture("regression.npz")));
   }
 
-  /// `before` is a shell command to run first.
-  Outcome octavo(const std::string& arguments, const std::string& before = "true") const {
-    const std::string line = "cd '" + (folder / "").string() + "' && " + before +
-                             " && '" OCTAVO_COMMAND "' " + arguments + " >stdout 2>stderr";
-    const int status = std::system(line.c_str());
-    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, contents(folder / "stdout"),
-            contents(folder / "stderr")};
-  }
-
-  /// Returns stdout.
-  std::string succeed(const std::string& arguments) const {
-    const Outcome outcome = octavo(arguments);
-    EXPECT_EQ(outcome.status, 0) << arguments << '\n' << outcome.err;
-    return outcome.out;
-  }
-
-  void expect_refusal(const std::string& arguments, const std::string& words) const {
-    const Outcome outcome = octavo(arguments);
-    EXPECT_EQ(outcome.status, 2) << arguments;
-    EXPECT_EQ(outcome.out, "") << arguments;
-    EXPECT_THAT(outcome.err, HasSubstr(words)) << arguments;
-    EXPECT_THAT(outcome.err, ::testing::Not(HasSubstr("loss:"))) << arguments;
-  }
-
   Config history() const { return parse_json(contents(folder / "h.json")); }
   Tensor answer(const std::string& name) const { return load_array(folder / "d.npz", name); }
 
-  ScratchFolder folder;
   const std::string train = "train m.keras --device cpu --out out.keras --history h.json ";
 };
 

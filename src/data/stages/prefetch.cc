@@ -5,6 +5,7 @@
 
 #include "data/stages/transformation.h"
 #include "engine/cpu/parallel.h"
+#include "tensor/host.h"
 
 namespace octavo {
 
@@ -16,11 +17,7 @@ std::int64_t bytes_held(const Outcome& outcome) {
   std::int64_t bytes = 0;
   if (!outcome.element || !outcome.element->rows.empty()) return bytes;
   if (outcome.element->packed) return outcome.element->packed.size();
-  for (const Tensor& tensor : *outcome.element->tensors) {
-    bytes += type_of(tensor).bytes();
-    if (tensor.dtype() != DType::string) continue;
-    for (const std::string_view string : tensor.strings()) bytes += std::ssize(string);
-  }
+  for (const Tensor& tensor : *outcome.element->tensors) bytes += host_bytes(tensor);
   return bytes;
 }
 

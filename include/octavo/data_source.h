@@ -1,0 +1,54 @@
+#pragma once
+
+// Looking into, and converting, whatever `load_data` reads.
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "octavo/csv.h"
+#include "octavo/tfrecord.h"
+
+namespace octavo {
+
+/// Which arrays to take from a file that has Keras's x_train, y_train, x_test and y_test.
+enum class Split : std::uint8_t { train, test };
+
+/// What cannot be told from the files themselves.
+struct SourceOptions {
+  CsvOptions csv{};
+  /// If not zero, the files hold records of this size after `header_bytes`. A record starts with
+  /// `label_bytes` labels of one byte each.
+  std::int64_t record_bytes = 0;
+  std::int64_t header_bytes = 0;
+  std::int64_t label_bytes = 1;
+  /// Damaged records, rows and images are dropped and counted on stderr, instead of being refused.
+  bool skip_bad_records = false;
+};
+
+struct DataSummary {
+  std::string format;
+  std::vector<Field> fields;  ///< of one record; for array files, the whole arrays
+  std::int64_t count = 0;     ///< of records
+  std::int64_t files = 0;
+  std::int64_t skipped = 0;                                   ///< bad records, and a folder's stray files
+  std::vector<std::pair<std::string, std::int64_t>> classes;  ///< a folder's, with their counts
+};
+
+/// Reads every record, so damage anywhere is found.
+DataSummary inspect_data(const std::string& path, const SourceOptions& options = {});
+
+struct ConvertOptions {
+  SourceOptions source{};
+  Split split = Split::train;
+  std::string targets{};  ///< a second array file, for an .npy or IDX file of inputs
+  TFRecordOptions output{.shard_bytes = 100 << 20};
+};
+
+/// Writes each record as a tf.Example with one feature for each field, and returns the files.
+std::vector<std::filesystem::path> convert_data(const std::string& path, const std::filesystem::path& out,
+                                                const ConvertOptions& options = {});
+
+}  // namespace octavo
