@@ -3,8 +3,10 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "base/notice.h"
 #include "base/numbers.h"
 #include "base/storage.h"
+#include "base/text.h"
 #include "data/csv/cells.h"
 #include "data/csv/layout.h"
 #include "data/csv/names.h"
@@ -46,6 +48,12 @@ void store(std::byte* to, std::size_t index, DType dtype, double value) {
   put(static_cast<std::uint8_t>(value));
 }
 
+bool looks_like_total(const Row& row) {
+  if (row[0].size() > 12) return false;
+  const std::string word = lowercase(row[0]);
+  return word == "total" || word == "total:" || word == "totals" || word == "grand total" || word == "sum";
+}
+
 /// The rows of one file.
 class TableStream final : public detail::ElementStream {
  public:
@@ -63,12 +71,18 @@ class TableStream final : public detail::ElementStream {
   }
 
   std::optional<detail::Element> next() override {
-    if (!reader_.next(row_)) return std::nullopt;
+    if (!reader_.next(row_)) {
+      if (total_line_ != 0)
+        notice(fmt::format("{}: line {} is read as data; remove it if it is a total", *path_, total_line_));
+      return std::nullopt;
+    }
+    total_line_ = 0;
     if (row_.fault != Row::Fault::sound) refuse_record("{}: {}", *path_, row_.fault_text());
     if (!layout_.accepts(row_)) refuse_ragged();
     Tensors tensors;
     tensors.reserve(columns_.size());
     for (std::size_t i = 0; i < columns_.size(); ++i) tensors.push_back(gather(columns_[i], positions_[i]));
+    if (looks_like_total(row_)) total_line_ = row_.line;
     return detail::element_of(std::move(tensors), {path_, "line", row_.line});
   }
 
@@ -114,6 +128,7 @@ class TableStream final : public detail::ElementStream {
   csv::RowReader reader_;
   std::vector<std::vector<std::size_t>> positions_;  // for each tensor
   Row row_;
+  std::int64_t total_line_ = 0;  // of the latest row, if it looks like a spreadsheet's sums
 };
 
 /// A few words among numbers are mistakes, which reading the column as numbers then reports.

@@ -38,6 +38,8 @@ std::size_t Row::used() const {
 
 std::string Row::fault_text() const {
   const auto at_line = [&](std::string_view what) { return fmt::format("line {}: {}", fault_line, what); };
+  if (fault == Fault::not_utf8 && text.find('\0') != std::string::npos)
+    return at_line("there is a zero byte, which is not text; remove it, or save the file as UTF-8");
   if (fault == Fault::not_utf8) return at_line("this is not UTF-8 text; save the file as UTF-8");
   if (fault == Fault::too_long)
     return at_line(fmt::format("the row is longer than the limit of {} MB", max_row_bytes >> 20));
