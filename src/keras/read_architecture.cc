@@ -49,12 +49,14 @@ void collect_arguments(const Config& argument, References& references) {
   }
 }
 
-References read_call(const Config& node) {
+References read_call(const Config& node, const Config& class_name) {
   if (!node.is_object())
     refuse("its calls are written as before Keras 3; load the model in Keras 3 and save it again");
   for (const auto& [key, value] : node["kwargs"].as_object()) {
-    // Keras records `training=False` by itself, and overrides it in `fit`.
-    const bool harmless = value.is_null() || (key == "training" && value == Config(false));
+    // Keras records `training=False` by itself, and overrides it in `fit`. For Resizing, which takes no
+    // notice of it, Keras records `training=True`.
+    const bool harmless =
+        value.is_null() || (key == "training" && (value == Config(false) || class_name == "Resizing"));
     if (!harmless) refuse("the call argument '{}' is not supported", key);
   }
   References references;
@@ -194,7 +196,7 @@ class ArchitectureReader {
       std::vector<References> calls;
       problems_.attempt([&] {
         concerning("layer " + to_string(object["name"]), [&] {
-          for (const Config& node : nodes) calls.push_back(read_call(node));
+          for (const Config& node : nodes) calls.push_back(read_call(node, object["class_name"]));
         });
       });
       if (layer) operations.push_back({object["name"].as_string(), *layer, calls});

@@ -58,8 +58,9 @@ Registry& registry_of(std::string_view family) {
   if (family == LayerDefinition::family) {
     static std::once_flag once;
     std::call_once(once, [&] {
-      for (const auto make : ir::joined(core_layer_classes(), window_layer_classes(),
-                                        normalization_layer_classes(), recurrent_layer_classes())) {
+      for (const auto make :
+           ir::joined(core_layer_classes(), window_layer_classes(), normalization_layer_classes(),
+                      recurrent_layer_classes(), image_layer_classes())) {
         registry.add(family, make, true);
       }
     });

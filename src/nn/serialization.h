@@ -27,6 +27,7 @@ Factories core_layer_classes();
 Factories window_layer_classes();
 Factories normalization_layer_classes();
 Factories recurrent_layer_classes();
+Factories image_layer_classes();
 Factories loss_classes();
 Factories metric_classes();
 Factories schedule_classes();

@@ -10,9 +10,9 @@ namespace {
 Model every_layer(const Optimizer& optimizer, std::int64_t steps_per_execution) {
   const Input image({12, 12, 3}), tokens({9}, int32);
   Symbol seen = image;
-  for (const Layer& layer :
-       std::vector<Layer>{Conv2D(8, 3, {.activation = "elu"}), BatchNormalization(), MaxPooling2D(),
-                          Dropout(0.2), Flatten(), Dense(4), Activation("softmax")}) {
+  for (const Layer& layer : std::vector<Layer>{
+           Rescaling(0.5), Conv2D(8, 3, {.activation = "elu"}), Resizing(8, 12, {.interpolation = "bicubic"}),
+           BatchNormalization(), MaxPooling2D(), Dropout(0.2), Flatten(), Dense(4), Activation("softmax")}) {
     seen = layer(seen);
   }
   const Symbol read = Dense(

@@ -1,0 +1,25 @@
+#pragma once
+
+// Resizing inside a graph, with the numbers of Keras on JAX. It is made of gathers and sums, so it has a
+// gradient, and it is as exact on a device whose matrix products round.
+
+#include <cstdint>
+#include <string>
+
+#include "octavo/layers.h"
+
+namespace octavo {
+
+/// Refuses an unknown interpolation with the known ones, and cropping together with padding.
+void require_valid(const ResizingOptions& options);
+
+/// Stretches one axis to `size`. "nearest" keeps the dtype; the others give float32.
+Tensor resize_axis(const Tensor& x, std::int64_t axis, std::int64_t size, const std::string& interpolation,
+                   bool antialias = false);
+
+/// keras.ops.image.resize. The width's axis follows `height_axis`, which may count from the end. The dtype
+/// stays, so integers are rounded and clipped.
+Tensor resize_images(const Tensor& images, std::int64_t height_axis, std::int64_t height, std::int64_t width,
+                     const ResizingOptions& options);
+
+}  // namespace octavo
