@@ -32,7 +32,7 @@ target_link_libraries(octavo PRIVATE octavo_internals)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/engine/cpu/fused/*.cc src/engine/cpu/kernels/*.cc
   src/data/tfrecord/example.cc)
 set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS -O3)
-set_source_files_properties(src/data/images/stretch.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(src/data/images/jpeg.cc src/data/images/stretch.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 find_package(CLI11 CONFIG REQUIRED)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cc)

@@ -1,5 +1,3 @@
-#include <algorithm>
-#include <array>
 #include <csetjmp>
 #include <cstdio>
 
@@ -26,15 +24,21 @@ bool is_harmless(int warning) {
 
 /// libjpeg has no conversion from CMYK. Adobe's files store 255 for no ink.
 Tensor from_inks(const Tensor& cmyk, bool inverted, std::int64_t channels) {
-  return make_host_tensor(uint8, {cmyk.dim(0), cmyk.dim(1), channels}, [&](std::byte* pixels) {
+  return make_host_tensor(uint8, {cmyk.dim(0), cmyk.dim(1), channels}, [=](std::byte* pixels) {
     const auto* from = static_cast<const std::uint8_t*>(cmyk.data());
     auto* to = reinterpret_cast<std::uint8_t*>(pixels);
     for (const std::uint8_t* const end = from + cmyk.size(); from != end; from += 4, to += channels) {
       const auto light = [&](int ink) { return inverted ? from[ink] : 255 - from[ink]; };
-      std::array<int, 4> color{0, 0, 0, 255};
-      for (int i = 0; i < 3; ++i) color[i] = light(i) * light(3) / 255;
-      if (channels == 1) color[0] = (299 * color[0] + 587 * color[1] + 114 * color[2] + 500) / 1000;
-      std::copy_n(color.begin(), channels, to);
+      const auto color = [&](int ink) { return light(ink) * light(3) / 255; };
+      const int red = color(0), green = color(1), blue = color(2);
+      if (channels == 1) {
+        to[0] = (299 * red + 587 * green + 114 * blue + 500) / 1000;
+        continue;
+      }
+      to[0] = red;
+      to[1] = green;
+      to[2] = blue;
+      if (channels == 4) to[3] = 255;
     }
   });
 }
