@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "data/array_formats.h"
 #include "octavo/data_files.h"
+#include "train/files/file_rows.h"
 
 namespace octavo::cli {
 
@@ -12,10 +13,12 @@ void PredictCommand::run() const {
   const StrategyScope scope = execution.connect().scope();
   const Model loaded = model.load_uncompiled();
   if (!out.empty()) {
-  require_array_target(out, loaded.outputs().size());
-  require_distinct(out, {data.path});
-}
+    require_array_target(out, loaded.outputs().size());
+    require_distinct(out, {data.path});
+  }
   const Data rows = data.load(loaded, Split::test, true);
+  if (rows.files && !out.empty())
+    require_distinct(out, {rows.files->paths().begin(), rows.files->paths().end()});
   const PredictOptions options{.batch_size = execution.prepare(loaded, {.training = false, .like = rows}),
                                .verbose = !execution.quiet};
   Tensors predictions;
@@ -23,7 +26,8 @@ void PredictCommand::run() const {
     predictions = concerning(data.path, [&] { return loaded.predict_all(rows, options); });
   });
   if (out.empty()) return write_csv(std::cout, describe_predictions(loaded, predictions, rows));
-  save_arrays(out, holds_one_array(out) ? name_predictions(loaded, predictions) : describe_predictions(loaded, predictions, rows));
+  save_arrays(out, holds_one_array(out) ? name_predictions(loaded, predictions)
+                                        : describe_predictions(loaded, predictions, rows));
 }
 
 }  // namespace octavo::cli

@@ -9,11 +9,15 @@
 namespace octavo::cli {
 namespace {
 
-Data load_validation(const TrainCommand& command, const Model& model) {
+Data load_validation(const TrainCommand& command, const Model& model, bool trains_on_records) {
   const bool given = !command.validation.path.empty();
   if (!given && (command.fit.validation_split > 0 || !has_test_split(model, command.data.path))) return {};
   const DataFlags& source = given ? command.validation : command.data;
-  return DataFlags{source.path, source.targets, command.data.options}.load(model, Split::test);
+  DataOptions options = command.data.options;
+  // The model has just learned its fields, which another kind of source calls by other names.
+  if (trains_on_records)
+    options = {.scale = options.scale, .source = options.source, .stream = options.stream};
+  return DataFlags{source.path, source.targets, options}.load(model, Split::test);
 }
 
 void scale_learning_rate(const TrainCommand& command, const Optimizer& optimizer, std::int64_t batch_size) {
@@ -58,7 +62,7 @@ void TrainCommand::run() const {
   options.batch_size = execution.prepare(trained, {.like = rows});
   if (base_batch_size > 0) scale_learning_rate(*this, trained.optimizer(), options.batch_size);
   options.verbose = !execution.quiet;
-  options.validation_data = load_validation(*this, trained);
+  options.validation_data = load_validation(*this, trained, rows.files != nullptr);
   const std::string subject = validation.path.empty() ? data.path : data.path + " with " + validation.path;
   History result;
   execution.profiled(trained,

@@ -58,8 +58,8 @@ TEST_F(RawData, LearnsReviewsAndLabelsNewText) {
     table += fmt::format("{};\"A film; so {}!\";{}\r\n", i, i % 2 ? "GOOD" : "bad", i % 2 ? "=glad" : "sad");
   folder.put("reviews.csv", table);
   expect_refusal(train + "--data reviews.csv", "(--label); there are: Id, Review, Mood");
-  expect_refusal(train + "--data reviews.csv --label mood",
-                 "'Review' holds text; pick the inputs with --features or --text");
+  expect_refusal(train + "--data reviews.csv --label mood --features id,review",
+                 "If 'Review' holds text, pick the inputs with --features or --text");
   expect_refusal("predict m.keras --data reviews.csv --text review", "saved without a vocabulary");
   succeed(train + "--data reviews.csv --text review --label mood --epochs 40");
   EXPECT_EQ(class_names(load_model(folder / "t.keras")), (Strings{"=glad", "sad"}));
@@ -101,6 +101,24 @@ TEST_F(RawData, LearnsAFolderOfImagesAndItsShardsAlike) {
   EXPECT_EQ(summary["fields"].as_list()[0]["shape"], to_config(Shape{none, none, 1}));
   EXPECT_THAT(succeed("data convert photos --out p.tfrecord --shard-size 1KB"), HasSubstr("p-00001-of-"));
   EXPECT_NEAR(scores("'p-*'")["loss"].as_double(), scores("photos")["loss"].as_double(), 1e-6);
+}
+
+TEST_F(RawData, FoldersNamedByNumbersHoldThoseClasses) {
+  const Sequential model{Input({2, 2}), Flatten(), Dense(12, {.activation = "softmax"})};
+  save(model, "sparse_categorical_crossentropy");
+  for (int i = 0; i < 12; ++i) put_png(fmt::format("digits/{}/a.png", i), 2, i);
+  const Data data = load_data(model, folder / "digits");
+  EXPECT_EQ(data.y[0].to_vector(), max(data.x[0], {1, 2}).to_vector());
+}
+
+TEST_F(RawData, PadsSequencesAndNeverScalesIds) {
+  const Sequential model{Input({3}), Embedding(9, 2), LSTM(2), Dense(1)};
+  save(model, "mse");
+  TFRecordWriter writer(folder / "ids.tfrecord");
+  writer.write(serialize_example({{"ids", arange(2) + 7}, {"label", 0.5}}));
+  writer.close();
+  EXPECT_EQ(load_data(model, folder / "ids.tfrecord", {.scale = 0.1}).x[0].to_vector(),
+            (std::vector{0.F, 7.F, 8.F}));
 }
 
 class RawNumbers : public RawData {
@@ -158,6 +176,30 @@ TEST_F(RawNumbers, TheModelKeepsTheColumnsOrderAndTheScale) {
                     load_model(folder / "t.keras").predict(Tensor(std::vector{1.F, -2.F}, {1, 2}))));
   folder.put("other.csv", "a,c\n1,2\n");
   expect_refusal("predict t.keras --data other.csv", "it has no column 'b', only: a, c");
+}
+
+TEST_F(RawNumbers, RefusesWhatWouldSilentlyMixColumnsOrFiles) {
+  succeed(train + "--data d.csv");
+  folder.put("other.csv", "a,b,y\n1,2,0\n");
+  expect_refusal("evaluate t.keras --data other.csv", "trained to give label, which is not among: a, b, y");
+  expect_refusal("train t.keras --out u.keras --data d.csv --label a", "takes 'a' as an input");
+  expect_refusal("predict t.keras --data '*.csv' --out other.csv", "the same run uses that file");
+  std::filesystem::create_directory(folder / "both");
+  for (const char* name : {"both/train.csv", "both/test.csv"}) folder.put(name, table);
+  expect_refusal(train + "--data both", "both/train.csv and both/test.csv");
+}
+
+TEST_F(RawNumbers, NewClassesJoinOrReplaceTheSavedOnes) {
+  const auto train_on = [&](const std::string& first, const std::string& second) {
+    folder.put("c.csv", "a,b,label\n1,2," + first + "\n3,4," + second + "\n");
+    return "train m.keras --out m.keras --data c.csv";
+  };
+  succeed(train_on("dog", "cat"));
+  succeed(train_on("ant", "dog"));
+  EXPECT_EQ(class_names(load_model(folder / "m.keras")), (Strings{"cat", "dog", "ant"}));
+  expect_refusal(train_on("red", "blue"), "give --label label to replace them");
+  succeed(train_on("red", "blue") + std::string(" --label label"));
+  EXPECT_EQ(class_names(load_model(folder / "m.keras")), (Strings{"blue", "red"}));
 }
 
 TEST_F(RawNumbers, ABadRowIsNamedOrSkippedAndCounted) {

@@ -2,10 +2,11 @@
 
 #include <csv.h>
 #include <fmt/core.h>
-#include <utf8proc.h>
 
 #include <algorithm>
 #include <utility>
+
+#include "base/unicode.h"
 
 namespace octavo::csv {
 namespace {
@@ -15,19 +16,9 @@ using Quotes = Dialect::Quotes;
 
 constexpr unsigned char no_quote = 0xff;  // no UTF-8 text holds it
 
-/// A zero byte counts against it too: no table holds one.
-bool is_utf8(std::string_view text) {
-  const auto* at = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
-  for (const auto* const end = at + text.size(); at < end;) {
-    if (static_cast<signed char>(*at) > 0) {
-      ++at;
-      continue;
-    }
-    utf8proc_int32_t character = 0;
-    at += std::max<utf8proc_ssize_t>(utf8proc_iterate(at, end - at, &character), 0);
-    if (character <= 0) return false;
-  }
-  return true;
+/// No table holds a zero byte, and UTF-16 is full of them.
+bool is_table_text(std::string_view text) {
+  return is_utf8(text) && text.find('\0') == std::string_view::npos;
 }
 
 }  // namespace
@@ -76,7 +67,8 @@ bool RowReader::next(Row& row) {
       if (dialect_.quotes == Quotes::are_text) after = split(row);
     }
     in_long_line_ = row.fault == Fault::too_long;  // it is passed over only if the caller goes on
-    if (!is_utf8(input_.peek(0).substr(place_.offset, after.offset - place_.offset)) && !in_long_line_) {
+    if (!is_table_text(input_.peek(0).substr(place_.offset, after.offset - place_.offset)) &&
+        !in_long_line_) {
       row.fault = Fault::not_utf8;
       row.fault_line = row.line;
     }

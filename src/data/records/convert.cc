@@ -1,5 +1,8 @@
+#include <cmath>
+
 #include "base/fail.h"
 #include "base/files.h"
+#include "base/notice.h"
 #include "data/records/named_arrays.h"
 #include "data/records/record_source.h"
 
@@ -33,7 +36,8 @@ std::pair<Names, Dataset> array_rows(const std::string& path, const ConvertOptio
   if (names.empty()) refuse("{}: it holds no arrays", path);
   for (std::size_t i = 1; i < columns.size(); ++i) {
     if (columns[i].cardinality() == columns[0].cardinality()) continue;
-    refuse("{}: '{}' has {} rows, but '{}' has {}", path, names[i], columns[i].cardinality(), names[0], columns[0].cardinality());
+    refuse("{}: '{}' has {} rows, but '{}' has {}", path, names[i], columns[i].cardinality(), names[0],
+           columns[0].cardinality());
   }
   return {names, Dataset::zip(columns)};
 }
@@ -53,7 +57,17 @@ std::pair<Names, Dataset> record_rows(const RecordSource& source) {
 /// A list of integers would take up to twice the room, and far longer to parse.
 Tensor with_bytes_as_a_string(const Tensor& value) {
   if (value.dtype() != uint8 || value.size() <= 1) return value;
-  return Tensor::from_string({static_cast<const char*>(value.data()), static_cast<std::size_t>(value.size())});
+  return Tensor::from_string(
+      {static_cast<const char*>(value.data()), static_cast<std::size_t>(value.size())});
+}
+
+/// A table's ids and timestamps can be too long for int32, and are then read as floats.
+void note_rounding(const std::vector<std::pair<std::string, Tensor>>& cells) {
+  constexpr float first_gap = 1 << 24;
+  for (const auto& [name, cell] : cells) {
+    if (cell.dtype() == float32 && std::abs(*static_cast<const float*>(cell.data())) > first_gap)
+      notice(fmt::format("column '{}' has large numbers, of which float32 keeps about 7 digits", name));
+  }
 }
 
 }  // namespace
@@ -63,18 +77,23 @@ std::vector<std::filesystem::path> convert_data(const std::string& path, const s
   require_distinct(out, {path, options.targets});
   TFRecordWriter writer(out, options.output);
   const std::shared_ptr<const RecordSource> source = open_for_copying(path, options.source);
-  if (source && !options.targets.empty()) refuse("{}: it is no array file, so it needs no file of targets", path);
+  if (source) require_distinct(out, {source->files.begin(), source->files.end()});
+  if (source && !options.targets.empty())
+    refuse("{}: it is no array file, so it needs no file of targets", path);
   if (source && source->kind == SourceKind::tfrecord) {  // copied as they are, so that no feature is lost
     Dataset records = tfrecord_dataset(source->files);
     if (options.source.skip_bad_records) records = records.ignore_errors();
-    for (DatasetIterator all = records.iterator(); const auto record = all.next();) writer.write(record->front().as_string());
+    for (DatasetIterator all = records.iterator(); const auto record = all.next();)
+      writer.write(record->front().as_string());
     return writer.close();
   }
   auto [names, rows] = source ? record_rows(*source) : array_rows(path, options);
   if (options.source.skip_bad_records) rows = rows.ignore_errors();
   for (DatasetIterator all = rows.iterator(); const auto row = all.next();) {
     std::vector<std::pair<std::string, Tensor>> features;
-    for (std::size_t i = 0; i < names.size(); ++i) features.emplace_back(names[i], with_bytes_as_a_string((*row)[i]));
+    for (std::size_t i = 0; i < names.size(); ++i)
+      features.emplace_back(names[i], with_bytes_as_a_string((*row)[i]));
+    if (source && source->kind == SourceKind::table) note_rounding(features);
     writer.write(serialize_example(features));
   }
   return writer.close();

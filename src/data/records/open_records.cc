@@ -25,7 +25,8 @@ std::string extension_of(const std::string& path) {
 }
 
 std::optional<SourceKind> kind_by_name(const std::string& path) {
-  const std::string extension = extension_of(path), name = lowercase(std::filesystem::path(path).filename().string());
+  const std::string extension = extension_of(path),
+                    name = lowercase(std::filesystem::path(path).filename().string());
   if (name.starts_with('.')) return std::nullopt;
   if (extension == ".png" || extension == ".jpg" || extension == ".jpeg") return SourceKind::images;
   if (extension == ".txt") return SourceKind::texts;
@@ -38,8 +39,10 @@ void refuse_other_containers(const std::string& path, std::string_view start) {
   const std::string extension = extension_of(path);
   if (extension == ".xlsx" || extension == ".xls" || extension == ".ods" || start.starts_with("PAR1\x15"))
     refuse("{}: workbooks and Parquet files are not read; save the table as CSV", path);
-  if (start.starts_with("\xfd" "7zXZ") || start.starts_with("\x28\xb5\x2f\xfd") ||
-      (start.starts_with("BZh") && extension == ".bz2") || extension == ".tar" || extension == ".tgz")
+  if (start.starts_with("\xfd"
+                        "7zXZ") ||
+      start.starts_with("\x28\xb5\x2f\xfd") || (start.starts_with("BZh") && extension == ".bz2") ||
+      extension == ".tar" || extension == ".tgz")
     refuse("{}: unpack it first; gzip is the only packing that is read", path);
 }
 
@@ -49,7 +52,8 @@ SourceKind kind_of_file(const std::string& path, const SourceUse& use) {
   InputStream stream = InputStream::maybe_gzipped(path);
   const std::string_view start = stream.peek(1).substr(0, 4096);
   refuse_other_containers(path, start);
-  if (start.starts_with("PK\3\4") || start.starts_with(npy_magic) || starts_as_idx(start)) return SourceKind::arrays;
+  if (start.starts_with("PK\3\4") || start.starts_with(npy_magic) || starts_as_idx(start))
+    return SourceKind::arrays;
   if (starts_as_image(start)) return SourceKind::images;
   const std::string extension = extension_of(path);
   if (extension == ".npz" || extension == ".npy") return SourceKind::arrays;
@@ -65,9 +69,27 @@ std::pair<SourceKind, Paths> commonest_kind(const std::string& folder) {
   for (std::string& path : files_under(folder)) {
     if (const auto kind = kind_by_name(path)) by_kind[*kind].push_back(std::move(path));
   }
-  if (by_kind.empty()) refuse("{}: the folder holds no .png, .jpg, .txt, .csv, .tsv or .tfrecord files", folder);
+  if (by_kind.empty())
+    refuse("{}: the folder holds no .png, .jpg, .txt, .csv, .tsv or .tfrecord files", folder);
   // Of equals, the first wins, so that a caption beside each image or a README beside a table is a stray.
   return *std::ranges::max_element(by_kind, {}, [](const auto& entry) { return entry.second.size(); });
+}
+
+void require_one_split(const std::string& folder, const Paths& files) {
+  const auto first_with = [&](std::string_view word) {
+    const auto has_it = [&](const std::string& path) {
+      return lowercase(path.substr(folder.size())).find(word) != std::string::npos;
+    };
+    const auto found = std::ranges::find_if(files, has_it);
+    return found == files.end() ? std::string() : *found;
+  };
+  const std::string training = first_with("train");
+  for (const std::string& other : {first_with("test"), first_with("val")}) {
+    if (training.empty() || other.empty() || other == training) continue;
+    refuse(
+        "{}: the folder holds both {} and {}; name the files of one split, by a pattern if there are several",
+        folder, training, other);
+  }
 }
 
 }  // namespace
@@ -80,6 +102,8 @@ std::shared_ptr<const RecordSource> open_records(const std::string& path, const 
   const bool in_folder = is_folder(path);
   auto [kind, files] = in_folder ? commonest_kind(path) : std::pair(SourceKind::arrays, match_files({path}));
   if (!in_folder) kind = kind_of_file(files[0], use);
+  if (in_folder && (kind == SourceKind::table || kind == SourceKind::tfrecord))
+    require_one_split(path, files);
   switch (kind) {
     case SourceKind::table:
       return table_source(files, options.csv);
@@ -88,7 +112,8 @@ std::shared_ptr<const RecordSource> open_records(const std::string& path, const 
     case SourceKind::lines:
       return line_source(files);
     case SourceKind::images:
-      return folder_source(kind, in_folder ? find_images(path, {.labelled = use.labelled}) : FolderFiles{files, {}, {}});
+      return folder_source(
+          kind, in_folder ? find_images(path, {.labelled = use.labelled}) : FolderFiles{files, {}, {}});
     case SourceKind::texts:
       return folder_source(kind, find_texts(path, {.labelled = use.labelled}));
     default:
@@ -97,11 +122,12 @@ std::shared_ptr<const RecordSource> open_records(const std::string& path, const 
 }
 
 std::shared_ptr<const RecordSource> open_for_copying(const std::string& path, const SourceOptions& options) {
-  const auto is_nested = [&](const std::string& file) { return file.find('/', path.size() + 1) != std::string::npos; };
-  const bool has_classes = options.record_bytes == 0 && is_folder(path) && std::ranges::any_of(commonest_kind(path).second, is_nested);
-  const CsvOptions& csv = options.csv;
-  const bool said_to_be_table = csv.delimiter != 0 || csv.decimal != 0 || csv.header_line;
-  return open_records(path, options, {has_classes, extension_of(path) == ".txt" && !said_to_be_table});
+  const auto is_nested = [&](const std::string& file) {
+    return file.find('/', path.size() + 1) != std::string::npos;
+  };
+  const bool has_classes = options.record_bytes == 0 && is_folder(path) &&
+                           std::ranges::any_of(commonest_kind(path).second, is_nested);
+  return open_records(path, options, {has_classes, extension_of(path) == ".txt" && !is_set(options.csv)});
 }
 
 }  // namespace octavo

@@ -53,7 +53,8 @@ Dataset read_examples(const RecordSource& source, const Requests& requests, cons
     const bool integers = request.dtype != float32 && std::ranges::all_of(request.fields, is_integer);
     for (const std::string& name : request.fields) {
       const Field& field = source.field(name);
-      features.push_back({field.name, field.dtype == int32 && !integers ? float32 : field.dtype, field.shape});
+      features.push_back({field.name, field.dtype == int32 && !integers ? float32 : field.dtype,
+                          request.any_length ? Shape{none} : field.shape});
     }
   }
   return joined_by_request(example_dataset(paths, features), requests);
@@ -61,7 +62,8 @@ Dataset read_examples(const RecordSource& source, const Requests& requests, cons
 
 Dataset read_folder(const RecordSource& source, const Requests& requests, const Paths& /*all of them*/) {
   std::vector<bool> wants_label;
-  for (const Request& request : requests) wants_label.push_back(source.field(request.fields.at(0)).name == "label");
+  for (const Request& request : requests)
+    wants_label.push_back(source.field(request.fields.at(0)).name == "label");
   const auto open = [folder = source.folder, wants_label] {
     return detail::make_stream([&, i = std::size_t{0}]() mutable -> std::optional<detail::Element> {
       if (i == folder.paths.size()) return std::nullopt;
@@ -95,29 +97,36 @@ std::shared_ptr<RecordSource> fixed_length_source(const Paths& files, const Sour
   if (labels < 0 || labels >= size || labels > most_labels)
     refuse("a record of {} bytes cannot start with {} bytes of labels", size, labels);
   std::vector<Field> fields;
-  for (std::int64_t i = 1; i <= labels; ++i) fields.push_back({labels == 1 ? "label" : fmt::format("label_{}", i), uint8});
+  for (std::int64_t i = 1; i <= labels; ++i)
+    fields.push_back({labels == 1 ? "label" : fmt::format("label_{}", i), uint8});
   fields.push_back({"bytes", uint8, {size - labels}});
-  return make(SourceKind::fixed_length, files, fields, [=](const RecordSource& source, const Requests& requests, const Paths& paths) {
-    std::vector<std::int64_t> offsets;
-    for (const Request& request : requests) {
-      for (const std::string& name : request.fields) offsets.push_back(&source.field(name) - source.fields.data());
-    }
-    const auto cut = [=](const Tensor& record) {
-      Tensors parts;
-      for (const std::int64_t offset : offsets) {
-        parts.push_back(offset < labels ? host_reshape(host_rows(record, offset, 1), {})
-                                        : host_rows(record, labels, size - labels));
-      }
-      return parts;
-    };
-    return joined_by_request(fixed_length_record_dataset(paths, size, {.header_bytes = options.header_bytes}).map(cut), requests);
-  });
+  return make(SourceKind::fixed_length, files, fields,
+              [=](const RecordSource& source, const Requests& requests, const Paths& paths) {
+                std::vector<std::int64_t> offsets;
+                for (const Request& request : requests) {
+                  for (const std::string& name : request.fields)
+                    offsets.push_back(&source.field(name) - source.fields.data());
+                }
+                const auto cut = [=](const Tensor& record) {
+                  Tensors parts;
+                  for (const std::int64_t offset : offsets) {
+                    parts.push_back(offset < labels ? host_reshape(host_rows(record, offset, 1), {})
+                                                    : host_rows(record, labels, size - labels));
+                  }
+                  return parts;
+                };
+                return joined_by_request(
+                    fixed_length_record_dataset(paths, size, {.header_bytes = options.header_bytes}).map(cut),
+                    requests);
+              });
 }
 
 std::shared_ptr<RecordSource> line_source(const Paths& files) {
-  return make(SourceKind::lines, files, {{"text", DType::string}}, [](const RecordSource&, const Requests& requests, const Paths& paths) {
-    return text_line_dataset(paths).map([count = requests.size()](const Tensor& line) { return Tensors(count, line); });
-  });
+  return make(SourceKind::lines, files, {{"text", DType::string}},
+              [](const RecordSource&, const Requests& requests, const Paths& paths) {
+                return text_line_dataset(paths).map(
+                    [count = requests.size()](const Tensor& line) { return Tensors(count, line); });
+              });
 }
 
 std::shared_ptr<RecordSource> folder_source(SourceKind kind, FolderFiles folder) {

@@ -15,7 +15,8 @@ enum class SourceKind : std::uint8_t { arrays, table, tfrecord, fixed_length, li
 /// Fields to read as one tensor: a scalar, or a vector of all their values. Several must be numbers.
 struct Request {
   std::vector<std::string> fields;
-  DType dtype = float32;  // a wish: only tables can give whatever is asked
+  DType dtype = float32;    // a wish: only tables can give whatever is asked
+  bool any_length = false;  // for a lone feature, whose first records may all happen to have one length
 };
 using Requests = std::vector<Request>;
 
@@ -41,9 +42,13 @@ class RecordSource {
   FolderFiles folder;
 };
 
+inline bool is_set(const CsvOptions& csv) {
+  return csv.delimiter != 0 || csv.decimal != 0 || csv.header_line;
+}
+
 /// How the caller means to use the records, which settles what the files leave open.
 struct SourceUse {
-  bool labelled = true;  // a folder has classes, and its files come in a fixed random order
+  bool labelled = true;      // a folder has classes, and its files come in a fixed random order
   bool wants_lines = false;  // a .txt file is lines of text, and not a table
 };
 

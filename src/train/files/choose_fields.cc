@@ -40,14 +40,26 @@ Names other_fields(const RecordSource& source, const std::vector<Names>& taken) 
   return names;
 }
 
+Names strings_among(const RecordSource& source, Names names) {
+  std::erase_if(names, [&](const std::string& name) { return source.field(name).dtype != DType::string; });
+  return names;
+}
+
+void require_apart(const Names& inputs, const std::vector<Names>& targets) {
+  for (const Names& target : targets) {
+    const auto both = std::ranges::find_first_of(inputs, target);
+    if (both != inputs.end())
+      refuse(
+          "the model takes '{}' as an input, so it cannot be the target; name other inputs with --features",
+          *both);
+  }
+}
+
 Names saved_fields(const RecordSource& source, const InputRecipe& saved, const Names& others) {
   if (has_all(source, saved.fields)) return as_spelled(source, saved.fields);
   // Texts and images have other names in other kinds of source, and a lone one cannot be mistaken.
-  Names strings;
-  for (const std::string& name : others) {
-    if (source.field(name).dtype == DType::string) strings.push_back(name);
-  }
-  if (strings.size() == 1 && (saved.kind != "numbers" || source.is_folder())) return strings;
+  const Names strings = strings_among(source, others);
+  if (strings.size() == 1 && (!saved.is_numeric() || source.is_folder())) return strings;
   if (others.size() == 1 && saved.fields.size() == 1 && source.kind != SourceKind::table) return others;
   return concerning(
       "the model was trained on " + join_first(saved.fields) + " (--features or --text name others)",
@@ -67,6 +79,9 @@ std::vector<Names> choose_targets(const Model& model, const RecordSource& source
     Names names{given.empty() ? outputs[i] : given[i]};
     if (given.empty() && !saved.targets.empty() && has_all(source, saved.targets[i].fields)) {
       names = saved.targets[i].fields;
+    } else if (given.empty() && !saved.targets.empty() && !source.is_folder()) {
+      refuse("the model was trained to give {}, which is not among: {}; --label names another target",
+             join_first(saved.targets[i].fields), source.field_names());
     } else if (given.empty() && !has_all(source, names)) {
       names = {outputs.size() == 1 ? usual_label(source) : ""};
       if (names[0].empty())
@@ -100,12 +115,21 @@ std::vector<Names> choose_inputs(const Model& model, const RecordSource& source,
   }
   const auto others = [&] { return other_fields(source, ir::joined(not_inputs, inputs)); };
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].empty() && !saved.inputs.empty() && saved.inputs[i].kind != "array")
+    if (inputs[i].empty() && !saved.inputs.empty() && saved.inputs[i].kind != "array") {
       inputs[i] = saved_fields(source, saved.inputs[i], others());
+      require_apart(inputs[i], targets);
+    }
     if (inputs[i].empty() && source.find(layers[i]) != nullptr) inputs[i] = as_spelled(source, {layers[i]});
   }
   const auto open = std::ranges::find(inputs, Names());
-  if (std::ranges::count(inputs, Names()) == 1) *open = others();
+  if (std::ranges::count(inputs, Names()) == 1) {
+    // Beside a lone text or image, numbers are notes on it, such as its id or size.
+    const std::size_t i = open - inputs.begin();
+    const bool takes_a_string = embedding_size(model, i) > 0 ||
+                                (source.kind == SourceKind::tfrecord && model.inputs()[i].shape().size() > 2);
+    const Names strings = strings_among(source, others());
+    *open = takes_a_string && strings.size() == 1 ? strings : others();
+  }
   if (std::ranges::count(inputs, Names()) > 0) {
     refuse(
         "no field is left for input '{}'; name a field after it, or use --features or --text. There are: {}",

@@ -17,7 +17,8 @@ class FileRows {
     Records records;
     /// From records to rows, one for one.
     std::function<Dataset(const Dataset& records)> convert;
-    bool records_are_cheap = false;  // they are paths or numbers, so all of them can be shuffled
+    std::vector<std::string> paths{};  // but for a folder's images or texts
+    bool records_are_cheap = false;    // they are paths or numbers, so all of them can be shuffled
     bool skips_bad_records = false;
     bool keeps_origins = false;
   };
@@ -36,6 +37,7 @@ class FileRows {
   /// Records [first, first + count).
   std::shared_ptr<const FileRows> part(std::int64_t first, std::int64_t count) const;
 
+  const std::vector<std::string>& paths() const { return pipeline_.paths; }
   /// Of each row of the latest pass, if the pipeline keeps them.
   const std::vector<Origin>& origins() const { return *origins_; }
 

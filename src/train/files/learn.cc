@@ -5,10 +5,12 @@
 #include <set>
 
 #include "base/fail.h"
+#include "base/notice.h"
 #include "base/text.h"
 #include "base/unicode.h"
 #include "data/csv/names.h"
 #include "data/images/formats.h"
+#include "data/stage.h"
 #include "ir/graph.h"
 #include "nn/network.h"
 #include "train/files/choose_fields.h"
@@ -42,6 +44,19 @@ Shape image_shape_for(const Shape& row, const Shape& given_size) {
   return shape;
 }
 
+bool measures_distance(const std::string& loss) {
+  return loss.starts_with("Mean") || loss == "Huber" || loss == "LogCosh" || loss == "Poisson";
+}
+
+/// "0" to the greatest, if the names are all numbers below `room`; else nothing.
+Names numbered_classes(const std::set<std::string>& names, std::int64_t room) {
+  Names numbered;
+  std::size_t found = 0;
+  while (found < names.size() && std::ssize(numbered) < room)
+    found += names.count(numbered.emplace_back(std::to_string(numbered.size())));
+  return found == names.size() ? numbered : Names();
+}
+
 class Learner {
  public:
   Learner(const Model& model, const RecordSource& source, const DataOptions& options)
@@ -52,13 +67,14 @@ class Learner {
     InputRecipe recipe{kind_of(index, fields, saved), fields, row};
     const bool continues = saved != nullptr && saved->kind == recipe.kind;
     recipe.scale = options_.scale.value_or(saved != nullptr ? saved->scale : 1);
+    if (recipe.is_numeric() && takes_ids(index)) recipe.scale = 1;
     if (recipe.kind == "numbers") require_values_to_fit(fields, row);
     if (recipe.kind == "image") {
       const Shape earlier = continues ? ir::part(saved->image_shape, 0, 2) : Shape();
       recipe.image_shape = image_shape_for(row, options_.image_size.empty() ? earlier : options_.image_size);
       if (!is_known(row)) recipe.shape = ir::part(recipe.image_shape, 0, std::ssize(row));
     }
-    if (options_.sequence_length > 0 && (recipe.kind == "word_ids" || recipe.kind == "numbers")) {
+    if (options_.sequence_length > 0 && (recipe.kind == "word_ids" || recipe.is_numeric())) {
       if (row.size() != 1 || (row[0] != none && row[0] != options_.sequence_length))
         refuse("it takes rows of shape {}, not sequences of length {}", to_string(row),
                options_.sequence_length);
@@ -67,8 +83,8 @@ class Learner {
       recipe.shape = saved->shape;
     }
     if (recipe.is_text()) learn_text(recipe, index, continues ? saved->vocabulary : Names());
-    if (recipe.kind == "numbers" && recipe.shape == Shape{none} && !is_known(source_.field(fields[0]).shape))
-      recipe.shape = {longest(records({{fields, int32}}))};
+    if (recipe.kind == "sequence" && !is_known(recipe.shape))
+      recipe.shape = {longest(records({{fields, int32, true}}))};
     return recipe;
   }
 
@@ -77,7 +93,8 @@ class Learner {
     const std::string loss = loss_name(model_, index);
     const Field& first = source_.field(fields[0]);
     const bool one_label = fields.size() == 1 && (first.shape.empty() || first.shape == Shape{1});
-    const bool named = one_label && first.dtype == DType::string;
+    const bool named =
+        one_label && first.dtype == DType::string && (source_.is_folder() || !measures_distance(loss));
     const bool one_class =
         loss.find("Categorical") != std::string::npos || (one_label && loss.starts_with("Binary"));
     TargetRecipe recipe{fields, shape.size() == 2 && (named || (one_class && loss.ends_with("entropy")))};
@@ -88,8 +105,8 @@ class Learner {
       recipe.threshold = 0;
     if (saved != nullptr && recipe.classifies) recipe.class_names = saved->class_names;
     if (recipe.classifies && fields.size() > 1) recipe.class_names = fields;
-    if (named && recipe.class_names.empty())
-      recipe.class_names = find_classes(fields, std::max<std::int64_t>(shape[1], 2));
+    if (named && (recipe.class_names.empty() || trains()))
+      recipe.class_names = settle_classes(fields, std::max<std::int64_t>(shape[1], 2), saved);
     return recipe;
   }
 
@@ -97,6 +114,11 @@ class Learner {
   Config loss_config(std::size_t output) const {
     const std::vector<Loss>& losses = model_.compile_options()->loss.items;
     return losses[losses.size() == 1 ? 0 : output].get_config();
+  }
+
+  bool trains() const { return options_.split == Split::train && !options_.inputs_only; }
+  bool takes_ids(std::size_t input) const {
+    return embedding_size(model_, input) > 0 || model_.inputs()[input].dtype() == int32;
   }
 
   Dataset tolerant(const Dataset& dataset) const {
@@ -113,7 +135,15 @@ class Learner {
 
   void require_numbers(const Names& fields, std::string_view advice) const {
     for (const std::string& name : fields) {
-      if (source_.field(name).dtype == DType::string) refuse("'{}' holds text; {}", name, advice);
+      if (source_.field(name).dtype != DType::string) continue;
+      try {  // a table's reader says which cell is at fault
+        constexpr int sample = 1000;
+        if (source_.kind == SourceKind::table && source_.read({{{name}}}).stage().open(0)->skip(sample) == 0)
+          refuse("the data has no rows");
+      } catch (const BadRecord& error) {
+        refuse_record("{}. If '{}' holds text, {}", error.what(), name, advice);
+      }
+      refuse("'{}' holds text; {}", name, advice);
     }
   }
 
@@ -133,16 +163,20 @@ class Learner {
 
   std::string kind_of(std::size_t index, const Names& fields, const InputRecipe* saved) const {
     if (source_.kind == SourceKind::images) return "image";
-    const char* text = embedding_size(model_, index) > 0 || !is_floating(model_.inputs()[index].dtype())
-                           ? "word_ids"
-                           : "bag_of_words";
+    const char* text = takes_ids(index) ? "word_ids" : "bag_of_words";
     if (fields.size() > 1) return "numbers";
     const Field& field = source_.field(fields[0]);
     if (!options_.text.empty() && source_.find(options_.text) == &field) return text;
     if (saved != nullptr && saved->is_text() &&
         (field.dtype == DType::string || source_.kind == SourceKind::table))
       return text;
-    if (field.dtype != DType::string) return "numbers";
+    if (field.dtype != DType::string) {
+      const Shape& shape = model_.inputs()[index].shape();
+      const bool varies = !is_known(field.shape) || embedding_size(model_, index) > 0 ||
+                          (saved != nullptr && saved->kind == "sequence");
+      return source_.kind == SourceKind::tfrecord && shape.size() == 2 && shape[1] != 1 && varies ? "sequence"
+                                                                                                  : "numbers";
+    }
     if (source_.kind != SourceKind::tfrecord) return text;
     if (embedding_size(model_, index) > 0) return text;
     const std::optional<Tensors> first = records({{fields, DType::string}}).iterator().next();
@@ -175,7 +209,7 @@ class Learner {
       concerning(options_.vocabulary.string(), [&] { words.set_vocabulary(tokens); });
     } else if (!saved.empty()) {
       words.set_vocabulary(saved);
-    } else if (options_.split == Split::train && !options_.inputs_only) {
+    } else if (trains()) {
       words.adapt(texts);
     } else {
       refuse(
@@ -187,22 +221,44 @@ class Learner {
       recipe.shape = {longest(texts.map([&](const Tensor& text) { return words(text); }))};
   }
 
-  Names find_classes(const Names& field, std::int64_t room) const {
+  /// It stops once there are more than `most`.
+  std::set<std::string> find_classes(const Names& field, std::int64_t most) const {
     std::set<std::string> found(source_.folder.class_names.begin(), source_.folder.class_names.end());
-    if (!source_.is_folder()) {
-      DatasetIterator labels = records({{field, DType::string}}).iterator();
-      for (std::optional<Tensors> row; std::ssize(found) <= room && (row = labels.next());) {
-        if (const std::string_view name = trimmed((*row)[0].as_string()); !name.empty()) found.emplace(name);
+    if (source_.is_folder()) return found;
+    DatasetIterator labels = records({{field, DType::string}}).iterator();
+    for (std::optional<Tensors> row; std::ssize(found) <= most && (row = labels.next());) {
+      if (const std::string_view name = trimmed((*row)[0].as_string()); !name.empty()) found.emplace(name);
+    }
+    return found;
+  }
+
+  Names settle_classes(const Names& field, std::int64_t room, const TargetRecipe* saved) const {
+    const std::set<std::string> found = find_classes(field, room);
+    Names sorted(found.begin(), found.end()), known = saved != nullptr ? saved->class_names : Names();
+    if (std::ssize(sorted) > room)
+      refuse("it tells {} classes apart, but the data has more: {}", room, join_first(sorted));
+    if (!known.empty()) {
+      Names all = known;
+      std::ranges::copy_if(sorted, std::back_inserter(all),
+                           [&](const auto& name) { return std::ranges::count(known, name) == 0; });
+      if (std::ssize(all) <= room) return all;
+      if (options_.label.items.empty()) {
+        refuse("its classes are {}, but the data has {}; give --label {} to replace them", join_first(known),
+               join_first(sorted), field[0]);
       }
+      notice(fmt::format("the model's classes are now {}", join_first(sorted)));
     }
-    const Names names(found.begin(), found.end());
-    if (std::ssize(names) > room)
-      refuse("it tells {} classes apart, but the data has more: {}", room, join_first(names));
-    if (options_.split != Split::train && std::ssize(names) < room) {
+    // Folders called 0 to 11 hold those classes, although Keras would put 10 before 2.
+    if (Names numbered = numbered_classes(found, room); !numbered.empty()) {
+      if (numbered != sorted && saved == nullptr)
+        notice("the classes are named by numbers, and are taken as those numbers; Keras sorts them as text");
+      return numbered;
+    }
+    if (!trains() && std::ssize(sorted) < room) {
       refuse("the model was saved without class names, and the data has only {} of its {} classes: {}",
-             names.size(), room, join_first(names));
+             sorted.size(), room, join_first(sorted));
     }
-    return names;
+    return sorted;
   }
 
   const Model& model_;

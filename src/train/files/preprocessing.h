@@ -10,8 +10,8 @@
 namespace octavo {
 
 struct InputRecipe {
-  /// "numbers"; "bytes", for a string of raw elements; "image"; "word_ids"; "bag_of_words"; or "array", for a
-  /// scale that was given with array files.
+  /// "numbers"; "sequence", for numbers that are padded at the front; "bytes", for a string of raw elements;
+  /// "image"; "word_ids"; "bag_of_words"; or "array", for a scale that was given with array files.
   std::string kind;
   std::vector<std::string> fields{};
   Shape shape{};  // of a row as the model takes it; for "numbers" a size may be `none`
@@ -19,6 +19,7 @@ struct InputRecipe {
   Shape image_shape{};  // height, width and channels
   std::vector<std::string> vocabulary{};
 
+  bool is_numeric() const { return kind == "numbers" || kind == "sequence"; }
   bool is_text() const { return kind == "word_ids" || kind == "bag_of_words"; }
 };
 

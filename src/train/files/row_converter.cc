@@ -78,8 +78,7 @@ Step input_step(const InputRecipe& recipe, const RecordSource& source) {
   }
   if (recipe.kind == "bytes")
     return [=](const Tensor& field) { return scaled(raw_elements(field, shape), scale); };
-  const bool pads =
-      source.field(recipe.fields[0]).shape == Shape{none} && std::ranges::count(shape, none) == 0;
+  const bool pads = recipe.kind == "sequence";
   return [=](const Tensor& values) {
     return scaled(pads ? front_padded(values, shape) : in_shape(values, shape), scale);
   };
@@ -91,20 +90,22 @@ class ClassNumbers {
   ClassNumbers(const std::vector<std::string>& names, std::int64_t classes)
       : names_(names), classes_(classes) {
     for (const std::string& name : names) numbers_.emplace(name, numbers_.size());
+    are_numbers_ = !names.empty() && join(names, "").find_first_not_of("-0123456789") == std::string::npos;
   }
 
   float operator()(const Tensor& label) const {
     if (label.size() != 1) refuse_record("it has {} labels where one is needed", label.size());
     if (label.dtype() == DType::string) {
+      if (trimmed(label.as_string()).empty()) refuse_record("its label is empty");
       const auto found = numbers_.find(trimmed(label.as_string()));
       if (found == numbers_.end())
         refuse_record("class '{}' is none of the model's: {}", label.as_string(), join_first(names_));
       return found->second;
     }
     const float number = with_numbers(label, [](const auto* value) { return static_cast<float>(*value); });
-    // Folders called 0 to 10 are sorted as text, so a number that is also a name means the name.
     const auto named = numbers_.empty() ? numbers_.end() : numbers_.find(fmt::format("{}", number));
     if (named != numbers_.end()) return named->second;
+    if (are_numbers_) refuse_record("class {} is none of the model's: {}", number, join_first(names_));
     if (!(number >= 0 && number <= static_cast<float>(classes_ - 1)))
       refuse_record("label {} is outside the model's classes, 0 to {}", number, classes_ - 1);
     return number;
@@ -114,6 +115,7 @@ class ClassNumbers {
   std::vector<std::string> names_;
   std::map<std::string, float, std::less<>> numbers_;
   std::int64_t classes_;
+  bool are_numbers_ = false;
 };
 
 Step class_step(const TargetRecipe& recipe, std::int64_t width, bool sparse) {
@@ -136,7 +138,8 @@ RowConverter::RowConverter(const Model& model, const RecordSource& source,
   for (std::size_t i = 0; i < preprocessing.inputs.size(); ++i) {
     const InputRecipe& recipe = preprocessing.inputs[i];
     const DType numbers = is_floating(model.inputs()[i].dtype()) ? float32 : int32;
-    requests_.push_back({recipe.fields, recipe.kind == "numbers" ? numbers : DType::string});
+    requests_.push_back(
+        {recipe.fields, recipe.is_numeric() ? numbers : DType::string, recipe.kind == "sequence"});
     steps_.push_back(input_step(recipe, source));
     is_costly_ = is_costly_ || recipe.kind == "image" || source.is_folder();
   }
