@@ -124,6 +124,7 @@ class Fields {
   void only(const std::string& key, const Config& supported);
   /// An option that makes no difference here. It is accepted, and not written.
   void ignore(const std::string& key);
+  bool is_reading() const { return source_ != nullptr; }
 
  private:
   friend class Configurable;

@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "octavo/config.h"
+#include "octavo/constraints.h"
 #include "octavo/initializers.h"
+#include "octavo/regularizers.h"
 #include "octavo/variable.h"
 
 namespace octavo {
@@ -53,12 +55,47 @@ struct Input : Symbol {
 
 struct CallOptions {
   bool training = false;
+  OneOrMore<Tensor> initial_state{};  ///< for a recurrent layer
+  /// These three are for attention. The mask is true where a query may attend to a value.
+  Tensor attention_mask{};
+  bool use_causal_mask = false;
+  bool return_attention_scores = false;
+};
+
+/// The same, for wiring a layer into a functional model.
+struct WireOptions {
+  OneOrMore<Symbol> initial_state{};
+  OneOrMore<Symbol> mask{};  ///< one for each input, in place of those that they carry
+  std::optional<Symbol> attention_mask{};
+  bool use_causal_mask = false;
+  bool return_attention_scores = false;
+};
+
+/// The same values, carrying a mask: booleans over their leading axes, false where a step is padding. Layers
+/// and losses heed it, and layers hand it on as in Keras; operations and functions drop it.
+Tensor with_mask(const Tensor& x, const Tensor& mask);
+/// It is not `defined` if there is none.
+Tensor mask_of(const Tensor& x);
+
+/// The parameters of the layer's `call` in Keras, which a file's arguments are matched with.
+struct CallSignature {
+  /// One that takes a tensor or a list, or several that take a tensor each.
+  std::vector<std::string> inputs{"inputs"};
+  /// Those that follow, in order. A layer is given only the CallOptions that it names here.
+  std::vector<std::string> others{};
+};
+
+/// For layers whose only option is their name.
+struct LayerOptions {
+  std::string name{};
 };
 
 struct WeightOptions {
   bool trainable = true;
   /// The folder under the layer's own in a weights file, such as a recurrent layer's "cell".
   std::string group{};
+  std::optional<Regularizer> regularizer{};
+  std::optional<Constraint> constraint{};
 };
 
 /// "float32" or "mixed_bfloat16", for layers made from here on. A mixed layer computes in bfloat16 and
@@ -78,7 +115,13 @@ class LayerDefinition : public Configurable {
   virtual std::int64_t input_count() const { return 1; }
   /// Whether floating-point inputs are converted to `compute_dtype` before `call`.
   virtual bool autocasts() const { return true; }
+  virtual CallSignature signature() const { return {}; }
+  /// Whether outputs that `call` gives no mask take the first input's.
+  virtual bool passes_mask() const { return false; }
+  /// For a stateful layer.
+  virtual void reset_state() {}
 
+  const std::string& layer_name() const { return name_; }
   bool trainable() const { return trainable_; }
   DType compute_dtype() const { return policy_ == "float32" ? float32 : bfloat16; }
 
@@ -88,6 +131,8 @@ class LayerDefinition : public Configurable {
                       const WeightOptions& options = {});
   /// Makes another layer's weights part of this one's, saved under `path`. Returns `layer`.
   Layer add_layer(const std::string& path, const Layer& layer);
+  /// From `call`: adds this replica's share of a loss to the model's; see `average_loss`.
+  static void add_loss(const Tensor& share);
   /// A weight's value in `compute_dtype`.
   Tensor computed(const Variable& weight) const;
   void describe_shared(Fields& fields) override;
@@ -109,6 +154,7 @@ class LayerDefinition : public Configurable {
   bool trainable_ = true;
   std::string policy_ = dtype_policy();
   bool built_ = false;
+  std::optional<Regularizer> activity_regularizer_;
   std::vector<Weight> weights_;
   std::vector<Nested> layers_;
 };
@@ -128,8 +174,16 @@ class Layer : public Handle<LayerDefinition> {
   Tensor operator()(const OneOrMore<Tensor>& inputs, const CallOptions& options = {}) const;
   /// Wires the layer into a functional model.
   Symbol operator()(const OneOrMore<Symbol>& inputs) const;
+  Symbol operator()(const OneOrMore<Symbol>& inputs, const WireOptions& options) const;
   Tensors call(const Tensors& inputs, const CallOptions& options = {}) const;
   Symbols call(const Symbols& inputs) const;
+  Symbols call(const Symbols& inputs, const WireOptions& options) const;
+
+  /// This replica's share of each penalty: those on trainable weights, nested layers' included, and those
+  /// that were added the last time this layer was called directly. `fit` adds them to the loss.
+  Tensors losses() const;
+  /// Penalizes the outputs, divided by the batch's rows.
+  void set_activity_regularizer(std::optional<Regularizer> regularizer) const;
 
   /// In Keras's order, nested layers included. A layer has none until it is first called.
   Variables weights() const;
@@ -143,6 +197,7 @@ class Layer : public Handle<LayerDefinition> {
   bool trainable() const { return definition().trainable(); }
   void set_trainable(bool trainable) const;
   void set_dtype_policy(const std::string& policy) const;
+  void reset_states() const;
 };
 
 }  // namespace octavo

@@ -16,6 +16,8 @@ class VariableState;
 struct VariableOptions {
   std::string name = "variable";
   bool trainable = true;
+  /// An optimizer applies it to the value after each update.
+  std::function<Tensor(const Tensor&)> constraint{};
 };
 
 /// A tensor that can be replaced, and the only mutable state there is. Copies refer to the same variable.

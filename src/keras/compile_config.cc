@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "keras/problems.h"
-#include "keras/structure.h"
 #include "nn/network.h"
 #include "nn/serialization.h"
+#include "nn/structure.h"
 
 namespace octavo {
 namespace {

@@ -1,11 +1,10 @@
 #include <algorithm>
 #include <map>
 
-#include "keras/architecture.h"
 #include "keras/problems.h"
-#include "keras/structure.h"
 #include "nn/network.h"
 #include "nn/serialization.h"
+#include "nn/structure.h"
 
 namespace octavo {
 namespace {
@@ -30,39 +29,24 @@ struct Reference {
 };
 using References = std::vector<Reference>;
 
-/// Keras takes a dict's items in the order of their keys.
-std::map<std::string, const Config*> sorted_items(const Config& dict) {
-  std::map<std::string, const Config*> items;
-  for (const auto& [key, value] : dict.as_object()) items[key] = &value;
-  return items;
-}
-
-void collect_arguments(const Config& argument, References& references) {
-  if (is_sequence(argument)) {
-    for (const Config& item : argument.as_list()) collect_arguments(item, references);
-  } else if (is_dict(argument)) {
-    for (const auto& [key, item] : sorted_items(argument)) collect_arguments(*item, references);
-  } else if (is_class(argument, "__keras_tensor__")) {
-    references.push_back(Reference::from(argument["config"]["keras_history"]));
-  } else {
-    refuse("the call argument {} is not supported", to_string(argument));
+/// A call's arguments, with a `symbol_argument` for each reference.
+struct Call {
+  explicit Call(const Config& node) {
+    if (!node.is_object())
+      refuse("its calls are written as before Keras 3; load the model in Keras 3 and save it again");
+    const Config given =
+        Config::Object{{"args", node["args"].as_list()}, {"kwargs", node["kwargs"].as_object()}};
+    arguments = with_leaves(given, [&](const Config& leaf) {
+      if (symbol_index(leaf)) refuse("the call argument {} is not supported", to_string(leaf));
+      if (!is_class(leaf, "__keras_tensor__")) return leaf;
+      references.push_back(Reference::from(leaf["config"]["keras_history"]));
+      return symbol_argument(references.size() - 1);
+    });
   }
-}
 
-References read_call(const Config& node, const Config& class_name) {
-  if (!node.is_object())
-    refuse("its calls are written as before Keras 3; load the model in Keras 3 and save it again");
-  for (const auto& [key, value] : node["kwargs"].as_object()) {
-    // Keras records `training=False` by itself, and overrides it in `fit`. For Resizing, which takes no
-    // notice of it, Keras records `training=True`.
-    const bool harmless =
-        value.is_null() || (key == "training" && (value == Config(false) || class_name == "Resizing"));
-    if (!harmless) refuse("the call argument '{}' is not supported", key);
-  }
+  Config arguments;
   References references;
-  collect_arguments(node["args"], references);
-  return references;
-}
+};
 
 /// A functional model's inputs or outputs: one tensor, a list or a dict.
 struct Ports {
@@ -87,7 +71,7 @@ struct Ports {
 struct Operation {
   std::string name;
   Layer layer;
-  std::vector<References> calls;
+  std::vector<Call> calls;
   std::vector<Symbols> results{};
 };
 
@@ -141,12 +125,13 @@ class Wiring {
   bool make_next_call(Operation& operation) const {
     if (operation.results.size() >= operation.calls.size()) return false;
     Symbols arguments;
-    for (const Reference& reference : operation.calls[operation.results.size()]) {
+    const Call& call = operation.calls[operation.results.size()];
+    for (const Reference& reference : call.references) {
       const Symbol* symbol = result(reference);
       if (symbol == nullptr) return false;
       arguments.push_back(*symbol);
     }
-    operation.results.push_back(operation.layer.call(arguments));
+    operation.results.push_back(wire_call(operation.layer, call.arguments, arguments));
     return true;
   }
 
@@ -193,10 +178,15 @@ class ArchitectureReader {
       count_calls(std::max<std::int64_t>(1, std::ssize(nodes)));
       const std::optional<Layer> layer = read_layer(object);
       if (!layer && !is_model(object)) continue;  // an unknown layer's arguments are no further problem
-      std::vector<References> calls;
+      std::vector<Call> calls;
       problems_.attempt([&] {
         concerning("layer " + to_string(object["name"]), [&] {
-          for (const Config& node : nodes) calls.push_back(read_call(node, object["class_name"]));
+          for (const Config& node : nodes) {
+            calls.emplace_back(node);
+            if (layer && is_operation(*layer)) continue;
+            check_arguments(layer ? layer->definition().signature() : CallSignature(),
+                            calls.back().arguments);
+          }
         });
       });
       if (layer) operations.push_back({object["name"].as_string(), *layer, calls});

@@ -1,11 +1,11 @@
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/notice.h"
-#include "keras/architecture.h"
 #include "keras/compile_config.h"
 #include "keras/model_file.h"
 #include "keras/weights.h"
 #include "nn/network.h"
+#include "nn/serialization.h"
 
 namespace octavo {
 namespace {
@@ -80,7 +80,8 @@ void Model::save(const fs::path& path) const {
   require_model_target(path);
   Config config = write_architecture(*this);
   if (compile_options()) config.set("compile_config", write_compile_config(*compile_options(), *this));
-  write_keras_archive(path, config, Network::of(*this).preprocessing, [&](const fs::path& weights) { write_weights(*this, weights); });
+  write_keras_archive(path, config, Network::of(*this).preprocessing,
+                      [&](const fs::path& weights) { write_weights(*this, weights); });
 }
 
 void Model::save_weights(const fs::path& path) const {

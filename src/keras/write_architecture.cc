@@ -1,22 +1,14 @@
 #include <map>
 
-#include "keras/architecture.h"
 #include "nn/network.h"
 #include "nn/serialization.h"
+#include "nn/structure.h"
 
 namespace octavo {
 namespace {
 
 using List = Config::List;
 using Object = Config::Object;
-
-/// One item by itself, several as a list, or a dict if they have keys.
-Config structured(const List& items, const std::vector<std::string>& keys) {
-  if (keys.empty()) return items.size() == 1 ? items[0] : Config(items);
-  Object dict;
-  for (std::size_t i = 0; i < items.size(); ++i) dict.emplace_back(keys[i], items[i]);
-  return dict;
-}
 
 /// Numbers each layer's calls within one functional model, as the file refers to them.
 class CallTable {
@@ -31,14 +23,11 @@ class CallTable {
   }
 
   List inbound_nodes(const Layer& layer) {
-    const std::optional<Model> nested = Model::from_layer(layer);
     List nodes;
     for (const detail::LayerCall* call : calls_[&layer.definition()]) {
-      List tensors;
-      for (const Symbol& input : call->inputs) tensors.push_back(keras_tensor(input));
-      const Config argument =
-          structured(tensors, nested ? Network::of(*nested).input_keys : std::vector<std::string>{});
-      nodes.emplace_back(Object{{"args", List{argument}}, {"kwargs", Object{}}});
+      nodes.push_back(with_leaves(call->arguments, [&](const Config& leaf) {
+        return symbol_index(leaf) ? keras_tensor(call->inputs[*symbol_index(leaf)]) : leaf;
+      }));
     }
     return nodes;
   }
@@ -75,7 +64,7 @@ class ArchitectureWriter {
 
   Config write(const Layer& layer) const {
     const std::optional<Model> model = Model::from_layer(layer);
-    Config object = model ? write_model(*model) : serialize(layer);
+    Config object = model ? write_model(*model) : serialize_layer(layer);
     const auto use = uses_.find(&layer.definition());
     if (use != uses_.end() && use->second.models > 1) object.set("shared_object_id", use->second.id);
     return object;
@@ -120,7 +109,7 @@ class ArchitectureWriter {
     const Network& network = Network::of(model);
     CallTable table(network);
     List layers;
-    for (const Layer& layer : model.layers()) {
+    for (const Layer& layer : network.nodes) {
       Config& object = layers.emplace_back(write(layer));
       object.set("name", layer.name());
       object.set("inbound_nodes", table.inbound_nodes(layer));

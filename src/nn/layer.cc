@@ -8,8 +8,10 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "nn/added_losses.h"
 #include "nn/network.h"
 #include "octavo/ops.h"
+#include "octavo/replica.h"
 #include "tensor/function_state.h"
 #include "tensor/random_state.h"
 #include "tensor/trace.h"
@@ -68,10 +70,33 @@ std::vector<Shape> shapes_of(const std::vector<T>& values) {
   return shapes;
 }
 
+std::shared_ptr<RegularizerDefinition> penalty_of(const std::optional<Regularizer>& regularizer) {
+  return regularizer ? regularizer->shared() : nullptr;
+}
+
+void require_taken(const CallSignature& signature, const CallOptions& options) {
+  const auto require = [&](bool given, const char* name) {
+    if (given && std::ranges::count(signature.others, name) == 0) refuse("it takes no {}", name);
+  };
+  require(!options.initial_state.items.empty(), "initial_state");
+  require(options.attention_mask.defined(), "attention_mask");
+  require(options.use_causal_mask, "use_causal_mask");
+  require(options.return_attention_scores, "return_attention_scores");
+}
+
 }  // namespace
 
 void set_dtype_policy(const std::string& policy) { mixed_by_default = checked_policy(policy) != "float32"; }
 std::string dtype_policy() { return mixed_by_default ? "mixed_bfloat16" : "float32"; }
+
+Tensor with_mask(const Tensor& x, const Tensor& mask) {
+  if (!mask.defined() && !mask_of(x).defined()) return x;
+  detail::TensorState state = Access::state(x);
+  state.mask = mask.defined() ? cast(mask, boolean) : mask;
+  return Access::make(std::move(state));
+}
+
+Tensor mask_of(const Tensor& x) { return Access::state(x).mask; }
 
 DType Symbol::dtype() const { return call_->dtypes[index_]; }
 const Shape& Symbol::shape() const { return call_->shapes[index_]; }
@@ -81,6 +106,8 @@ void LayerDefinition::describe_shared(Fields& field) {
   describe_name(field);
   field("trainable", trainable_);
   field("dtype", policy);
+  // Keras writes it only if there is one, and some of its layers fail on a null.
+  if (activity_regularizer_ || field.is_reading()) field("activity_regularizer", activity_regularizer_);
 }
 
 Variable LayerDefinition::add_weight(const std::string& name, const Shape& shape,
@@ -92,8 +119,9 @@ Variable LayerDefinition::add_weight(const std::string& name, const Shape& shape
   const auto initialize = [initializer, shape, seed = next_weight_random().bits()] {
     return initializer.definition().make(shape, seed);
   };
-  Variable variable(float32, shape, initialize,
-                    {.name = name_ + "/" + name, .trainable = options.trainable && trainable_});
+  VariableOptions traits{.name = name_ + "/" + name, .trainable = options.trainable && trainable_};
+  if (options.constraint) traits.constraint = *options.constraint;
+  Variable variable(float32, shape, initialize, traits);
   weights_.push_back({variable, options});
   return variable;
 }
@@ -102,6 +130,8 @@ Layer LayerDefinition::add_layer(const std::string& path, const Layer& layer) {
   layers_.push_back({path, layer.shared()});
   return layer;
 }
+
+void LayerDefinition::add_loss(const Tensor& share) { CallScope::add_loss(sum(cast(share, float32))); }
 
 Tensor LayerDefinition::computed(const Variable& weight) const { return cast(weight, compute_dtype()); }
 
@@ -133,47 +163,31 @@ void LayerInternals::prepare(const Layer& layer, const std::vector<Shape>& input
 Tensors Layer::call(const Tensors& inputs, const CallOptions& options) const {
   const bool is_model = Model::from_layer(*this).has_value();
   return concerning(fmt::format("{} '{}'", is_model ? "model" : "layer", name()), [&] {
+    require_taken(definition().signature(), options);
     LayerInternals::prepare(*this, shapes_of(inputs));
     if (Trace* trace = Trace::current(); trace != nullptr && !is_model) {
-      trace->assume([layer = shared(), trains = trainable(), dtype = definition().compute_dtype()] {
-        return layer->trainable() == trains && layer->compute_dtype() == dtype;
+      trace->assume([layer = shared(), trains = trainable(), dtype = definition().compute_dtype(),
+                     penalty = penalty_of(definition().activity_regularizer_)] {
+        return layer->trainable() == trains && layer->compute_dtype() == dtype &&
+               penalty_of(layer->activity_regularizer_) == penalty;
       });
     }
     const NameScope scope(is_model ? "" : name());
     Tensors arguments = inputs;
     for (Tensor& argument : arguments) {
       if (definition().autocasts() && is_floating(argument.dtype()))
-        argument = cast(argument, definition().compute_dtype());
+        argument = with_mask(cast(argument, definition().compute_dtype()), mask_of(argument));
     }
-    return definition().call(arguments, options);
+    const CallScope calling(*this);
+    Tensors outputs = definition().call(arguments, options);
+    for (Tensor& output : outputs) {
+      if (const auto& regularizer = definition().activity_regularizer_)
+        CallScope::add_loss((*regularizer)(zero_padding_rows(output)) / global_row_count(output));
+      if (definition().passes_mask() && !mask_of(output).defined())
+        output = with_mask(output, mask_of(inputs.at(0)));
+    }
+    return outputs;
   });
-}
-
-Symbols Layer::call(const Symbols& inputs) const {
-  concerning(fmt::format("layer '{}'", name()), [&] { LayerInternals::prepare(*this, shapes_of(inputs)); });
-  // The layer is traced with two stand-ins for the unknown sizes; an output size that differs is unknown.
-  const auto traced_types = [&](std::int64_t stand_in) {
-    ir::Types types;
-    for (const Symbol& input : inputs) {
-      types.push_back({input.dtype(), input.shape()});
-      std::ranges::replace(types.back().shape, none, stand_in);
-    }
-    const OnHost outside_any_trace;
-    Trace trace;
-    return types_of(call(trace.add_arguments(types)));
-  };
-  const ir::Types first = traced_types(1024), second = traced_types(2048);
-  const auto record = std::make_shared<detail::LayerCall>(detail::LayerCall{*this, inputs, {}, {}});
-  Symbols outputs;
-  for (int i = 0; i < std::ssize(first); ++i) {
-    record->dtypes.push_back(first[i].dtype);
-    Shape& shape = record->shapes.emplace_back(first[i].shape);
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] != second[i].shape.at(axis)) shape[axis] = none;
-    }
-    outputs.emplace_back(record, i);
-  }
-  return outputs;
 }
 
 Tensor Layer::operator()(const OneOrMore<Tensor>& inputs, const CallOptions& options) const {
@@ -182,6 +196,29 @@ Tensor Layer::operator()(const OneOrMore<Tensor>& inputs, const CallOptions& opt
 
 Symbol Layer::operator()(const OneOrMore<Symbol>& inputs) const {
   return only_output(call(inputs.items), *this);
+}
+
+Symbol Layer::operator()(const OneOrMore<Symbol>& inputs, const WireOptions& options) const {
+  return only_output(call(inputs.items, options), *this);
+}
+
+Tensors Layer::losses() const {
+  Tensors shares = CallScope::losses_of(*this);
+  for (const SavedWeight& weight : LayerInternals::saved_weights(*this)) {
+    if (weight.regularizer && weight.variable.trainable())
+      shares.push_back((*weight.regularizer)(weight.variable) / replica_count());
+  }
+  return shares;
+}
+
+void Layer::set_activity_regularizer(std::optional<Regularizer> regularizer) const {
+  definition().activity_regularizer_ = std::move(regularizer);
+  settings_changed();
+}
+
+void Layer::reset_states() const {
+  definition().reset_state();
+  for (const auto& [path, nested] : definition().layers_) Layer(nested).reset_states();
 }
 
 void LayerInternals::collect_weights(const Layer& layer, const std::string& path, std::set<const void*>& seen,
@@ -193,7 +230,8 @@ void LayerInternals::collect_weights(const Layer& layer, const std::string& path
     for (const auto& [variable, options] : definition.weights_) {
       if (options.trainable != trainable) continue;
       const std::string folder = options.group.empty() ? path : path + options.group + "/";
-      found.push_back({fmt::format("{}vars/{}", folder, counts[folder]++), variable, layer.name()});
+      found.push_back(
+          {fmt::format("{}vars/{}", folder, counts[folder]++), variable, layer.name(), options.regularizer});
     }
   }
   for (const auto& [name, nested] : definition.layers_)

@@ -74,7 +74,8 @@ void Network::wire(const Symbols& new_inputs, const Symbols& new_outputs) {
   inputs = new_inputs;
   outputs = new_outputs;
   calls = walk.calls;
-  layers = walk.layers;
+  nodes = layers = walk.layers;
+  std::erase_if(layers, is_operation);
   LayerInternals::forget_layers(*this);
   std::map<std::string, int> counts;
   for (const Layer& layer : layers) {
@@ -100,7 +101,7 @@ Tensors Network::call(const Tensors& arguments, const CallOptions& options) {
   std::map<const LayerCall*, Tensors> results;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Tensor rows = reshape(arguments[i], conformed_shape(i, arguments[i].shape()));
-    results[&inputs[i].call()] = {cast(rows, inputs[i].dtype())};
+    results[&inputs[i].call()] = {with_mask(cast(rows, inputs[i].dtype()), mask_of(arguments[i]))};
   }
   const auto values_of = [&](const Symbols& symbols) {
     Tensors values;
@@ -108,7 +109,7 @@ Tensors Network::call(const Tensors& arguments, const CallOptions& options) {
     return values;
   };
   for (const LayerCall* call : calls) {
-    if (!call->inputs.empty()) results[call] = call->layer.call(values_of(call->inputs), options);
+    if (!call->inputs.empty()) results[call] = call->run(values_of(call->inputs), options.training);
   }
   return values_of(outputs);
 }

@@ -4,19 +4,10 @@
 #include <optional>
 #include <set>
 
+#include "nn/layer_call.h"
 #include "octavo/model.h"
 
 namespace octavo {
-
-namespace detail {
-/// One use of a layer in a model. An input layer's call has no inputs.
-struct LayerCall {
-  Layer layer;
-  Symbols inputs;
-  std::vector<DType> dtypes;  // of its results
-  std::vector<Shape> shapes;
-};
-}  // namespace detail
 
 /// The symbol that a deserialized InputLayer stands for. Refuses any other layer.
 Input input_of(const Layer& input_layer);
@@ -26,6 +17,7 @@ struct SavedWeight {
   std::string path;
   Variable variable;
   std::string layer_name;
+  std::optional<Regularizer> regularizer{};
 };
 
 class LayerInternals {
@@ -67,7 +59,8 @@ class Network final : public LayerDefinition {
   Symbols inputs, outputs;
   std::vector<std::string> input_keys, output_keys;  // where Keras has a dict of them, in sorted order
   std::vector<const detail::LayerCall*> calls;       // in topological order; `inputs` and `outputs` own them
-  std::vector<Layer> layers;                         // in Keras's order
+  std::vector<Layer> nodes;                          // layers and operations, in Keras's order
+  std::vector<Layer> layers;                         // the same without the operations
 
   Config preprocessing;  // what `load_data` learned from raw files; it is saved with the model
 

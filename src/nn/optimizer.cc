@@ -11,6 +11,7 @@
 #include "octavo/optimizers.h"
 #include "octavo/replica.h"
 #include "tensor/function_state.h"
+#include "tensor/variable_state.h"
 
 namespace octavo {
 namespace {
@@ -149,6 +150,8 @@ void Optimizer::apply(const Tensors& gradients, const Variables& variables) cons
       const Variable& variable = variables[i];
       if (rule.weight_decay) variable.assign_sub(variable * (rate * *rule.weight_decay));
       rule.update({variable, rule.state().slots.at(&Access::state(variable)).values, totals[i], rate, step});
+      if (const auto& constraint = Access::state(variable).options.constraint)
+        variable.assign(constraint(variable));
     }
     iterations().assign_add(1);
     return Tensors{};

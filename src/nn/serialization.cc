@@ -5,7 +5,8 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "ir/graph.h"
+#include "nn/layer_call.h"
+#include "octavo/model.h"
 
 namespace octavo {
 namespace {
@@ -30,6 +31,8 @@ class Registry {
       for (const auto make : list) add(family, make, true);
     };
     add_all(InitializerDefinition::family, initializer_classes());
+    add_all(RegularizerDefinition::family, regularizer_classes());
+    add_all(ConstraintDefinition::family, constraint_classes());
     add_all(LossDefinition::family, loss_classes());
     add_all(MetricDefinition::family, metric_classes());
     add_all(ScheduleDefinition::family, schedule_classes());
@@ -58,11 +61,7 @@ Registry& registry_of(std::string_view family) {
   if (family == LayerDefinition::family) {
     static std::once_flag once;
     std::call_once(once, [&] {
-      for (const auto make :
-           ir::joined(core_layer_classes(), window_layer_classes(), normalization_layer_classes(),
-                      recurrent_layer_classes(), image_layer_classes())) {
-        registry.add(family, make, true);
-      }
+      for (const auto make : layer_classes()) registry.add(family, make, true);
     });
   }
   return registry;
@@ -87,8 +86,9 @@ std::shared_ptr<Configurable> make_by_name(std::string_view family, const std::s
   if (found != entries.end()) return found->second.make();
   std::vector<std::string> known;
   for (const auto& [key, entry] : entries) known.push_back(entry.class_name);
-  refuse("'{}' is not among the supported {} ({}); a C++ program can supply it with register_class", name,
-         family.substr(family.rfind('.') + 1), join(known));
+  constexpr std::size_t most_listed = 20;
+  refuse("'{}' is not among the supported {}{}; a C++ program can supply it with register_class", name,
+         family.substr(family.rfind('.') + 1), known.size() > most_listed ? "" : " (" + join(known) + ")");
 }
 
 Config serialize(std::string_view family, Configurable& definition) {
@@ -102,7 +102,24 @@ Config serialize(std::string_view family, Configurable& definition) {
                         {"registered_name", built_in ? Config() : Config(name)}};
 }
 
-Layer deserialize_layer(const Config& object) { return Layer(deserialize<LayerDefinition>(object)); }
+Layer deserialize_layer(const Config& object) {
+  if (object["class_name"] == "Sequential" || object["class_name"] == "Functional")
+    return read_architecture(object);
+  const bool is_operation =
+      object["module"].is_string() && object["module"].as_string().starts_with("keras.src.ops");
+  return Layer(is_operation ? deserialize<OperationDefinition>(object)
+                            : deserialize<LayerDefinition>(object));
+}
+
+Config serialize_layer(const Layer& layer) {
+  if (const std::optional<Model> model = Model::from_layer(layer)) return write_architecture(*model);
+  const auto* operation = dynamic_cast<const OperationDefinition*>(&layer.definition());
+  if (operation == nullptr) return serialize(layer);
+  return Config::Object{{"module", operation->module()},
+                        {"class_name", layer.class_name()},
+                        {"config", layer.get_config()},
+                        {"registered_name", layer.class_name()}};
+}
 
 Loss deserialize_loss(const Config& object) {
   const Config& name = function_name(object);

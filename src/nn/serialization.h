@@ -14,6 +14,8 @@
 
 namespace octavo {
 
+class Model;
+
 using Factories = std::vector<std::shared_ptr<Configurable> (*)()>;
 
 template <class... Definitions>
@@ -23,11 +25,9 @@ Factories factories() {
 
 // The built-in classes, each list beside its definitions.
 Factories initializer_classes();
-Factories core_layer_classes();
-Factories window_layer_classes();
-Factories normalization_layer_classes();
-Factories recurrent_layer_classes();
-Factories image_layer_classes();
+Factories regularizer_classes();
+Factories constraint_classes();
+Factories layer_classes();
 Factories loss_classes();
 Factories metric_classes();
 Factories schedule_classes();
@@ -58,8 +58,14 @@ Config serialize(const Handle<Definition>& handle) {
   return serialize(Definition::family, handle.definition());
 }
 
-/// Any layer but a model. An InputLayer is applied with `input_of`.
+// Sequential and Functional models, as config.json holds them; keras/ defines these two. Reading declares
+// weights without making them, and refuses all unsupported layers and options at once.
+Model read_architecture(const Config& object);
+Config write_architecture(const Model& model);
+
+/// Any layer, operation or model. An InputLayer is applied with `input_of`.
 Layer deserialize_layer(const Config& object);
+Config serialize_layer(const Layer& layer);
 /// These take a name, a serialized object or a serialized Keras function.
 Loss deserialize_loss(const Config& object);
 Metric deserialize_metric(const Config& object);

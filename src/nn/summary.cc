@@ -63,7 +63,7 @@ std::string Model::summary() const {
   const Network& network = Network::of(*this);
   std::vector<Row> rows{{"Layer (type)", "Output Shape", "Param #"}};
   if (!network.is_sequential) rows[0].emplace_back("Connected to");
-  for (const Layer& layer : layers()) {
+  for (const Layer& layer : network.nodes) {
     if (!network.is_sequential || !layer.is(inputs()[0].call().layer))
       rows.push_back(describe_layer(layer, network));
   }

@@ -24,6 +24,7 @@ struct TensorState {
   std::uint64_t trace = 0;  // for a traced one: its trace's id, and its value there
   ir::Value value{};
   std::optional<double> number{};  // for a scalar made from a C++ number
+  Tensor mask{};                   // see `with_mask`
 };
 
 class VariableState;

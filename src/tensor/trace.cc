@@ -23,6 +23,7 @@ Trace::Trace(int replicas, bool inlines_numbers)
       inlines_numbers_(inlines_numbers) {
   if (outer_ == nullptr) return;
   rows = outer_->rows;
+  infers_shapes = outer_->infers_shapes;
   graph_->scope = outer_->graph_->scope;
 }
 

@@ -63,6 +63,7 @@ class Trace {
   Traced finish(const Tensors& outputs);
 
   std::optional<BatchRows> rows;
+  bool infers_shapes = false;  // it will never run, and its unknown sizes are stand-ins
 
  private:
   struct VariableUse {

@@ -93,6 +93,7 @@ Tensor Trainer::compute_loss(const Data& batch, const Tensors& y_pred) const {
     if (!options.loss_weights.empty()) loss = loss * options.loss_weights[i];
     total = total.defined() ? total + loss : loss;
   }
+  for (const Tensor& penalty : model_.losses()) total = total + penalty;
   log(loss_, total);
   return total;
 }

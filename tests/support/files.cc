@@ -11,6 +11,15 @@ namespace fs = std::filesystem;
 
 fs::path fixture(const std::string& name) { return fs::path(OCTAVO_FIXTURES) / name; }
 
+std::vector<std::string> answered_models() {
+  std::vector<std::string> names{"convnet", "sentiment", "regression", "towers", "keyed"};
+  for (const auto& entry : std::filesystem::directory_iterator(fixture("models"))) {
+    if (entry.path().extension() == ".keras") names.push_back("models/" + entry.path().stem().string());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
 std::string contents(const fs::path& path) {
   std::ifstream file(path, std::ios::binary);
   return {std::istreambuf_iterator<char>(file), {}};

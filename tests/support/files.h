@@ -8,6 +8,8 @@ namespace octavo::testing {
 
 /// A file in tests/fixtures.
 std::filesystem::path fixture(const std::string& name);
+/// The models that have Keras's answers beside them, such as "models/pooling", without an extension.
+std::vector<std::string> answered_models();
 std::string contents(const std::filesystem::path& path);
 
 /// An empty folder, removed at the end of its life.

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "octavo/octavo.h"
+#include "support/files.h"
 
 namespace octavo::testing {
 namespace {
@@ -39,6 +40,14 @@ TEST(TpuLayers, CompileAsALoopOfMixedPrecisionSteps) {
   const StepEstimate step = estimate_step(model, {.batch_size = 64, .target = "v5e-8"});
   EXPECT_TRUE(step.fits);
   EXPECT_EQ(step.steps_per_execution, 10);
+}
+
+TEST(TpuLayers, EveryModelThatKerasAnsweredCompiles) {
+  for (const std::string& name : answered_models()) {
+    const Model model = load_model(fixture(name + ".keras"));
+    const Data data = load_data(model, fixture(name + ".npz"));
+    EXPECT_TRUE(estimate_step(model, {.batch_size = 16, .target = "v5e-8", .like = data}).fits) << name;
+  }
 }
 
 }  // namespace

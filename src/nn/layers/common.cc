@@ -44,6 +44,13 @@ void describe_activation(Fields& field, const std::string& key, std::string& nam
   field(key, activation);
 }
 
+void describe_weight(Fields& field, const std::string& name, Initializer& initializer,
+                     std::optional<Regularizer>& regularizer, std::optional<Constraint>& constraint) {
+  field(name + "_initializer", initializer);
+  field(name + "_regularizer", regularizer);
+  field(name + "_constraint", constraint);
+}
+
 void require_positive(const std::string& option, std::int64_t value) {
   if (value < 1) refuse("{} must be positive, not {}", option, value);
 }

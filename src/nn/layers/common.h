@@ -5,7 +5,8 @@
 #include <string>
 
 #include "octavo/config.h"
-#include "octavo/layers.h"
+#include "octavo/layer.h"
+#include "octavo/ops.h"
 
 namespace octavo {
 
@@ -16,6 +17,10 @@ ActivationFunction find_activation(const std::string& name);
 
 /// An activation's name as an option. Reading it refuses one that is unknown.
 void describe_activation(Fields& field, const std::string& key, std::string& name);
+
+/// The options of one weight, which are called NAME_initializer, NAME_regularizer and NAME_constraint.
+void describe_weight(Fields& field, const std::string& name, Initializer& initializer,
+                     std::optional<Regularizer>& regularizer, std::optional<Constraint>& constraint);
 
 void require_positive(const std::string& option, std::int64_t value);
 /// `layout` describes the wanted axes, such as "(batch, time, features)".

@@ -5,6 +5,7 @@
 #include "nn/layers/common.h"
 #include "nn/network.h"
 #include "nn/serialization.h"
+#include "octavo/layers/core.h"
 #include "octavo/random.h"
 
 namespace octavo {
@@ -41,15 +42,19 @@ struct DenseDefinition : LayerDefinition, DenseOptions {
     field("units", units);
     describe_activation(field, "activation", activation);
     field("use_bias", use_bias);
-    field("kernel_initializer", kernel_initializer);
-    field("bias_initializer", bias_initializer);
+    describe_weight(field, "kernel", kernel_initializer, kernel_regularizer, kernel_constraint);
+    describe_weight(field, "bias", bias_initializer, bias_regularizer, bias_constraint);
   }
+  bool passes_mask() const override { return true; }
   void build(const std::vector<Shape>& inputs) override {
     require_positive("units", units);
     if (inputs[0].size() < 2)
       refuse("it takes (batch, ..., features), but was given shape {}", to_string(inputs[0]));
-    kernel = add_weight("kernel", {inputs[0].back(), units}, kernel_initializer);
-    if (use_bias) bias = add_weight("bias", {units}, bias_initializer);
+    kernel = add_weight("kernel", {inputs[0].back(), units}, kernel_initializer,
+                        {.regularizer = kernel_regularizer, .constraint = kernel_constraint});
+    if (use_bias)
+      bias = add_weight("bias", {units}, bias_initializer,
+                        {.regularizer = bias_regularizer, .constraint = bias_constraint});
   }
   Tensors call(const Tensors& inputs, const CallOptions&) override {
     const Tensor product = matmul(inputs[0], computed(kernel));
@@ -64,6 +69,7 @@ struct ActivationDefinition : LayerDefinition {
   explicit ActivationDefinition(std::string given = "linear") : activation(std::move(given)) {}
   std::string class_name() const override { return "Activation"; }
   void describe(Fields& field) override { describe_activation(field, "activation", activation); }
+  bool passes_mask() const override { return true; }
   Tensors call(const Tensors& inputs, const CallOptions&) override {
     return {find_activation(activation)(inputs[0])};
   }
@@ -90,6 +96,7 @@ struct DropoutDefinition : LayerDefinition {
     field("seed", seed);
     field("noise_shape", noise_shape);
   }
+  bool passes_mask() const override { return true; }
   void build(const std::vector<Shape>&) override {
     if (!(rate >= 0 && rate < 1)) refuse("rate must be at least 0 and below 1, not {}", rate);
   }
@@ -110,18 +117,21 @@ struct EmbeddingDefinition : LayerDefinition, EmbeddingOptions {
   void describe(Fields& field) override {
     field("input_dim", input_dim);
     field("output_dim", output_dim);
-    field("embeddings_initializer", embeddings_initializer);
-    field.only("mask_zero", false);
+    describe_weight(field, "embeddings", embeddings_initializer, embeddings_regularizer,
+                    embeddings_constraint);
+    field("mask_zero", mask_zero);
   }
   bool autocasts() const override { return false; }  // bfloat16 would round ids that arrive as floats
   void build(const std::vector<Shape>&) override {
     require_positive("input_dim", input_dim);
     require_positive("output_dim", output_dim);
-    embeddings = add_weight("embeddings", {input_dim, output_dim}, embeddings_initializer);
+    embeddings = add_weight("embeddings", {input_dim, output_dim}, embeddings_initializer,
+                            {.regularizer = embeddings_regularizer, .constraint = embeddings_constraint});
   }
   Tensors call(const Tensors& inputs, const CallOptions&) override {
     const Tensor ids = checked_indices(inputs[0], input_dim, "the ids of '" + embeddings.name() + "'");
-    return {cast(take(embeddings, ids), compute_dtype())};
+    return {
+        with_mask(cast(take(embeddings, ids), compute_dtype()), mask_zero ? not_equal(ids, 0) : Tensor())};
   }
 
   std::int64_t input_dim, output_dim;

@@ -2,6 +2,7 @@
 #include "nn/layers/common.h"
 #include "nn/layers/resize.h"
 #include "nn/serialization.h"
+#include "octavo/layers/preprocessing.h"
 
 namespace octavo {
 namespace {

@@ -1,3 +1,4 @@
+#include "octavo/layers/normalization.h"
 #include "base/fail.h"
 #include "ir/build.h"
 #include "nn/layers/common.h"

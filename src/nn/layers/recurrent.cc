@@ -1,3 +1,4 @@
+#include "octavo/layers/recurrent.h"
 #include "nn/layers/common.h"
 #include "nn/serialization.h"
 #include "tensor/trace.h"

@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "nn/layers/common.h"
 #include "nn/serialization.h"
+#include "octavo/layers/convolution.h"
 
 namespace octavo {
 namespace {

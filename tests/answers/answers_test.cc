@@ -1,8 +1,8 @@
-// Models that Keras saved, against the answers that Keras gave: see tests/fixtures/generate.py.
+// Models that Keras saved, against the answers that Keras gave: see tests/fixtures/keras_answers.py.
 
 #include <gtest/gtest.h>
 
-#include "octavo/octavo.h"
+#include "octavo/data_files.h"
 #include "support/files.h"
 #include "support/tensors.h"
 
@@ -87,10 +87,10 @@ TEST_P(KerasAnswersAfterSaving, TrainingGoesOnAsIfUnbroken) {
   expect_trained(second);
 }
 
-const auto models = ::testing::Values("convnet", "sentiment", "regression", "towers", "keyed");
+const auto models = ::testing::ValuesIn(answered_models());
 
 std::string case_name(const ::testing::TestParamInfo<KerasAnswers::ParamType>& info) {
-  return std::get<0>(info.param);
+  return std::filesystem::path(std::get<0>(info.param)).filename();
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, KerasAnswers, ::testing::Combine(models, ::testing::Values("cpu")), case_name);

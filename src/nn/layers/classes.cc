@@ -1,0 +1,24 @@
+// The built-in layers. Each file lists its own, and only this one needs to know of them all.
+
+#include "nn/serialization.h"
+
+namespace octavo {
+
+Factories core_layer_classes();
+Factories image_layer_classes();
+Factories normalization_layer_classes();
+Factories recurrent_layer_classes();
+Factories window_layer_classes();
+
+Factories layer_classes() {
+  Factories all;
+  const auto add = [&](const Factories& family) { all.insert(all.end(), family.begin(), family.end()); };
+  add(core_layer_classes());
+  add(image_layer_classes());
+  add(normalization_layer_classes());
+  add(recurrent_layer_classes());
+  add(window_layer_classes());
+  return all;
+}
+
+}  // namespace octavo
