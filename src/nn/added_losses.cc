@@ -9,7 +9,7 @@ namespace {
 
 struct Added {
   const LayerDefinition* outermost;
-  std::weak_ptr<LayerDefinition> life;  // a trainer's model owns nothing, so this alone cannot identify it
+  std::optional<std::weak_ptr<LayerDefinition>> life;  // a trainer's handle on its model owns nothing
   Tensor loss;
 };
 
@@ -22,7 +22,7 @@ CallScope::CallScope(const Layer& layer) : is_outermost_(outermost_layer == null
   if (!is_outermost_) return;
   outermost_layer = &layer;
   std::erase_if(added, [&](const Added& entry) {
-    return entry.outermost == &layer.definition() || entry.life.expired();
+    return entry.outermost == &layer.definition() || (entry.life && entry.life->expired());
   });
 }
 
@@ -32,7 +32,8 @@ CallScope::~CallScope() {
 
 void CallScope::add_loss(const Tensor& share) {
   if (outermost_layer == nullptr) refuse("add_loss must be called from a layer's call");
-  added.push_back({&outermost_layer->definition(), outermost_layer->shared(), share});
+  Added& entry = added.emplace_back(Added{&outermost_layer->definition(), {}, share});
+  if (outermost_layer->shared().use_count() > 0) entry.life = outermost_layer->shared();
 }
 
 Tensors CallScope::losses_of(const Layer& outermost) {
