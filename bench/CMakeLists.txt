@@ -1,6 +1,8 @@
 # Built only on request: cmake --build build --target benchmarks
 add_executable(latency EXCLUDE_FROM_ALL latency.cc)
 target_link_libraries(latency PRIVATE octavo::octavo)
+add_executable(input_pipeline EXCLUDE_FROM_ALL input_pipeline.cc)
+target_link_libraries(input_pipeline PRIVATE octavo::octavo)
 
 # What race.py runs.
 add_custom_target(race_programs DEPENDS octavo_command imdb_lstm mnist_mlp fashion_cnn mnist_cnn latency)
