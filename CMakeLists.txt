@@ -30,7 +30,7 @@ target_include_directories(octavo PUBLIC include)
 target_link_libraries(octavo PRIVATE octavo_internals)
 
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/engine/cpu/fused/*.cc src/engine/cpu/kernels/*.cc
-  src/data/tfrecord/example.cc)
+  src/data/tfrecord/example.cc src/data/tfrecord/varints.cc)
 set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(src/data/images/jpeg.cc src/data/images/stretch.cc PROPERTIES COMPILE_OPTIONS -O3)
 

@@ -1,4 +1,4 @@
-// Instruments: src/data/tfrecord/example.cc src/data/tfrecord/example_parser.cc
+// Instruments: src/data/tfrecord/example.cc src/data/tfrecord/example_parser.cc src/data/tfrecord/varints.cc
 
 #include "fuzzing.h"
 #include "octavo/tfrecord.h"

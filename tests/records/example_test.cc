@@ -115,7 +115,7 @@ TEST(Example, TheLastListOfANameCounts) {
 TEST(Example, IntegersOfEveryWidthComeBack) {
   std::mt19937 random(0);
   for (int trial = 0; trial < 400; ++trial) {
-    std::vector<std::int32_t> values(random() % 200);
+    std::vector<std::int32_t> values(random() % (trial % 7 == 0 ? 3000 : 200));
     const unsigned most_bits = trial % 2 == 0 ? 8 + trial % 16 : 32;
     for (std::int32_t& value : values)
       value = static_cast<std::int32_t>(random() >> (31 - random() % most_bits));

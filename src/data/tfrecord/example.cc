@@ -1,5 +1,6 @@
 #include "data/tfrecord/example.h"
 
+#include <algorithm>
 #include <cstring>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
@@ -8,6 +9,7 @@
 
 #include "base/fail.h"
 #include "base/numbers.h"
+#include "data/tfrecord/varints.h"
 #include "octavo/ops.h"
 #include "octavo/tfrecord.h"
 #include "tensor/trace.h"
@@ -80,22 +82,9 @@ void for_each_run(const StoredFeature& feature, const Visit& visit) {
   });
 }
 
-constexpr std::uint64_t each_byte = 0x0101010101010101, high_bits = 0x80 * each_byte;
-
-std::uint64_t word_at(const char* bytes) {
-  std::uint64_t word = 0;
-  std::memcpy(&word, bytes, sizeof word);
-  return word;
-}
-
-/// Each varint has one byte without the high bit, its last.
 std::int64_t count_varints(std::string_view run) {
   if (!run.empty() && (run.back() & 0x80) != 0) refuse_malformed();
-  std::int64_t count = 0;
-  for (; run.size() >= 8; run.remove_prefix(8))
-    count += static_cast<std::int64_t>(((~word_at(run.data()) & high_bits) >> 7) * each_byte >> 56);
-  for (const char byte : run) count += (byte & 0x80) == 0;
-  return count;
+  return count_varint_ends(run);
 }
 
 struct BFloat16 {
@@ -114,50 +103,35 @@ bool fits(std::int64_t value) {
   }
 }
 
-/// Decodes eight bytes at a time without a branch on each, as long as the varints have one or two bytes and
-/// fit, as pixels and most tokens do. The last varint must end at `end`.
 template <class To>
-void decode_short_varints(const char*& from, const char* end, To*& output) {
-  const char* at = from;
-  for (To* to = output; end - at >= 8; from = at, output = to) {
-    const std::uint64_t word = word_at(at), continued = word & high_bits;
-    const auto* const bytes = reinterpret_cast<const std::uint8_t*>(at);
-    if (continued == 0 && !std::same_as<To, bool>) {
-      for (int i = 0; i < 8; ++i) to[i] = static_cast<To>(static_cast<std::uint8_t>(word >> (8 * i)));
-      to += 8;
-      at += 8;
-      continue;
+To narrowed(std::int64_t value, DType dtype) {
+  if (!fits<To>(value)) refuse_record("the value {} does not fit in {}", value, to_string(dtype));
+  return static_cast<To>(value);
+}
+
+template <class To>
+To* decode_varints(std::string_view run, DType dtype, To* to) {
+  constexpr std::size_t one_by_one = 32;  // so many bytes before vectors are tried again
+  while (!run.empty()) {
+    if (run.size() > one_by_one) {
+      std::int32_t scratch[1024], all_bits = 0;
+      const std::span values(scratch, take_short_varints(run, scratch));
+      for (const std::int32_t value : values) all_bits |= value;
+      if (!fits<To>(all_bits)) narrowed<To>(std::ranges::max(values), dtype);  // which refuses it
+      to = std::ranges::transform(values, to, [](std::int32_t value) { return static_cast<To>(value); }).out;
     }
-    if ((continued & (continued << 8)) != 0) return;
-    // Each byte is read as a value's first. A second byte's result is overwritten by the next value's.
-    std::uint32_t all_bits = 0, is_second = 0;
-    for (int i = 0; i < 7; ++i) {
-      const std::uint32_t has_second = bytes[i] >> 7;
-      const std::uint32_t value = (bytes[i] & 0x7fU) | ((bytes[i + 1] << 7) & -has_second);
-      *to = static_cast<To>(value);
-      to += 1 - is_second;
-      all_bits |= value;
-      is_second = has_second;
-    }
-    if (!fits<To>(all_bits)) return;
-    at += 7 + is_second;
+    const char *at = run.data(), *const end = at + run.size();
+    for (const char* const stop = at + std::min(run.size(), one_by_one); at < stop;)
+      *to++ = narrowed<To>(static_cast<std::int64_t>(protozero::decode_varint(&at, end)), dtype);
+    run = {at, end};
   }
+  return to;
 }
 
 template <class To>
 void decode_integers(const StoredFeature& feature, DType dtype, std::byte* memory) {
-  To* next = reinterpret_cast<To*>(memory);
-  for_each_run(feature, [&](std::string_view run) {
-    To* to = next;
-    for (const char *at = run.data(), *end = at + run.size(); at != end;) {
-      decode_short_varints(at, end, to);
-      if (at == end) break;
-      const auto value = static_cast<std::int64_t>(protozero::decode_varint(&at, end));
-      if (!fits<To>(value)) refuse_record("the value {} does not fit in {}", value, to_string(dtype));
-      *to++ = static_cast<To>(value);
-    }
-    next = to;
-  });
+  To* to = reinterpret_cast<To*>(memory);
+  for_each_run(feature, [&](std::string_view run) { to = decode_varints(run, dtype, to); });
 }
 
 void decode_floats(const StoredFeature& feature, DType dtype, std::byte* to) {
