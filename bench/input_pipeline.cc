@@ -1,5 +1,5 @@
 // Times passes over TFRecord files for input_race.py. Prints the sums of a first pass's images and labels,
-// and then the seconds of each further pass.
+// and then the seconds of each further pass: PASSES without prefetching, and as many with it.
 
 #include <octavo/images.h>
 #include <octavo/tfrecord.h>
@@ -16,7 +16,7 @@ namespace {
 namespace ov = octavo;
 
 ov::Dataset digits(const std::string& files, const ov::Feature& image) {
-  return ov::example_dataset(files, {image, {"label", ov::int32}}).shuffle(10'000).batch(128).prefetch();
+  return ov::example_dataset(files, {image, {"label", ov::int32}}).shuffle(10'000).batch(128);
 }
 
 ov::Dataset photos(const std::string& files) {
@@ -25,8 +25,7 @@ ov::Dataset photos(const std::string& files) {
   };
   return ov::example_dataset(files, {{"image", ov::DType::string}, {"label", ov::int32}})
       .map(decode, {.num_parallel_calls = ov::autotune})
-      .batch(32)
-      .prefetch();
+      .batch(32);
 }
 
 ov::Dataset pipeline(const std::string& workload, const std::string& files) {
@@ -66,7 +65,9 @@ int main(int argc, char** argv) {
   try {
     const ov::Dataset dataset = pipeline(argv[1], argv[2]);
     print_sums(dataset);
-    for (int left = std::stoi(argv[3]); left > 0; --left) std::cout << ' ' << seconds_of_pass(dataset);
+    for (const ov::Dataset& setting : {dataset, dataset.prefetch()}) {
+      for (int left = std::stoi(argv[3]); left > 0; --left) std::cout << ' ' << seconds_of_pass(setting);
+    }
     std::cout << '\n';
     return 0;
   } catch (const std::exception& error) {

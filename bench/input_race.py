@@ -34,7 +34,9 @@ def parse_options() -> argparse.Namespace:
     add("--bin", type=Path, default=BENCH.parent / "build/bin", help="default: %(default)s")
     options = parser.parse_args()
     if not (options.bin / "input_pipeline").is_file():
-        parser.error(f"{options.bin} has no input_pipeline; run `cmake --build build --target input_pipeline`")
+        parser.error(
+            f"{options.bin} has no input_pipeline; run `cmake --build build --target input_pipeline`"
+        )
     if options.json and not options.json.parent.is_dir():
         parser.error(f"--json: there is no folder {options.json.parent}")
     return options
@@ -52,11 +54,15 @@ def run_workload(name: str, options: argparse.Namespace) -> Result:
         result = ask_tensorflow("write", name, folder, options.data or "", rows)
         os.sync()  # or the kernel would be writing the files out during the passes
         theirs = ask_tensorflow("time", name, folder, PASSES)
-        line = run([options.bin.resolve() / "input_pipeline", name, "*.tfrecord", PASSES], Path(folder)).last_line
+        line = run(
+            [options.bin.resolve() / "input_pipeline", name, "*.tfrecord", PASSES], Path(folder)
+        ).last_line
     figures = [float(word) for word in line.split()]
     ours = {"sums": figures[:2], "passes": figures[2:]}
     tolerance = 1e-2 if name == "jpeg" else 1e-9  # decoders of JPEG round differently
-    if not all(math.isclose(a, b, rel_tol=tolerance) for a, b in zip(ours["sums"], theirs["sums"], strict=True)):
+    if not all(
+        math.isclose(a, b, rel_tol=tolerance) for a, b in zip(ours["sums"], theirs["sums"], strict=True)
+    ):
         raise ProcessError(f"the images and labels sum to {ours['sums']}, but in tf.data to {theirs['sums']}")
     return result | {"octavo": ours, "tf.data": theirs}
 
@@ -67,9 +73,23 @@ def report(results: dict[str, Result], quick: bool) -> tuple[str, bool]:
     for name, result in results.items():
         ours, theirs = (result["records"] / min(result[who]["passes"]) for who in ("octavo", "tf.data"))
         verdict = "not judged" if quick else "met" if ours / theirs >= TARGETS[name] else "missed"
-        rows.append([name, verdict, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.2f}x", f"{TARGETS[name]:.2f}x"])
-        setting = ", ".join(f"{key}={'AUTOTUNE' if value == -1 else value}" for key, value in result["tf.data"]["setting"].items())
-        notes.append(f"- {name}: {result['records']:,} records of {result['data']}. tf.data's best: {setting}.")
+        rows.append(
+            [
+                name,
+                verdict,
+                f"{ours:,.0f}",
+                f"{theirs:,.0f}",
+                f"{ours / theirs:.2f}x",
+                f"{TARGETS[name]:.2f}x",
+            ]
+        )
+        setting = ", ".join(
+            f"{key}={'AUTOTUNE' if value == -1 else value}"
+            for key, value in result["tf.data"]["setting"].items()
+        )
+        notes.append(
+            f"- {name}: {result['records']:,} records of {result['data']}. tf.data's best: {setting}."
+        )
     header = ["workload", "verdict", "Octavo, records/s", "tf.data, records/s", "ratio", "target"]
     text = "\n".join([markdown(header, rows, text_columns=2), "", *notes, f"- Host: {describe_host()}."])
     return text, any("missed" in row for row in rows)

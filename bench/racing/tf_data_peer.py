@@ -53,7 +53,9 @@ def write(workload: str, folder: str, source: str, rows: str) -> dict[str, Any]:
         labels = np.arange(len(images)) % 10
         origin = f"seeded JPEGs of about 500 x 375 and {statistics.mean(map(len, images)) / 1000:.0f} kB"
     else:
-        (images, labels), origin = find_rows(WORKLOADS["mnist_mlp"], int(rows), Path(source) if source else None)
+        (images, labels), origin = find_rows(
+            WORKLOADS["mnist_mlp"], int(rows), Path(source) if source else None
+        )
         images, labels = images[: int(rows)].reshape(-1, 784).astype(np.uint8), labels.reshape(-1)
     for shard in range(SHARDS):
         with tf.io.TFRecordWriter(f"{folder}/{shard}.tfrecord") as writer:
@@ -89,7 +91,9 @@ def pipeline(workload: str, files: list[str], setting: Setting) -> Any:
 
     calls = {"num_parallel_calls": setting["num_parallel_calls"]}
     batch_first = setting["parse"] == "after batching"
-    data = tf.data.TFRecordDataset(files, buffer_size=setting["buffer_size"], num_parallel_reads=setting["num_parallel_reads"])
+    data = tf.data.TFRecordDataset(
+        files, buffer_size=setting["buffer_size"], num_parallel_reads=setting["num_parallel_reads"]
+    )
     if workload == "jpeg" and batch_first:
         data = data.batch(32).map(parse).unbatch().map(decode, **calls).batch(32)
     elif workload == "jpeg":
@@ -105,7 +109,9 @@ def pipeline(workload: str, files: list[str], setting: Setting) -> Any:
 
 def time_passes(data: Any, loop: str, count: int) -> list[float]:
     """With `reduce`, no batch passes through Python. It is traced before the clock starts."""
-    in_graph = tf.function(lambda: data.reduce(0, lambda n, _: n + 1), autograph=False).get_concrete_function()
+    in_graph = tf.function(
+        lambda: data.reduce(0, lambda n, _: n + 1), autograph=False
+    ).get_concrete_function()
     seconds = []
     for _ in range(count):
         start = time.perf_counter()
@@ -133,7 +139,13 @@ def time_best(workload: str, folder: str, passes: str) -> dict[str, Any]:
             tried.append((trial(best | {name: value}, least), best | {name: value}))
     least, best = min(tried, key=lambda pair: pair[0])
     seconds = [least, *time_passes(pipeline(workload, files, best), best["loop"], int(passes))]
-    return {"sums": sums.tolist(), "passes": seconds, "setting": best, "tried": tried, "version": tf.__version__}
+    return {
+        "sums": sums.tolist(),
+        "passes": seconds,
+        "setting": best,
+        "tried": tried,
+        "version": tf.__version__,
+    }
 
 
 def main(action: str, *arguments: str) -> None:
