@@ -34,9 +34,9 @@ struct DataOptions {
   bool stream = false;  ///< even data that would fit in memory; of array files, only .npy can be streamed
 };
 
-/// Reads array files; tables, TFRecord files and lines of text, which a pattern may name; a folder of images or
-/// texts; or the dataset called "mnist", "fashion_mnist" or "imdb". Data that is too large is not loaded: the
-/// result's `x` and `y` are then empty, and the model's methods stream it.
+/// Reads array files; tables, TFRecord files and lines of text, which a pattern may name; a folder of images
+/// or texts; or the dataset called "mnist", "fashion_mnist" or "imdb". Data that is too large is not loaded:
+/// the result's `x` and `y` are then empty, and the model's methods stream it.
 ///
 /// In an .npz file, a lone input is "x" and a lone target "y"; where there are several, each has its layer's
 /// name. "sample_weight" is optional. The same names may end in "_train" or "_test". The rows of an IDX file

@@ -9,7 +9,8 @@ namespace {
 Config as_json(const DataSummary& summary) {
   Config::List fields;
   for (const Field& field : summary.fields) {
-    fields.emplace_back(Config::Object{{"name", field.name}, {"dtype", to_string(field.dtype)}, {"shape", to_config(field.shape)}});
+    fields.emplace_back(Config::Object{
+        {"name", field.name}, {"dtype", to_string(field.dtype)}, {"shape", to_config(field.shape)}});
   }
   return Config::Object{{"format", summary.format},
                         {"count", summary.count},
@@ -24,7 +25,8 @@ Config as_json(const DataSummary& summary) {
 void InspectCommand::run() const {
   const DataSummary summary = inspect_data(path, source);
   if (json) return fmt::print("{}\n", to_json(as_json(summary)));
-  fmt::print("{}: {} records in {} file(s)", summary.format, with_commas(summary.count), with_commas(summary.files));
+  fmt::print("{}: {} records in {} file(s)", summary.format, with_commas(summary.count),
+             with_commas(summary.files));
   fmt::print("{}\n\n", summary.skipped > 0 ? ", and " + with_commas(summary.skipped) + " skipped" : "");
   std::size_t width = std::string_view("field").size();
   for (const Field& field : summary.fields) width = std::max(width, field.name.size());
@@ -33,11 +35,13 @@ void InspectCommand::run() const {
   for (const Field& field : summary.fields)
     fmt::print("{:<{}}  {:<7}  {}\n", field.name, width, to_string(field.dtype), to_string(field.shape));
   if (!summary.classes.empty()) fmt::print("\n{:<{}}  records\n", "class", width);
-  for (const auto& [name, count] : summary.classes) fmt::print("{:<{}}  {}\n", name, width, with_commas(count));
+  for (const auto& [name, count] : summary.classes)
+    fmt::print("{:<{}}  {}\n", name, width, with_commas(count));
 }
 
 void ConvertDataCommand::run() const {
-  for (const std::filesystem::path& file : convert_data(path, out, options)) fmt::print("{}\n", file.string());
+  for (const std::filesystem::path& file : convert_data(path, out, options))
+    fmt::print("{}\n", file.string());
 }
 
 }  // namespace octavo::cli

@@ -42,7 +42,9 @@ void add_names(CLI::App& app, const std::string& name, const std::string& help,
 double parse_scale(const std::string& text) {
   const std::size_t slash = text.find('/');
   double above = 0, below = 1;
-  if (CLI::detail::lexical_cast(text.substr(0, slash), above) && (slash == std::string::npos || CLI::detail::lexical_cast(text.substr(slash + 1), below)) && std::isnormal(above / below))
+  if (CLI::detail::lexical_cast(text.substr(0, slash), above) &&
+      (slash == std::string::npos || CLI::detail::lexical_cast(text.substr(slash + 1), below)) &&
+      std::isnormal(above / below))
     return above / below;
   throw CLI::ValidationError("--scale", "must be a number such as 0.5 or 1/255, not " + text);
 }
@@ -52,11 +54,13 @@ void add_flags(CLI::App& app, ModelFlags& flags) {
   add_file(app, "--weights", flags.weights, "Take the weights from this .weights.h5 or .keras file");
 }
 
-constexpr const char* data_help = "Arrays, tables, TFRecords, text, or a folder of images or texts; quote a pattern";
+constexpr const char* data_help =
+    "Arrays, tables, TFRecords, text, or a folder of images or texts; quote a pattern";
 
 void add_character(CLI::App& app, const std::string& name, char& character, const std::string& help) {
   const auto take = [&character, name](const std::string& text) {
-    if (text.size() != 1 && text != "tab" && text != "\\t") throw CLI::ValidationError(name, "must be one character, or tab");
+    if (text.size() != 1 && text != "tab" && text != "\\t")
+      throw CLI::ValidationError(name, "must be one character, or tab");
     character = text.size() == 1 ? text[0] : '\t';
   };
   app.add_option_function<std::string>(name, take, help)->type_name("CHAR");
@@ -66,22 +70,41 @@ void add_flags(CLI::App& command, SourceOptions& source) {
   CLI::App& app = *command.add_option_group("Reading files");
   add_character(app, "--delimiter", source.csv.delimiter, "A table's separator, where it is in doubt");
   add_character(app, "--decimal", source.csv.decimal, "Its decimal mark, '.' or ','");
-  app.add_option("--header-line", source.csv.header_line, "The line that names its columns; 0 if none does")->type_name("N");
-  CLI::Option* records = add_count(app, "--record-bytes", source.record_bytes, "The files hold binary records of this size");
-  app.add_option("--header-bytes", source.header_bytes, "Bytes before the first record")->type_name("N")->needs(records);
-  app.add_option("--label-bytes", source.label_bytes, "One-byte labels that start a record (default: 1)")->type_name("N")->needs(records);
-  app.add_flag("--skip-bad-records", source.skip_bad_records, "Drop and count damaged records, rows and images");
+  app.add_option("--header-line", source.csv.header_line, "The line that names its columns; 0 if none does")
+      ->type_name("N");
+  CLI::Option* records =
+      add_count(app, "--record-bytes", source.record_bytes, "The files hold binary records of this size");
+  app.add_option("--header-bytes", source.header_bytes, "Bytes before the first record")
+      ->type_name("N")
+      ->needs(records);
+  app.add_option("--label-bytes", source.label_bytes, "One-byte labels that start a record (default: 1)")
+      ->type_name("N")
+      ->needs(records);
+  app.add_flag("--skip-bad-records", source.skip_bad_records,
+               "Drop and count damaged records, rows and images");
 }
 
 void add_flags(CLI::App& command, DataOptions& data) {
   CLI::App& app = *command.add_option_group("From records to rows", "By default, as the model was trained");
-  add_names(app, "--label", "The target's columns or features, or one per output", [&data](const auto& names) { data.label = names; });
-  add_names(app, "--features", "The input's columns or features (default: all others)", [&data](const auto& names) { data.features = names; });
+  add_names(app, "--label", "The target's columns or features, or one per output",
+            [&data](const auto& names) { data.label = names; });
+  add_names(app, "--features", "The input's columns or features (default: all others)",
+            [&data](const auto& names) { data.features = names; });
   app.add_option("--text", data.text, "A column or feature to turn into word ids")->type_name("NAME");
-  app.add_option_function<std::string>("--vocabulary", [&data](const std::string& path) { data.vocabulary = path; }, "Its words, one on each line, instead of learning them")->type_name("FILE");
-  add_count(app, "--sequence-length", data.sequence_length, "For a model of any length (default: the longest)");
-  app.add_option("--image-size", data.image_size, "For a model of any image size")->type_name("H,W")->delimiter(',')->allow_extra_args(false);
-  app.add_option_function<std::string>("--scale", [&data](const std::string& text) { data.scale = parse_scale(text); }, "Multiplies pixels and features, such as 1/255")->type_name("FACTOR");
+  app.add_option_function<std::string>(
+         "--vocabulary", [&data](const std::string& path) { data.vocabulary = path; },
+         "Its words, one on each line, instead of learning them")
+      ->type_name("FILE");
+  add_count(app, "--sequence-length", data.sequence_length,
+            "For a model of any length (default: the longest)");
+  app.add_option("--image-size", data.image_size, "For a model of any image size")
+      ->type_name("H,W")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  app.add_option_function<std::string>(
+         "--scale", [&data](const std::string& text) { data.scale = parse_scale(text); },
+         "Multiplies pixels and features, such as 1/255")
+      ->type_name("FACTOR");
   app.add_flag("--stream", data.stream, "Read the files for each pass, even if they would fit in memory");
   add_flags(command, data.source);
 }
@@ -205,11 +228,18 @@ void add_flags(CLI::App& app, InspectCommand& inspect) {
 void add_flags(CLI::App& app, ConvertDataCommand& convert) {
   ConvertOptions& options = convert.options;
   add_file(app, "DATA", convert.path, data_help)->required();
-  add_file(app, "--out", convert.out, "The shards' name: d.tfrecord gives d-00000-of-00012.tfrecord")->required();
+  add_file(app, "--out", convert.out, "The shards' name: d.tfrecord gives d-00000-of-00012.tfrecord")
+      ->required();
   add_file(app, "--targets", options.targets, "The targets, where DATA holds inputs only");
-  app.add_flag_callback("--test-split", [&options] { options.split = Split::test; }, "Take x_test and y_test, not x_train and y_train");
-  app.add_option("--compression", options.output.compression, "Compress each shard")->check(CLI::IsMember({"gzip", "zlib"}));
-  app.add_option("--shard-size", options.output.shard_bytes, "Such as 20MB; 0 writes one file (default: 100MB)")->type_name("SIZE")->transform(CLI::AsSizeValue(false).description(""));
+  app.add_flag_callback(
+      "--test-split", [&options] { options.split = Split::test; },
+      "Take x_test and y_test, not x_train and y_train");
+  app.add_option("--compression", options.output.compression, "Compress each shard")
+      ->check(CLI::IsMember({"gzip", "zlib"}));
+  app.add_option("--shard-size", options.output.shard_bytes,
+                 "Such as 20MB; 0 writes one file (default: 100MB)")
+      ->type_name("SIZE")
+      ->transform(CLI::AsSizeValue(false).description(""));
   add_flags(app, options.source);
 }
 
@@ -231,7 +261,8 @@ int run(int argc, char** argv) {
   add_command<PredictCommand>(app, "predict", "Write a model's outputs for some data");
   add_command<CompileCommand>(app, "compile", "Report a training step's memory and cost, without training");
   add_command<SummaryCommand>(app, "summary", "Print a model's layers, shapes and parameter counts");
-  CLI::App& data = *app.add_subcommand("data", "Look into data files, or convert them")->require_subcommand(1);
+  CLI::App& data =
+      *app.add_subcommand("data", "Look into data files, or convert them")->require_subcommand(1);
   add_command<InspectCommand>(data, "inspect", "Print the fields, shapes and count of any data");
   add_command<ConvertDataCommand>(data, "convert", "Write any data as TFRecord shards");
   add_command<DevicesCommand>(app, "devices", "List the devices found, and how to get the others");

@@ -95,7 +95,8 @@ std::string npy_header(DType dtype, const Shape& shape) {
 }
 
 std::string npy_header(const std::string& descr, const Shape& shape) {
-  std::string dict = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': {}, }}", descr, to_string(shape));
+  std::string dict =
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': {}, }}", descr, to_string(shape));
   constexpr std::int64_t preamble = 10, alignment = 64;
   dict.resize(round_up(preamble + std::ssize(dict) + 1, alignment) - preamble, ' ');
   dict.back() = '\n';

@@ -103,7 +103,10 @@ std::int64_t Feed::capacity_for(const Part& part, std::int64_t rows) {
   const auto found = std::ranges::find(capacities_, row, &decltype(capacities_)::value_type::first);
   if (found != capacities_.end()) return found->second = std::max(found->second, rows);
   if (capacities_.size() == many_shapes) {
-    notice(fmt::format("the batches have over {} shapes, and each compiles the step again; pad them to a few, as bucket_by_sequence_length does", many_shapes));
+    notice(
+        fmt::format("the batches have over {} shapes, and each compiles the step again; pad them to a few, "
+                    "as bucket_by_sequence_length does",
+                    many_shapes));
   }
   return capacities_.emplace_back(std::move(row), rows).second;
 }

@@ -134,7 +134,8 @@ DistributedIterator Strategy::distribute(const Dataset& dataset) const {
 
 DistributedIterator Strategy::distribute_datasets_from_function(
     const std::function<Dataset(const InputContext&)>& make) const {
-  return DistributedIterator(std::make_shared<detail::Feed>(devices_, detail::batches_from_function(make, num_replicas_in_sync()), true));
+  return DistributedIterator(std::make_shared<detail::Feed>(
+      devices_, detail::batches_from_function(make, num_replicas_in_sync()), true));
 }
 
 PerReplica Strategy::distribute_values_from_function(

@@ -128,7 +128,8 @@ Config ModelFile::read_config() const {
 Config ModelFile::read_preprocessing() const {
   if (kind_ != Kind::archive) return {};
   const ZipReader archive(path_);
-  return archive.contains(metadata_member) ? read_json_member(archive, metadata_member)[preprocessing_key] : Config();
+  return archive.contains(metadata_member) ? read_json_member(archive, metadata_member)[preprocessing_key]
+                                           : Config();
 }
 
 Hdf5Reader ModelFile::open_weights() const {

@@ -25,6 +25,9 @@ struct LayerCall {
 };
 }  // namespace detail
 
+/// The symbol that a deserialized InputLayer stands for. Refuses any other layer.
+Input input_of(const Layer& input_layer);
+
 /// Stands for `inputs[index]` among a call's arguments.
 Config symbol_argument(std::size_t index);
 /// The index that a leaf stands for, if it is a symbol.

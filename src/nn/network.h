@@ -9,9 +9,6 @@
 
 namespace octavo {
 
-/// The symbol that a deserialized InputLayer stands for. Refuses any other layer.
-Input input_of(const Layer& input_layer);
-
 /// A variable and where a Keras 3 weights file keeps it, such as "layers/lstm/cell/vars/0".
 struct SavedWeight {
   std::string path;

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "nn/factories.h"
 #include "octavo/config.h"
 #include "octavo/layer.h"
 #include "octavo/losses.h"
@@ -15,13 +16,6 @@
 namespace octavo {
 
 class Model;
-
-using Factories = std::vector<std::shared_ptr<Configurable> (*)()>;
-
-template <class... Definitions>
-Factories factories() {
-  return {detail::make_default<Definitions>...};
-}
 
 // The built-in classes, each list beside its definitions.
 Factories initializer_classes();

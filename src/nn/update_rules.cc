@@ -1,6 +1,6 @@
 // The built-in optimizers, with Keras's formulas.
 
-#include "nn/serialization.h"
+#include "nn/factories.h"
 #include "octavo/ops.h"
 #include "octavo/optimizers.h"
 

@@ -42,13 +42,16 @@ Tensors checked_arrays(const Model& model, const Data& data, bool with_targets) 
 
 detail::Batches batches_of(const Model& model, const Data& data, std::int64_t batch_size, bool with_targets,
                            std::optional<std::int64_t> first_step) {
-  if (holds_arrays(data)) return {{array_batches(checked_arrays(model, data, with_targets), batch_size, first_step)}};
+  if (holds_arrays(data))
+    return {{array_batches(checked_arrays(model, data, with_targets), batch_size, first_step)}};
   if (data.sample_weight.defined())
     refuse("with a dataset, sample weights must be the last tensor of each batch");
   if (data.dataset) return {{*data.dataset}};
   if (data.datasets_from_function)
-    return detail::batches_from_function(data.datasets_from_function, model.strategy().num_replicas_in_sync());
-  return {{data.files->batches(batch_size, first_step ? std::optional(shuffle_random(*first_step).bits()) : std::nullopt)}};
+    return detail::batches_from_function(data.datasets_from_function,
+                                         model.strategy().num_replicas_in_sync());
+  return {{data.files->batches(
+      batch_size, first_step ? std::optional(shuffle_random(*first_step).bits()) : std::nullopt)}};
 }
 
 ir::Types types_in_batch(const Model& model, const Data& data, bool with_targets) {
@@ -56,7 +59,8 @@ ir::Types types_in_batch(const Model& model, const Data& data, bool with_targets
   if (with_targets && data.sample_weight.defined()) batch.push_back(data.sample_weight);
   if (holds_arrays(data)) return types_of(batch);
   if (!data.dataset && !data.datasets_from_function) return types_of(data.files->first_row());
-  const std::optional<Tensors> first = batches_of(model, data, 1, with_targets).datasets[0].iterator({}).next();
+  const std::optional<Tensors> first =
+      batches_of(model, data, 1, with_targets).datasets[0].iterator({}).next();
   if (!first) refuse("the dataset has no batches");
   return types_of(*first);
 }
@@ -76,10 +80,12 @@ void check_indices(const Model& model, const Data& data, std::int64_t batch_size
 }
 
 Data split_off_validation(const Model& model, Data& data, double share) {
-  if (data.dataset || data.datasets_from_function) refuse("validation_split needs arrays; with a dataset, give validation_data");
+  if (data.dataset || data.datasets_from_function)
+    refuse("validation_split needs arrays; with a dataset, give validation_data");
   if (!(share > 0 && share < 1)) refuse("validation_split must lie between 0 and 1, not {}", share);
   Data held_out = data;
-  const std::int64_t rows = holds_arrays(data) ? common_row_count(checked_arrays(model, data, true)) : data.files->count_records();
+  const std::int64_t rows =
+      holds_arrays(data) ? common_row_count(checked_arrays(model, data, true)) : data.files->count_records();
   const auto kept = static_cast<std::int64_t>(std::floor(static_cast<double>(rows) * (1 - share)));
   if (kept == 0 || kept == rows)
     refuse("{} rows are too few to hold out a share of {} for validation", rows, share);

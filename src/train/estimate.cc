@@ -36,7 +36,8 @@ ir::Types implied_types(const Model& model, bool with_targets) {
 /// One replica's part of a batch.
 ir::Types batch_types(const Model& model, const StepOptions& options, std::int64_t rows) {
   if (options.training) model.optimizer();  // refuses a model that is not compiled
-  ir::Types types = options.like.empty() ? implied_types(model, options.training) : types_in_batch(model, options.like, options.training);
+  ir::Types types = options.like.empty() ? implied_types(model, options.training)
+                                         : types_in_batch(model, options.like, options.training);
   for (ir::Type& type : types) type.shape.at(0) = rows;
   return types;
 }

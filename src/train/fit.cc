@@ -111,11 +111,12 @@ Data with_weights(Data data, const Tensor& sample_weight) {
   return data;
 }
 
-/// The built-in engine stands still while a batch is read. Other devices go on with earlier steps, so for them
-/// only a host that does little else shows that they are starved.
+/// The built-in engine stands still while a batch is read. Other devices go on with earlier steps, so for
+/// them only a host that does little else shows that they are starved.
 bool is_input_bound(const Model& model, double seconds_reading, double seconds) {
   constexpr double least_seconds = 0.5;
-  return seconds_reading > least_seconds && seconds_reading > seconds * (is_host(model.strategy().devices()[0]) ? 0.5 : 0.8);
+  return seconds_reading > least_seconds &&
+         seconds_reading > seconds * (is_host(model.strategy().devices()[0]) ? 0.5 : 0.8);
 }
 
 }  // namespace
@@ -129,7 +130,7 @@ History Model::fit(const Data& data, const FitOptions& options) const {
   if (held_out.empty() && options.validation_steps != 0) refuse("validation_steps needs validation data");
 
   const detail::Batches batches = batches_of(*this, training, options.batch_size, true,
-                                     options.shuffle ? std::optional(first_step) : std::nullopt);
+                                             options.shuffle ? std::optional(first_step) : std::nullopt);
   StepRunner train(*this, &Trainer::train_step, batches, options.steps_per_epoch, "steps_per_epoch", true);
   check_indices(*this, training, options.batch_size, train.step());
   std::optional<StepRunner> validate;
@@ -157,7 +158,10 @@ History Model::fit(const Data& data, const FitOptions& options) const {
     }
     progress.finish(train.steps_done(), logs);
     if (is_input_bound(*this, reading, training_seconds) && !std::exchange(has_blamed_input, true)) {
-      notice(fmt::format("input, not compute, is the bottleneck: {:.0f}% of this epoch went to waiting for batches. Try prefetch(), a parallel map, cache() or TFRecord shards", 100 * reading / training_seconds));
+      notice(
+          fmt::format("input, not compute, is the bottleneck: {:.0f}% of this epoch went to waiting for "
+                      "batches. Try prefetch(), a parallel map, cache() or TFRecord shards",
+                      100 * reading / training_seconds));
     }
     for (const auto& [name, value] : logs) history.history[name].push_back(value);
     history.seconds.push_back(progress.seconds());

@@ -54,30 +54,46 @@ TEST(Dataset, SelectsElements) {
   EXPECT_EQ(odd.cardinality(), Dataset::unknown);
   EXPECT_EQ(flat(odd.shard(2, 1)), (Numbers{3, 7}));
   EXPECT_EQ(contents(Dataset::zip({ten.repeat(), ten.skip(8)})), (Lists{{0, 8}, {1, 9}}));
-  EXPECT_EQ(contents(Dataset::from_tensors(arange(3)).repeat(2).unbatch().batch(4)), (Lists{{0, 1, 2, 0}, {1, 2}}));
+  EXPECT_EQ(contents(Dataset::from_tensors(arange(3)).repeat(2).unbatch().batch(4)),
+            (Lists{{0, 1, 2, 0}, {1, 2}}));
   EXPECT_TRUE(refuses([&] { ten.shard(2, 2); }, "no shard 2 among 2"));
 }
 
 // The expected orders are those that tf.data gives.
 TEST(Dataset, InterleavesInTurns) {
-  const auto copies = [](int count) { return [count](const Tensor& x) { return Dataset::from_tensors(x).repeat(count > 0 ? count : x.item<int>()); }; };
+  const auto copies = [](int count) {
+    return [count](const Tensor& x) {
+      return Dataset::from_tensors(x).repeat(count > 0 ? count : x.item<int>());
+    };
+  };
   for (const bool parallel : {false, true}) {
-    EXPECT_EQ(flat(Dataset::range(1, 4).interleave(copies(3), {2, 2, parallel})), (Numbers{1, 1, 2, 2, 1, 2, 3, 3, 3}));
-    EXPECT_EQ(flat(Dataset::range(5).interleave(copies(0), {2, 1, parallel})), (Numbers{1, 2, 2, 3, 3, 4, 3, 4, 4, 4}));
+    EXPECT_EQ(flat(Dataset::range(1, 4).interleave(copies(3), {2, 2, parallel})),
+              (Numbers{1, 1, 2, 2, 1, 2, 3, 3, 3}));
+    EXPECT_EQ(flat(Dataset::range(5).interleave(copies(0), {2, 1, parallel})),
+              (Numbers{1, 2, 2, 3, 3, 4, 3, 4, 4, 4}));
   }
 }
 
 TEST(Dataset, PadsAndBuckets) {
-  const Dataset ragged = Dataset::range(1, 6).map([](const Tensor& n) { return Tensors{arange(n.item<int>()) + 1, n}; });
+  const Dataset ragged = Dataset::range(1, 6).map([](const Tensor& n) {
+    return Tensors{arange(n.item<int>()) + 1, n};
+  });
   EXPECT_EQ(contents(ragged.take(3).padded_batch(2)), (Lists{{1, 0, 1, 2, 1, 2}, {1, 2, 3, 3}}));
-  EXPECT_EQ(contents(ragged.take(2).padded_batch(2, {.padded_shapes = {{3}, {}}, .padding_values = {-1, 0}, .padding = "pre"})),
+  EXPECT_EQ(contents(ragged.take(2).padded_batch(
+                2, {.padded_shapes = {{3}, {}}, .padding_values = {-1, 0}, .padding = "pre"})),
             (Lists{{-1, -1, 1, -1, 1, 2, 1, 2}}));
   EXPECT_EQ(contents(ragged.bucket_by_sequence_length({1, 3, 6}, {4, 2, 1})),
             (Lists{{1, 2, 0, 1, 2, 3, 2, 3}, {1, 2, 3, 4, 0, 0, 4}, {1, 2, 3, 4, 5, 0, 5}, {1, 1}}));
-  const Dataset squares = Dataset::range(1, 3).map([](const Tensor& n) { return full({n.item<int>(), n.item<int>()}, 7); });
+  const Dataset squares = Dataset::range(1, 3).map([](const Tensor& n) {
+    return full({n.item<int>(), n.item<int>()}, 7);
+  });
   EXPECT_EQ(flat(squares.padded_batch(2)), (Numbers{7, 0, 0, 0, 7, 7, 7, 7}));
   EXPECT_TRUE(refuses([&] { contents(ragged.bucket_by_sequence_length({4}, 2)); }, "length 5 is longer"));
-  EXPECT_TRUE(refuses([&] { contents(ragged.padded_batch(5, {.padded_shapes = {{4}, {}}})); }, "(5,) does not fit"));
+  EXPECT_TRUE(refuses(
+      [&] {
+        contents(ragged.padded_batch(5, {.padded_shapes = {{4}, {}}}));
+      },
+      "(5,) does not fit"));
 }
 
 TEST(Dataset, CachesTheFirstWholePass) {
@@ -91,20 +107,29 @@ TEST(Dataset, CachesTheFirstWholePass) {
 TEST(Dataset, CarriesStringsButComputesWithNone) {
   Tensor batch;
   {
-    const Dataset words = Dataset::from_tensor_slices(Tensor::from_strings({"one", "", std::string("t\0o", 3)}));
-    batch = words.map([](const Tensor& word) { return Tensor::from_string(std::string(word.as_string()) + "!"); }).batch(3).iterator().next()->front();
+    const Dataset words =
+        Dataset::from_tensor_slices(Tensor::from_strings({"one", "", std::string("t\0o", 3)}));
+    batch =
+        words.map([](const Tensor& word) { return Tensor::from_string(std::string(word.as_string()) + "!"); })
+            .batch(3)
+            .iterator()
+            .next()
+            ->front();
   }
-  EXPECT_EQ(std::vector<std::string>(batch.strings().begin(), batch.strings().end()), (std::vector<std::string>{"one!", "!", {"t\0o!", 4}}));
+  EXPECT_EQ(std::vector<std::string>(batch.strings().begin(), batch.strings().end()),
+            (std::vector<std::string>{"one!", "!", {"t\0o!", 4}}));
   EXPECT_TRUE(refuses([&] { batch + batch; }, "turn this string(3,) into numbers"));
 }
 
 TEST(Dataset, DropsBadRecordsOnlyWhenAskedAndCountsThem) {
   EXPECT_TRUE(refuses([] { contents(damaged(10, 4).batch(3).prefetch()); }, "record 4"));
   const SkipCounter skipped;
-  EXPECT_EQ(contents(damaged(10, 4).batch(3).prefetch().ignore_errors(skipped)), (Lists{{0, 1, 2}, {3, 5, 6}, {7, 9}}));
+  EXPECT_EQ(contents(damaged(10, 4).batch(3).prefetch().ignore_errors(skipped)),
+            (Lists{{0, 1, 2}, {3, 5, 6}, {7, 9}}));
   EXPECT_EQ(skipped.count(), 2);
   // Its counterpart goes with it, and no other shard or part shifts.
-  EXPECT_EQ(flat(Dataset::zip({damaged(4, 2), Dataset::range(4)}).ignore_errors()), (Numbers{0, 0, 1, 1, 3, 3}));
+  EXPECT_EQ(flat(Dataset::zip({damaged(4, 2), Dataset::range(4)}).ignore_errors()),
+            (Numbers{0, 0, 1, 1, 3, 3}));
   EXPECT_EQ(flat(damaged(8, 4).shard(2, 1)), (Numbers{1, 3, 5, 7}));
   EXPECT_EQ(flat(damaged(8, 2).take(5).ignore_errors()), (Numbers{0, 1, 3}));
   EXPECT_EQ(flat(damaged(8, 2).skip(5).ignore_errors()), (Numbers{5, 7}));

@@ -24,7 +24,9 @@ Dataset random_pipeline(int number, int threads) {
   Dataset dataset = number % 3 == 0 ? damaged(30, 7).ignore_errors() : Dataset::range(30);
   for (int stage = 0; stage < 4; ++stage) {
     const std::int64_t size = 2 + random.below(3);
-    const auto spread = [size](const Tensor& x) { return Dataset::range(size).shuffle(size).map([x](const Tensor& i) { return x + i; }); };
+    const auto spread = [size](const Tensor& x) {
+      return Dataset::range(size).shuffle(size).map([x](const Tensor& i) { return x + i; });
+    };
     const std::vector<std::function<Dataset()>> choices{
         [&] { return dataset.map(with_noise, {threads}); },
         [&] { return dataset.shuffle(4 * size); },
@@ -34,7 +36,9 @@ Dataset random_pipeline(int number, int threads) {
         [&] { return dataset.skip(size).take(20); },
         [&] { return dataset.shard(2, 1); },
         [&] { return dataset.cache(); },
-        [&] { return dataset.take(8).interleave(spread, {3, 2, threads != 1}); }};
+        [&] {
+          return dataset.take(8).interleave(spread, {3, 2, threads != 1});
+        }};
     dataset = choices[random.below(std::ssize(choices))]();
   }
   return dataset.map(with_noise, {threads}).batch(3).repeat(2);
@@ -43,7 +47,8 @@ Dataset random_pipeline(int number, int threads) {
 TEST(Determinism, AnyThreadCountGivesTheSameElements) {
   for (int number = 0; number < 25; ++number) {
     const Lists expected = contents(random_pipeline(number, 1));
-    for (const int threads : {3, autotune}) EXPECT_EQ(contents(random_pipeline(number, threads)), expected) << number;
+    for (const int threads : {3, autotune})
+      EXPECT_EQ(contents(random_pipeline(number, threads)), expected) << number;
   }
 }
 
@@ -66,11 +71,13 @@ TEST(Determinism, ARestoredPositionGoesOnAsTheFirstIteratorDid) {
 
 TEST(Determinism, RestoringRunsNoMapOnEarlierElements) {
   std::atomic<int> calls = 0;
-  const Dataset dataset = Dataset::range(10).shuffle(10).map([&](const Tensor& x) { return ++calls, x; }).batch(2).repeat();
+  const Dataset dataset =
+      Dataset::range(10).shuffle(10).map([&](const Tensor& x) { return ++calls, x; }).batch(2).repeat();
   DatasetIterator restored = dataset.iterator({.elements = 5'000'000'003});
   EXPECT_EQ(calls, 0);
   EXPECT_EQ(restored.next()->front().size(), 2);
-  EXPECT_TRUE(refuses([] { Dataset::range(3).iterator({.elements = 4}); }, "after element 4, but the dataset has only 3"));
+  EXPECT_TRUE(refuses([] { Dataset::range(3).iterator({.elements = 4}); },
+                      "after element 4, but the dataset has only 3"));
 }
 
 TEST(Determinism, RandomNumbersDifferBetweenElementsAndPasses) {
@@ -93,7 +100,10 @@ TEST(ParallelMap, RunsCallsAtOnceAndReportsErrorsInOrder) {
 }
 
 TEST(ParallelMap, MayHoldAnother) {
-  const auto inner = [](const Tensor& n) { return Tensor(std::ssize(contents(Dataset::range(n.item<int>()).map([](const Tensor& x) { return x; }, {2})))); };
+  const auto inner = [](const Tensor& n) {
+    return Tensor(
+        std::ssize(contents(Dataset::range(n.item<int>()).map([](const Tensor& x) { return x; }, {2}))));
+  };
   EXPECT_EQ(flat(Dataset::range(12).map(inner, {2})), flat(Dataset::range(12)));
 }
 

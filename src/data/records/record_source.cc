@@ -11,7 +11,8 @@ namespace octavo {
 const Field* RecordSource::find(const std::string& name) const {
   auto found = std::ranges::find(fields, name, &Field::name);
   if (found == fields.end())
-    found = std::ranges::find_if(fields, [&](const Field& field) { return same_column_name(field.name, name); });
+    found =
+        std::ranges::find_if(fields, [&](const Field& field) { return same_column_name(field.name, name); });
   return found == fields.end() ? nullptr : &*found;
 }
 
@@ -31,10 +32,13 @@ Dataset read_whole_records(const RecordSource& source) {
   for (const Field& field : source.fields) requests.push_back({{field.name}, field.dtype});
   const Dataset records = source.read(requests);
   if (!source.is_folder()) return records;
-  return source.kind == SourceKind::texts ? load_texts(records) : records.map([](Tensors record) {
-    record[0] = read_file(record[0]);
-    return record;
-  }, {autotune});
+  return source.kind == SourceKind::texts ? load_texts(records)
+                                          : records.map(
+                                                [](Tensors record) {
+                                                  record[0] = read_file(record[0]);
+                                                  return record;
+                                                },
+                                                {autotune});
 }
 
 Dataset quietly_skipping(const Dataset& records, const SkipCounter& skipped) {

@@ -56,7 +56,8 @@ constexpr std::int64_t all_of_them = std::numeric_limits<std::int64_t>::max();
 
 Dataset strided(const Dataset& input, std::int64_t first, std::int64_t stride, std::int64_t most) {
   const std::int64_t all = input.cardinality();
-  std::int64_t count = all < 0 ? all : std::min(most, divide_up(std::max<std::int64_t>(all - first, 0), stride));
+  std::int64_t count =
+      all < 0 ? all : std::min(most, divide_up(std::max<std::int64_t>(all - first, 0), stride));
   if (all == Dataset::infinite && most != all_of_them) count = most;
   return transformed(input, count, [=](Stream stream, std::uint64_t) {
     return std::make_unique<Strided>(std::move(stream), first, stride, most, all >= 0);

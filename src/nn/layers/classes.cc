@@ -1,6 +1,6 @@
 // The built-in layers. Each file lists its own, and only this one needs to know of them all.
 
-#include "nn/serialization.h"
+#include "nn/factories.h"
 
 namespace octavo {
 

@@ -2,9 +2,9 @@
 
 #include "base/fail.h"
 #include "ir/graph.h"
+#include "nn/factories.h"
+#include "nn/layer_call.h"
 #include "nn/layers/common.h"
-#include "nn/network.h"
-#include "nn/serialization.h"
 #include "octavo/layers/core.h"
 #include "octavo/random.h"
 

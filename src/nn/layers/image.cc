@@ -1,7 +1,7 @@
 #include "base/fail.h"
+#include "nn/factories.h"
 #include "nn/layers/common.h"
 #include "nn/layers/resize.h"
-#include "nn/serialization.h"
 #include "octavo/layers/preprocessing.h"
 
 namespace octavo {

@@ -1,8 +1,8 @@
 #include "octavo/layers/normalization.h"
 #include "base/fail.h"
 #include "ir/build.h"
+#include "nn/factories.h"
 #include "nn/layers/common.h"
-#include "nn/serialization.h"
 #include "octavo/replica.h"
 #include "tensor/trace.h"
 

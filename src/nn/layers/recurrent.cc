@@ -1,6 +1,6 @@
 #include "octavo/layers/recurrent.h"
+#include "nn/factories.h"
 #include "nn/layers/common.h"
-#include "nn/serialization.h"
 #include "tensor/trace.h"
 
 namespace octavo {

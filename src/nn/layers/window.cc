@@ -1,8 +1,8 @@
 // Convolution and pooling layers.
 
 #include "base/fail.h"
+#include "nn/factories.h"
 #include "nn/layers/common.h"
-#include "nn/serialization.h"
 #include "octavo/layers/convolution.h"
 
 namespace octavo {

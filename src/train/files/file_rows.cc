@@ -23,7 +23,8 @@ std::int64_t bytes_held(const Tensors& element) {
 std::int64_t shuffle_buffer_size(const Dataset& records) {
   constexpr std::int64_t buffer_bytes = 64 << 20, sample = 64;
   std::int64_t bytes = 1, count = 0;
-  for (DatasetIterator first = quietly_skipping(records.take(sample)).iterator(); const auto record = first.next(); ++count)
+  for (DatasetIterator first = quietly_skipping(records.take(sample)).iterator();
+       const auto record = first.next(); ++count)
     bytes += bytes_held(*record);
   const std::int64_t size = std::max<std::int64_t>(buffer_bytes * count / bytes, 1);
   notice(fmt::format("the data is streamed, and shuffled within {} records at a time", with_commas(size)));
@@ -34,7 +35,9 @@ std::int64_t shuffle_buffer_size(const Dataset& records) {
 Dataset in_random_blocks(const Dataset& records, std::uint64_t seed) {
   constexpr std::int64_t blocks = 1024;
   const std::int64_t size = divide_up(records.cardinality(), blocks);
-  const auto block = [=](const Tensor& index) { return records.skip(index.item<std::int32_t>() * size).take(size); };
+  const auto block = [=](const Tensor& index) {
+    return records.skip(index.item<std::int32_t>() * size).take(size);
+  };
   return Dataset::range(blocks).shuffle(blocks, {.seed = seed}).interleave(block, {.cycle_length = 16});
 }
 
@@ -79,7 +82,8 @@ std::optional<Tensors> FileRows::load(std::int64_t most_bytes) const {
   const Tensors first = first_row();
   std::int64_t row_bytes = 1;
   for (const Tensor& tensor : first) row_bytes += host_bytes(tensor);
-  const std::int64_t most_rows = most_bytes / row_bytes, chunk_rows = std::clamp<std::int64_t>((1 << 20) / row_bytes, 1, 1024);
+  const std::int64_t most_rows = most_bytes / row_bytes,
+                     chunk_rows = std::clamp<std::int64_t>((1 << 20) / row_bytes, 1, 1024);
   if (pipeline_.records({}).cardinality() > most_rows) return std::nullopt;
 
   std::vector<Tensors> chunks(first.size());
@@ -104,7 +108,9 @@ std::int64_t FileRows::count_records() const {
 
 std::shared_ptr<const FileRows> FileRows::part(std::int64_t first, std::int64_t count) const {
   Pipeline pipeline = pipeline_;
-  pipeline.records = [=, all = pipeline_.records](std::optional<std::uint64_t>) { return all({}).skip(first).take(count); };
+  pipeline.records = [=, all = pipeline_.records](std::optional<std::uint64_t>) {
+    return all({}).skip(first).take(count);
+  };
   return std::make_shared<FileRows>(std::move(pipeline));
 }
 

@@ -36,7 +36,8 @@ NamedArrays origin_columns(const std::vector<detail::Origin>& origins) {
     numbers.push_back(origin.number);
   }
   NamedArrays columns{{"file", Tensor::from_strings(files)}};
-  if (origins[0].unit != nullptr) columns.emplace_back(origins[0].unit, Tensor(numbers, {std::ssize(numbers)}));
+  if (origins[0].unit != nullptr)
+    columns.emplace_back(origins[0].unit, Tensor(numbers, {std::ssize(numbers)}));
   return columns;
 }
 
@@ -54,7 +55,8 @@ NamedArrays describe_predictions(const Model& model, const Tensors& predictions,
   const std::vector<TargetRecipe> targets = saved_targets(model);
   for (std::size_t i = 0; i < targets.size(); ++i) {
     if (!targets[i].classifies || predictions[i].rank() != 2) continue;
-    columns.emplace_back(targets.size() == 1 ? "class" : scores[i].first + "_class", likeliest_classes(predictions[i], targets[i]));
+    columns.emplace_back(targets.size() == 1 ? "class" : scores[i].first + "_class",
+                         likeliest_classes(predictions[i], targets[i]));
   }
   columns.insert(columns.end(), scores.begin(), scores.end());
   return columns;

@@ -7,7 +7,9 @@ namespace {
 
 constexpr std::int64_t format_version = 1;
 
-Config as_list(const std::vector<std::string>& strings) { return Config::List(strings.begin(), strings.end()); }
+Config as_list(const std::vector<std::string>& strings) {
+  return Config::List(strings.begin(), strings.end());
+}
 
 std::vector<std::string> as_strings(const Config& list) {
   std::vector<std::string> strings;
@@ -16,7 +18,8 @@ std::vector<std::string> as_strings(const Config& list) {
 }
 
 Config write_input(const InputRecipe& input) {
-  Config config = Config::Object{{"kind", input.kind}, {"fields", as_list(input.fields)}, {"shape", to_config(input.shape)}};
+  Config config = Config::Object{
+      {"kind", input.kind}, {"fields", as_list(input.fields)}, {"shape", to_config(input.shape)}};
   if (input.kind == "image") config.set("image_shape", to_config(input.image_shape));
   if (input.kind == "word_ids") config.set("padding", "pre");
   if (input.is_text()) config.set("vocabulary", as_list(input.vocabulary));
@@ -30,7 +33,8 @@ InputRecipe read_input(const Config& config) {
   if (input.kind == "image") from_config(config["image_shape"], input.image_shape);
   if (input.is_text()) input.vocabulary = as_strings(config["vocabulary"]);
   if (!input.is_text()) input.scale = config["scale"].as_double();
-  if (input.fields.empty() || (input.kind == "image" && input.image_shape.size() != 3)) refuse("an input is damaged");
+  if (input.fields.empty() || (input.kind == "image" && input.image_shape.size() != 3))
+    refuse("an input is damaged");
   return input;
 }
 
