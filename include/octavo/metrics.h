@@ -15,7 +15,7 @@ class MetricDefinition : public Configurable {
 
   /// `sample_weight` may be undefined.
   virtual void update(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) = 0;
-  /// A scalar.
+  /// A scalar, or a vector, whose items are logged as "name[0]", "name[1]" and so on.
   virtual Tensor result() const = 0;
   /// Zeroes every variable.
   virtual void reset();
@@ -31,7 +31,7 @@ class MetricDefinition : public Configurable {
   Variables variables_;
 };
 
-/// The weighted mean of one value per example.
+/// The weighted mean of one value per example. Steps that `y_pred` masks count for nothing.
 class MeanMetricDefinition : public MetricDefinition {
  public:
   /// Any axes after the first are averaged.
@@ -48,8 +48,8 @@ class MeanMetricDefinition : public MetricDefinition {
 class Metric : public Handle<MetricDefinition> {
  public:
   using Handle::Handle;
-  /// By Keras's name, which is also its name in the logs: "accuracy" (chosen from the shapes),
-  /// "binary_accuracy", "categorical_accuracy", "sparse_categorical_accuracy", or any loss's name.
+  /// By Keras's name, which is also its name in the logs: "accuracy" (chosen from the shapes), that of a
+  /// class here or under metrics/, such as "auc" or "binary_accuracy", or any loss's.
   Metric(const std::string& name);
   Metric(const char* name) : Metric(std::string(name)) {}
 

@@ -21,6 +21,7 @@ class FileRows;
 }
 
 /// Rows of inputs and targets, one tensor per input and output of the model; or a dataset of batches.
+/// An output with neither a loss nor a metric needs no target, and a dataset's batches hold none for it.
 struct Data {
   Data() = default;
   Data(OneOrMore<Tensor> inputs, OneOrMore<Tensor> targets, Tensor weights = {})
@@ -33,17 +34,19 @@ struct Data {
   bool empty() const { return x.empty() && !dataset && !datasets_from_function && !files; }
 
   Tensors x, y;
-  Tensor sample_weight;
+  Tensor sample_weight;  ///< for each row, or for each of its steps
   std::optional<Dataset> dataset;
   std::function<Dataset(const InputContext&)> datasets_from_function;
   /// Set by `load_data`. The rows are streamed from these files if `x` is empty.
   std::shared_ptr<const detail::FileRows> files;
+  /// In place of `sample_weight`: one tensor for each output, undefined where all rows weigh the same.
+  Tensors output_sample_weights;
 };
 
 struct CompileOptions {
   /// One that already serves another model is replaced by a new one with the same options.
   Optimizer optimizer = "rmsprop";
-  OneOrMore<Loss> loss{};  ///< one for all outputs, or one each
+  OneOrMore<Loss> loss{};  ///< one for all outputs, one each, or some by name: see Loss::on_output
   std::vector<double> loss_weights{};
   std::vector<Metric> metrics{};
   std::vector<Metric> weighted_metrics{};  ///< these alone see the sample weights
@@ -63,6 +66,10 @@ struct FitOptions {
   /// By default, one pass. Otherwise each epoch goes on where the last stopped, into a new pass if need be.
   std::int64_t steps_per_epoch = 0;
   std::int64_t validation_steps = 0;  ///< by default, all of the validation data
+  /// Weighs each training row by the class of its target. A class that is not listed weighs 1.
+  std::map<std::int64_t, double> class_weight{};
+  /// Counts the classes in one pass, and weighs them so that each has the same total.
+  bool balance_classes = false;
 };
 
 struct EvaluateOptions {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "octavo/config.h"
 
@@ -36,6 +37,43 @@ struct CosineDecayOptions {
 };
 struct CosineDecay : LearningRate {
   CosineDecay(double initial_learning_rate, std::int64_t decay_steps, const CosineDecayOptions& options = {});
+};
+
+struct CosineDecayRestartsOptions {
+  double t_mul = 2;  ///< each period is this much longer than the last
+  double m_mul = 1;  ///< and starts at this share of its rate
+  double alpha = 0;
+};
+struct CosineDecayRestarts : LearningRate {
+  CosineDecayRestarts(double initial_learning_rate, std::int64_t first_decay_steps,
+                      const CosineDecayRestartsOptions& options = {});
+};
+
+struct DecayOptions {
+  bool staircase = false;  ///< the rate changes only every `decay_steps`
+};
+struct ExponentialDecay : LearningRate {
+  ExponentialDecay(double initial_learning_rate, std::int64_t decay_steps, double decay_rate,
+                   const DecayOptions& options = {});
+};
+struct InverseTimeDecay : LearningRate {
+  InverseTimeDecay(double initial_learning_rate, std::int64_t decay_steps, double decay_rate,
+                   const DecayOptions& options = {});
+};
+
+struct PolynomialDecayOptions {
+  double end_learning_rate = 0.0001;
+  double power = 1;
+  bool cycle = false;
+};
+struct PolynomialDecay : LearningRate {
+  PolynomialDecay(double initial_learning_rate, std::int64_t decay_steps,
+                  const PolynomialDecayOptions& options = {});
+};
+
+/// `values[i]` up to and including step `boundaries[i]`, and one more value for the rest.
+struct PiecewiseConstantDecay : LearningRate {
+  PiecewiseConstantDecay(const std::vector<std::int64_t>& boundaries, const std::vector<double>& values);
 };
 
 struct LinearScalingOptions {
