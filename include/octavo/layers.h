@@ -5,5 +5,7 @@
 #include "octavo/layers/convolution.h"
 #include "octavo/layers/core.h"
 #include "octavo/layers/normalization.h"
+#include "octavo/layers/pooling.h"
 #include "octavo/layers/preprocessing.h"
 #include "octavo/layers/recurrent.h"
+#include "octavo/layers/reshaping.h"

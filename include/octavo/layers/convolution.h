@@ -1,15 +1,18 @@
 #pragma once
 
+// Convolutions. `rank` counts the spatial axes. A `data_format` is "channels_last" or "channels_first".
+
 #include <string>
 
 #include "octavo/layer.h"
+#include "octavo/layers/pooling.h"
 #include "octavo/ops.h"
 
 namespace octavo {
 
 struct ConvLayerOptions {
   Sizes strides = 1;
-  std::string padding = "valid";
+  std::string padding = "valid";  ///< or "same", or for Conv1D "causal"
   Sizes dilation_rate = 1;
   std::int64_t groups = 1;
   std::string activation = "linear";
@@ -17,18 +20,82 @@ struct ConvLayerOptions {
   Initializer kernel_initializer = "glorot_uniform";
   Initializer bias_initializer = "zeros";
   std::string name{};
+  std::string data_format = "channels_last";
+  std::optional<Regularizer> kernel_regularizer{}, bias_regularizer{};
+  std::optional<Constraint> kernel_constraint{}, bias_constraint{};
 };
-struct Conv2D : Layer {
-  Conv2D(std::int64_t filters, const Sizes& kernel_size, const ConvLayerOptions& options = {});
+template <int rank>
+struct Conv : Layer {
+  Conv(std::int64_t filters, const Sizes& kernel_size, const ConvLayerOptions& options = {});
 };
+using Conv1D = Conv<1>;
+using Conv2D = Conv<2>;
+using Conv3D = Conv<3>;
 
-struct PoolingLayerOptions {
-  Sizes strides{};  ///< by default, the pool's size
+struct ConvTransposeLayerOptions {
+  Sizes strides = 1;
   std::string padding = "valid";
+  Sizes output_padding{};
+  Sizes dilation_rate = 1;
+  std::string activation = "linear";
+  bool use_bias = true;
+  Initializer kernel_initializer = "glorot_uniform";
+  Initializer bias_initializer = "zeros";
   std::string name{};
+  std::string data_format = "channels_last";
+  std::optional<Regularizer> kernel_regularizer{}, bias_regularizer{};
+  std::optional<Constraint> kernel_constraint{}, bias_constraint{};
 };
-struct MaxPooling2D : Layer {
-  explicit MaxPooling2D(const Sizes& pool_size = 2, const PoolingLayerOptions& options = {});
+template <int rank>
+struct ConvTranspose : Layer {
+  ConvTranspose(std::int64_t filters, const Sizes& kernel_size,
+                const ConvTransposeLayerOptions& options = {});
 };
+using Conv1DTranspose = ConvTranspose<1>;
+using Conv2DTranspose = ConvTranspose<2>;
+using Conv3DTranspose = ConvTranspose<3>;
+
+struct DepthwiseConvOptions {
+  Sizes strides = 1;
+  std::string padding = "valid";
+  Sizes dilation_rate = 1;
+  std::int64_t depth_multiplier = 1;
+  std::string activation = "linear";
+  bool use_bias = true;
+  Initializer depthwise_initializer = "glorot_uniform";
+  Initializer bias_initializer = "zeros";
+  std::string name{};
+  std::string data_format = "channels_last";
+  std::optional<Regularizer> depthwise_regularizer{}, bias_regularizer{};
+  std::optional<Constraint> depthwise_constraint{}, bias_constraint{};
+};
+template <int rank>
+struct DepthwiseConv : Layer {
+  explicit DepthwiseConv(const Sizes& kernel_size, const DepthwiseConvOptions& options = {});
+};
+using DepthwiseConv1D = DepthwiseConv<1>;
+using DepthwiseConv2D = DepthwiseConv<2>;
+
+struct SeparableConvOptions {
+  Sizes strides = 1;
+  std::string padding = "valid";
+  Sizes dilation_rate = 1;
+  std::int64_t depth_multiplier = 1;
+  std::string activation = "linear";
+  bool use_bias = true;
+  Initializer depthwise_initializer = "glorot_uniform";
+  Initializer pointwise_initializer = "glorot_uniform";
+  Initializer bias_initializer = "zeros";
+  std::string name{};
+  std::string data_format = "channels_last";
+  std::optional<Regularizer> depthwise_regularizer{}, pointwise_regularizer{}, bias_regularizer{};
+  std::optional<Constraint> depthwise_constraint{}, pointwise_constraint{}, bias_constraint{};
+};
+template <int rank>
+struct SeparableConv : Layer {
+  SeparableConv(std::int64_t filters, const Sizes& kernel_size, const SeparableConvOptions& options = {});
+};
+using SeparableConv1D = SeparableConv<1>;
+using SeparableConv2D = SeparableConv<2>;
 
 }  // namespace octavo

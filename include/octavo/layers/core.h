@@ -3,6 +3,7 @@
 #include <string>
 
 #include "octavo/layer.h"
+#include "octavo/layers/reshaping.h"
 
 namespace octavo {
 
@@ -21,10 +22,6 @@ struct Dense : Layer {
 
 struct Activation : Layer {
   explicit Activation(const std::string& activation, const LayerOptions& options = {});
-};
-
-struct Flatten : Layer {
-  explicit Flatten(const LayerOptions& options = {});
 };
 
 struct DropoutOptions {

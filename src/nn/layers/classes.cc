@@ -8,7 +8,9 @@ Factories core_layer_classes();
 Factories image_layer_classes();
 Factories normalization_layer_classes();
 Factories recurrent_layer_classes();
-Factories window_layer_classes();
+Factories convolution_layer_classes();
+Factories pooling_layer_classes();
+Factories reshaping_layer_classes();
 
 Factories layer_classes() {
   Factories all;
@@ -17,7 +19,9 @@ Factories layer_classes() {
   add(image_layer_classes());
   add(normalization_layer_classes());
   add(recurrent_layer_classes());
-  add(window_layer_classes());
+  add(convolution_layer_classes());
+  add(pooling_layer_classes());
+  add(reshaping_layer_classes());
   return all;
 }
 

@@ -77,15 +77,6 @@ struct ActivationDefinition : LayerDefinition {
   std::string activation;
 };
 
-struct FlattenDefinition : LayerDefinition {
-  std::string class_name() const override { return "Flatten"; }
-  void describe(Fields& field) override { field.only("data_format", "channels_last"); }
-  Tensors call(const Tensors& inputs, const CallOptions&) override {
-    const std::int64_t rows = inputs[0].dim(0);
-    return {reshape(inputs[0], {rows, element_count(ir::part(inputs[0].shape(), 1))})};
-  }
-};
-
 struct DropoutDefinition : LayerDefinition {
   explicit DropoutDefinition(double given = 0, const Shape& shape = {}) : rate(given) {
     if (!shape.empty()) noise_shape = shape;
@@ -141,8 +132,8 @@ struct EmbeddingDefinition : LayerDefinition, EmbeddingOptions {
 }  // namespace
 
 Factories core_layer_classes() {
-  return factories<InputDefinition, DenseDefinition, ActivationDefinition, FlattenDefinition,
-                   DropoutDefinition, EmbeddingDefinition>();
+  return factories<InputDefinition, DenseDefinition, ActivationDefinition, DropoutDefinition,
+                   EmbeddingDefinition>();
 }
 
 Input input_of(const Layer& input_layer) {
@@ -165,7 +156,6 @@ Dense::Dense(std::int64_t units, const DenseOptions& options)
     : Layer(DenseDefinition(units, options), options.name) {}
 Activation::Activation(const std::string& activation, const LayerOptions& options)
     : Layer(ActivationDefinition(activation), options.name) {}
-Flatten::Flatten(const LayerOptions& options) : Layer(FlattenDefinition(), options.name) {}
 Dropout::Dropout(double rate, const DropoutOptions& options)
     : Layer(DropoutDefinition(rate, options.noise_shape), options.name) {}
 Embedding::Embedding(std::int64_t input_dim, std::int64_t output_dim, const EmbeddingOptions& options)

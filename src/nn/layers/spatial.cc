@@ -1,0 +1,59 @@
+#include "nn/layers/spatial.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/fail.h"
+#include "ir/build.h"
+#include "nn/layers/common.h"
+#include "tensor/trace.h"
+
+namespace octavo {
+
+SpatialLayout::SpatialLayout(std::int64_t rank, const std::string& data_format)
+    : rank_(rank), channels_first_(data_format == "channels_first") {
+  if (!channels_first_ && data_format != "channels_last")
+    refuse("data_format must be 'channels_last' or 'channels_first', not '{}'", data_format);
+}
+
+void SpatialLayout::require_fit(const Shape& shape) const {
+  if (std::ssize(shape) == rank_ + 2) return;
+  constexpr std::array names{"steps", "height, width", "depth, height, width"};
+  const std::string spatial = names.at(rank_ - 1);
+  require_rank(shape, rank_ + 2,
+               channels_first_ ? "(batch, channels, " + spatial + ")" : "(batch, " + spatial + ", channels)");
+}
+
+Axes SpatialLayout::spatial_axes() const {
+  return channels_first_ ? ir::range(2, rank_ + 2) : ir::range(1, rank_ + 1);
+}
+
+Shape SpatialLayout::per_axis(std::string_view option, const Sizes& sizes) const {
+  Shape values = sizes.items.size() == 1 ? Shape(rank_, sizes.items[0]) : sizes.items;
+  if (std::ssize(values) != rank_ || std::ranges::min(values) < 1 ||
+      std::ranges::max(values) > largest_size_option) {
+    refuse("{} must be one number from 1 to {}, or {} of them, not {}", option, largest_size_option, rank_,
+           to_string(sizes.items));
+  }
+  return values;
+}
+
+Tensor SpatialLayout::to_channels_last(const Tensor& x) const {
+  require_fit(x.shape());
+  return channels_first_ ? transpose(x, ir::joined(Axes{0}, spatial_axes(), Axes{1})) : x;
+}
+
+Tensor SpatialLayout::from_channels_last(const Tensor& x) const {
+  return channels_first_ ? transpose(x, ir::joined(Axes{0, rank_ + 1}, ir::range(1, rank_ + 1))) : x;
+}
+
+bool is_inferring_shapes() { return Trace::current() != nullptr && Trace::current()->infers_shapes; }
+
+void require_bounded_rows(const Shape& result) {
+  constexpr std::int64_t most = std::int64_t{1} << 30;
+  const Shape row = ir::part(result, 1);
+  if (element_count(row) > most && !is_inferring_shapes())
+    refuse("each row of its output would have shape {}; the limit is {} elements", to_string(row), most);
+}
+
+}  // namespace octavo
