@@ -11,6 +11,7 @@
 #include "octavo/error.h"
 #include "octavo/estimate.h"
 #include "octavo/file_datasets.h"
+#include "octavo/fine_tuning.h"
 #include "octavo/folders.h"
 #include "octavo/function.h"
 #include "octavo/images.h"
@@ -23,3 +24,4 @@
 #include "octavo/strategy.h"
 #include "octavo/text.h"
 #include "octavo/tfrecord.h"
+#include "octavo/window_ops.h"

@@ -3,6 +3,7 @@
 // One struct for each command: its flags, and `run`.
 
 #include "cli/options.h"
+#include "octavo/fine_tuning.h"
 
 namespace octavo::cli {
 
@@ -16,6 +17,7 @@ struct TrainCommand {
   std::optional<double> learning_rate;
   std::int64_t base_batch_size = 0, warmup_steps = 0;
   std::optional<std::uint64_t> seed;
+  std::vector<TrainableRule> freezing;
 
   void run() const;
 };

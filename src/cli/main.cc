@@ -165,6 +165,21 @@ void add_validation(CLI::App& app, TrainCommand& train) {
   add_count(app, "--validation-steps", train.fit.validation_steps, "Batches to validate on (default: all)");
 }
 
+/// Each use is taken as it comes, since the order of the rules matters.
+void add_freezing(CLI::App& app, std::vector<TrainableRule>& rules) {
+  for (const bool trainable : {false, true}) {
+    app.add_option_function<std::string>(
+           trainable ? "--unfreeze" : "--freeze",
+           [&rules, trainable](const std::string& pattern) {
+             rules.push_back({pattern, trainable});
+           },
+           trainable ? "Train these layers after all; a later flag overrides an earlier one"
+                     : "Keep the weights of layers whose names match, such as 'block[1-3]*'")
+        ->type_name("PATTERN")
+        ->trigger_on_parse();
+  }
+}
+
 void add_flags(CLI::App& app, TrainCommand& train) {
   add_flags(app, train.model);
   add_flags(app, train.data);
@@ -185,6 +200,7 @@ void add_flags(CLI::App& app, TrainCommand& train) {
             "Scale the learning rate, which was tuned for this size");
   add_count(app, "--warmup-steps", train.warmup_steps, "Reach the scaled rate over this many steps")
       ->needs("--base-batch-size");
+  add_freezing(app, train.freezing);
   add_flags(app, train.scores);
   add_running(app, train.execution);
 }

@@ -56,6 +56,7 @@ void TrainCommand::run() const {
   if (!optimizer.empty()) concerning("--optimizer", [&] { overrides.optimizer = Optimizer(optimizer); });
   overrides.learning_rate = learning_rate;
   const Model trained = model.load_compiled(overrides);
+  set_trainable_layers(trained, freezing);
 
   const Data rows = data.load(trained, Split::train);
   FitOptions options = fit;
