@@ -2,10 +2,14 @@
 
 // The built-in layers, with Keras's names, options and defaults.
 
+#include "octavo/layers/activation.h"
 #include "octavo/layers/convolution.h"
 #include "octavo/layers/core.h"
+#include "octavo/layers/masking.h"
+#include "octavo/layers/merging.h"
 #include "octavo/layers/normalization.h"
 #include "octavo/layers/pooling.h"
 #include "octavo/layers/preprocessing.h"
 #include "octavo/layers/recurrent.h"
+#include "octavo/layers/regularization.h"
 #include "octavo/layers/reshaping.h"

@@ -2,6 +2,7 @@
 
 // Everything public.
 
+#include "octavo/activations.h"
 #include "octavo/arrays.h"
 #include "octavo/cluster.h"
 #include "octavo/csv.h"

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "octavo/layer.h"
 
 namespace octavo {
+
+class Dataset;
 
 struct RescalingOptions {
   double offset = 0;
@@ -12,6 +15,24 @@ struct RescalingOptions {
 };
 struct Rescaling : Layer {
   explicit Rescaling(double scale, const RescalingOptions& options = {});
+  /// With a number for each channel, or one for all.
+  Rescaling(const std::vector<double>& scale, const std::vector<double>& offset,
+            const LayerOptions& options = {});
+};
+
+struct NormalizationOptions {
+  OneOrMore<std::int64_t> axis = -1;  ///< each position on these has its own statistics; `{}` for one in all
+  OneOrMore<double> mean{}, variance{};  ///< without them, call `adapt`
+  bool invert = false;
+  std::string name{};
+};
+struct Normalization : Layer {
+  explicit Normalization(const NormalizationOptions& options = {});
+
+  /// Sets the mean and the variance to those of the data.
+  void adapt(const Tensor& rows) const;
+  /// The same, from the first tensor of each batch.
+  void adapt(const Dataset& batches) const;
 };
 
 struct ResizingOptions {
@@ -24,6 +45,15 @@ struct ResizingOptions {
 };
 struct Resizing : Layer {
   Resizing(std::int64_t height, std::int64_t width, const ResizingOptions& options = {});
+};
+
+struct CenterCropOptions {
+  std::string data_format = "channels_last";
+  std::string name{};
+};
+/// An image that is too small is cropped to the proportions, and enlarged.
+struct CenterCrop : Layer {
+  CenterCrop(std::int64_t height, std::int64_t width, const CenterCropOptions& options = {});
 };
 
 }  // namespace octavo

@@ -2,6 +2,7 @@
 
 // What several layers share.
 
+#include <functional>
 #include <string>
 
 #include "octavo/config.h"
@@ -10,9 +11,9 @@
 
 namespace octavo {
 
-using ActivationFunction = Tensor (*)(const Tensor&);
+using ActivationFunction = std::function<Tensor(const Tensor&)>;
 
-/// Refuses an unknown name with the known ones.
+/// From a function's name, or a layer spelled as in "ELU(alpha=0.5)". Refuses an unknown one with the known.
 ActivationFunction find_activation(const std::string& name);
 
 /// An activation's name as an option. Reading it refuses one that is unknown.

@@ -1,6 +1,9 @@
+#include "nn/layers/image.h"
+
 #include "base/fail.h"
 #include "nn/factories.h"
 #include "nn/layers/common.h"
+#include "nn/layers/numbers.h"
 #include "nn/layers/resize.h"
 #include "octavo/layers/preprocessing.h"
 
@@ -50,6 +53,7 @@ struct RescalingDefinition : LayerDefinition {
     field("scale", scale);
     field("offset", offset);
   }
+  bool passes_mask() const override { return true; }
   Tensors call(const Tensors& inputs, const CallOptions&) override {
     const DType dtype = compute_dtype();
     return {cast(inputs[0], dtype) * scale.as(dtype) + offset.as(dtype)};
@@ -57,6 +61,24 @@ struct RescalingDefinition : LayerDefinition {
 
   Numbers scale, offset;
 };
+
+RescalingDefinition rescaling_by_channel(const std::vector<double>& scale,
+                                         const std::vector<double>& offset) {
+  RescalingDefinition definition;
+  from_config(one_or_list(scale), definition.scale);
+  from_config(one_or_list(offset), definition.offset);
+  return definition;
+}
+
+void require_data_format(const std::string& data_format) {
+  if (data_format != "channels_last" && data_format != "channels_first")
+    refuse("data_format must be 'channels_last' or 'channels_first', not '{}'", data_format);
+}
+
+void require_batch_of_images(const Shape& shape, bool channels_last) {
+  require_rank(shape, 4,
+               channels_last ? "(batch, height, width, channels)" : "(batch, channels, height, width)");
+}
 
 struct ResizingDefinition : LayerDefinition, ResizingOptions {
   explicit ResizingDefinition(std::int64_t rows = 0, std::int64_t columns = 0,
@@ -76,21 +98,14 @@ struct ResizingDefinition : LayerDefinition, ResizingOptions {
     field.ignore("bounding_box_format");  // boxes come in a dict, which no layer here takes
   }
   void build(const std::vector<Shape>&) override {
-    constexpr std::int64_t longest_side = 1 << 16;
-    require_positive("height", height);
-    require_positive("width", width);
-    if (height > longest_side || width > longest_side)
-      refuse("height and width can be at most {}, not {} and {}", longest_side, height, width);
+    require_image_size(height, width);
     require_valid(*this);
-    if (data_format != "channels_last" && data_format != "channels_first")
-      refuse("data_format must be 'channels_last' or 'channels_first', not '{}'", data_format);
+    require_data_format(data_format);
   }
   Tensors call(const Tensors& inputs, const CallOptions&) override {
     const bool channels_last = data_format == "channels_last";
-    if (inputs[0].rank() != 3) {  // a single image will do too
-      require_rank(inputs[0].shape(), 4,
-                   channels_last ? "(batch, height, width, channels)" : "(batch, channels, height, width)");
-    }
+    if (inputs[0].rank() != 3)
+      require_batch_of_images(inputs[0].shape(), channels_last);  // one image will do
     return {resize_images(inputs[0], channels_last ? -3 : -2, height, width, *this)};
   }
 
@@ -98,12 +113,75 @@ struct ResizingDefinition : LayerDefinition, ResizingOptions {
   std::string data_format = "channels_last";
 };
 
+struct CenterCropDefinition : ImageLayer {
+  explicit CenterCropDefinition(std::int64_t rows = 0, std::int64_t columns = 0,
+                                const CenterCropOptions& options = {})
+      : height(rows), width(columns) {
+    data_format = options.data_format;
+  }
+  std::string class_name() const override { return "CenterCrop"; }
+  void describe(Fields& field) override {
+    field("height", height);
+    field("width", width);
+  }
+  void check_options() const override { require_image_size(height, width); }
+  Tensor transform(const Tensor& images, bool) const override {
+    if (images.dim(1) < height || images.dim(2) < width) return cropped_to_fit(images, height, width);
+    const std::int64_t top = (images.dim(1) - height) / 2, left = (images.dim(2) - width) / 2;
+    return slice(slice(images, 1, top, top + height), 2, left, left + width);
+  }
+
+  std::int64_t height, width;
+};
+
 }  // namespace
 
-Factories image_layer_classes() { return factories<RescalingDefinition, ResizingDefinition>(); }
+void ImageLayer::describe_shared(Fields& field) {
+  LayerDefinition::describe_shared(field);
+  field("data_format", data_format);
+  field.ignore("bounding_box_format");  // boxes come in a dict, which no layer here takes
+}
+
+void ImageLayer::build(const std::vector<Shape>& inputs) {
+  require_data_format(data_format);
+  check_options();
+  // In a model the first axis is the batch, which must not pass for a single image's height.
+  if (inputs[0].empty() || inputs[0][0] == none)
+    require_batch_of_images(inputs[0], data_format == "channels_last");
+}
+
+Tensors ImageLayer::call(const Tensors& inputs, const CallOptions& options) {
+  const bool channels_last = data_format == "channels_last", is_single = inputs[0].rank() == 3;
+  Tensor images = cast(is_single ? expand_dims(inputs[0], 0) : inputs[0], compute_dtype());
+  require_batch_of_images(images.shape(), channels_last);
+  images = transform(channels_last ? images : transpose(images, {0, 2, 3, 1}), options.training);
+  images = cast(channels_last ? images : transpose(images, {0, 3, 1, 2}), compute_dtype());
+  return {is_single ? squeeze(images, 0) : images};
+}
+
+void require_image_size(std::int64_t height, std::int64_t width) {
+  constexpr std::int64_t longest_side = 1 << 16;
+  require_positive("height", height);
+  require_positive("width", width);
+  if (height > longest_side || width > longest_side)
+    refuse("height and width can be at most {}, not {} and {}", longest_side, height, width);
+}
+
+Tensor cropped_to_fit(const Tensor& images, std::int64_t height, std::int64_t width) {
+  return resize_images(images, 1, height, width, {.crop_to_aspect_ratio = true});
+}
+
+Factories image_layer_classes() {
+  return factories<RescalingDefinition, ResizingDefinition, CenterCropDefinition>();
+}
 
 Rescaling::Rescaling(double scale, const RescalingOptions& options)
     : Layer(RescalingDefinition(scale, options.offset), options.name) {}
+Rescaling::Rescaling(const std::vector<double>& scale, const std::vector<double>& offset,
+                     const LayerOptions& options)
+    : Layer(rescaling_by_channel(scale, offset), options.name) {}
+CenterCrop::CenterCrop(std::int64_t height, std::int64_t width, const CenterCropOptions& options)
+    : Layer(CenterCropDefinition(height, width, options), options.name) {}
 Resizing::Resizing(std::int64_t height, std::int64_t width, const ResizingOptions& options)
     : Layer(ResizingDefinition(height, width, options), options.name) {}
 

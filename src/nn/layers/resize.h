@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 
-#include "octavo/layers.h"
+#include "octavo/layers/preprocessing.h"
 
 namespace octavo {
 
