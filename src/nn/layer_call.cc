@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/notice.h"
 #include "nn/network.h"
 #include "nn/structure.h"
 #include "tensor/trace.h"
@@ -63,6 +64,20 @@ Tensors tensors_for(const Leaves& leaves, const Tensors& values) {
     }
   }
   return tensors;
+}
+
+/// Keras 3 does not show a layer its input's mask if the call also has an initial_state, though output
+/// sequences still carry it. Gives the mask.
+Tensor withhold_mask(Tensor& input, const Layer& layer) {
+  Tensor mask = mask_of(input);
+  if (mask.defined()) {
+    notice(
+        fmt::format("layer '{}' has an initial_state and no mask argument, so as in Keras 3 it runs over "
+                    "masked steps too",
+                    layer.name()));
+  }
+  input = with_mask(input, {});
+  return mask;
 }
 
 /// Adds the symbols to `all`.
@@ -129,11 +144,19 @@ Tensors detail::LayerCall::run(const Tensors& values, bool training) const {
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     if (masks[i].defined()) tensors[i] = with_mask(tensors[i], masks[i]);
   }
-  return layer.call(tensors, {.training = fixed_training.value_or(training),
-                              .initial_state = tensors_for(given.initial_state, values),
-                              .attention_mask = attention_mask.empty() ? Tensor() : attention_mask[0],
-                              .use_causal_mask = given.use_causal_mask,
-                              .return_attention_scores = given.return_attention_scores});
+  const Tensor withheld = given.initial_state.empty() || tensors.empty() || masks[0].defined()
+                              ? Tensor()
+                              : withhold_mask(tensors[0], layer);
+  Tensors outputs =
+      layer.call(tensors, {.training = fixed_training.value_or(training),
+                           .initial_state = tensors_for(given.initial_state, values),
+                           .attention_mask = attention_mask.empty() ? Tensor() : attention_mask[0],
+                           .use_causal_mask = given.use_causal_mask,
+                           .return_attention_scores = given.return_attention_scores});
+  for (Tensor& output : outputs) {
+    if (withheld.defined() && output.rank() == 3) output = with_mask(output, withheld);
+  }
+  return outputs;
 }
 
 Symbols wire_call(const Layer& layer, const Config& arguments, const Symbols& symbols,

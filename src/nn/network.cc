@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "nn/stateful.h"
 #include "octavo/ops.h"
 
 namespace octavo {
@@ -70,6 +71,7 @@ void Network::wire(const Symbols& new_inputs, const Symbols& new_outputs) {
     if (!names.insert(layer.name()).second)
       refuse("two layers are named '{}'; give one another name", layer.name());
   }
+  bind_states(walk.layers, new_inputs);
 
   inputs = new_inputs;
   outputs = new_outputs;

@@ -3,10 +3,12 @@
 #include <cmath>
 
 #include "base/fail.h"
+#include "base/notice.h"
 #include "base/text.h"
 #include "data/array_batches.h"
 #include "distribute/steps.h"
 #include "nn/network.h"
+#include "nn/stateful.h"
 #include "tensor/host.h"
 #include "tensor/index_checks.h"
 #include "tensor/random_state.h"
@@ -38,10 +40,22 @@ Tensors checked_arrays(const Model& model, const Data& data, bool with_targets) 
   return arrays;
 }
 
+void check_stateful_batches(const Model& model, std::int64_t batch_size, bool shuffled) {
+  if (!is_stateful(model)) return;
+  const std::int64_t fixed = fixed_batch_size(model.inputs());
+  if (fixed != none && fixed != batch_size)
+    refuse("model '{}' is stateful, so the batch size must be its Input's, {}, not {}", model.name(), fixed,
+           batch_size);
+  if (shuffled)
+    notice("shuffling hands a stateful layer's states to unrelated rows; turn it off to keep them in order");
+}
+
 }  // namespace
 
 detail::Batches batches_of(const Model& model, const Data& data, std::int64_t batch_size, bool with_targets,
                            std::optional<std::int64_t> first_step) {
+  if (!data.dataset && !data.datasets_from_function)
+    check_stateful_batches(model, batch_size, first_step.has_value());
   if (holds_arrays(data))
     return {{array_batches(checked_arrays(model, data, with_targets), batch_size, first_step)}};
   if (data.sample_weight.defined())

@@ -323,7 +323,10 @@ Rows layer_rows() {
   const std::vector gru{floats({3, 4, 2}), floats({2, 15}), floats({5, 15}), floats({2, 15}), floats({3, 5})};
   const std::vector lstm{floats({3, 4, 2}), floats({2, 20}), floats({5, 20}),
                          floats({20}),      floats({3, 5}),  floats({3, 5})};
+  const std::vector<Operand> mask{{{boolean, {3, 4}}, {0, 1, 0, 1, 1, 1, 0, 0, 0, 0, 0, 0}}};
   return {
+      {"lstm with a mask", ir::joined(lstm, mask), op("lstm", {{"sequences", true}}), true, 1e-4},
+      {"gru with a mask", ir::joined(gru, mask), op("gru", {{"sequences", true}}), true, 1e-4},
       {"lstm", lstm, op("lstm", {{"sequences", false}}), true, 1e-4},
       {"lstm with sequences", lstm, op("lstm", {{"sequences", true}}), true, 1e-4},
       {"gru", gru, op("gru", {{"sequences", false}}), true, 1e-4},

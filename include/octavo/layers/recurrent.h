@@ -1,5 +1,7 @@
 #pragma once
 
+// Layers over (batch, time, features). RNNOptions explains the options that they share.
+
 #include <string>
 
 #include "octavo/layer.h"
@@ -16,6 +18,13 @@ struct LSTMOptions {
   bool return_state = false;
   bool go_backwards = false;
   std::string name{};
+  std::string activation = "tanh";
+  std::string recurrent_activation = "sigmoid";
+  double dropout = 0, recurrent_dropout = 0;
+  bool stateful = false;
+  bool zero_output_for_mask = false;
+  std::optional<Regularizer> kernel_regularizer{}, recurrent_regularizer{}, bias_regularizer{};
+  std::optional<Constraint> kernel_constraint{}, recurrent_constraint{}, bias_constraint{};
 };
 struct LSTM : Layer {
   explicit LSTM(std::int64_t units, const LSTMOptions& options = {});
@@ -31,9 +40,131 @@ struct GRUOptions {
   bool go_backwards = false;
   bool reset_after = true;  ///< apply the reset gate after the recurrent product, which is faster
   std::string name{};
+  std::string activation = "tanh";
+  std::string recurrent_activation = "sigmoid";
+  double dropout = 0, recurrent_dropout = 0;
+  bool stateful = false;
+  bool zero_output_for_mask = false;
+  std::optional<Regularizer> kernel_regularizer{}, recurrent_regularizer{}, bias_regularizer{};
+  std::optional<Constraint> kernel_constraint{}, recurrent_constraint{}, bias_constraint{};
 };
 struct GRU : Layer {
   explicit GRU(std::int64_t units, const GRUOptions& options = {});
+};
+
+struct SimpleRNNOptions {
+  bool use_bias = true;
+  Initializer kernel_initializer = "glorot_uniform";
+  Initializer recurrent_initializer = "orthogonal";
+  Initializer bias_initializer = "zeros";
+  bool return_sequences = false;
+  bool return_state = false;
+  bool go_backwards = false;
+  std::string name{};
+  std::string activation = "tanh";
+  double dropout = 0, recurrent_dropout = 0;
+  bool stateful = false;
+  bool zero_output_for_mask = false;
+  std::optional<Regularizer> kernel_regularizer{}, recurrent_regularizer{}, bias_regularizer{};
+  std::optional<Constraint> kernel_constraint{}, recurrent_constraint{}, bias_constraint{};
+};
+struct SimpleRNN : Layer {
+  explicit SimpleRNN(std::int64_t units, const SimpleRNNOptions& options = {});
+};
+
+struct RNNOptions {
+  bool return_sequences = false;  ///< every step's output, and not only the last
+  bool return_state = false;      ///< the last states follow the output
+  bool go_backwards = false;      ///< the outputs then come in reverse order too
+  std::string name{};
+  /// Each row starts from the states in which that row of the previous batch ended; see `reset_states`.
+  bool stateful = false;
+  bool zero_output_for_mask = false;  ///< otherwise a masked step repeats the output before it
+};
+/// Runs a cell along the time axis. Several cells are stacked.
+struct RNN : Layer {
+  explicit RNN(const OneOrMore<Layer>& cells, const RNNOptions& options = {});
+};
+
+struct BidirectionalOptions {
+  std::string merge_mode = "concat";  ///< also "sum", "mul", "ave", or "" for two outputs
+  std::optional<Layer> backward_layer{};
+  std::string name{};
+};
+/// Runs a new copy of a recurrent layer in each direction. States are listed forward ones first.
+struct Bidirectional : Layer {
+  explicit Bidirectional(const Layer& layer, const BidirectionalOptions& options = {});
+};
+
+/// Applies a layer or a model to each step of (batch, time, ...).
+struct TimeDistributed : Layer {
+  explicit TimeDistributed(const Layer& layer, const LayerOptions& options = {});
+};
+
+/// One time step, for RNN. `build` gets the shape of a step's input first. `call` takes that input and the
+/// states, and gives the output and the next states.
+class CellDefinition : public LayerDefinition {
+ public:
+  /// The width of each state.
+  virtual std::vector<std::int64_t> state_sizes() const = 0;
+  virtual std::int64_t output_size() const { return state_sizes().at(0); }
+
+  std::int64_t input_count() const override { return none; }
+  CallSignature signature() const override { return {{"inputs", "states"}, {"training"}}; }
+};
+
+struct LSTMCellOptions {
+  bool use_bias = true;
+  Initializer kernel_initializer = "glorot_uniform";
+  Initializer recurrent_initializer = "orthogonal";
+  Initializer bias_initializer = "zeros";
+  bool unit_forget_bias = true;
+  std::string name{};
+  std::string activation = "tanh";
+  std::string recurrent_activation = "sigmoid";
+  double dropout = 0, recurrent_dropout = 0;
+  std::optional<Regularizer> kernel_regularizer{}, recurrent_regularizer{}, bias_regularizer{};
+  std::optional<Constraint> kernel_constraint{}, recurrent_constraint{}, bias_constraint{};
+};
+struct LSTMCell : Layer {
+  explicit LSTMCell(std::int64_t units, const LSTMCellOptions& options = {});
+};
+
+struct GRUCellOptions {
+  bool use_bias = true;
+  Initializer kernel_initializer = "glorot_uniform";
+  Initializer recurrent_initializer = "orthogonal";
+  Initializer bias_initializer = "zeros";
+  bool reset_after = true;
+  std::string name{};
+  std::string activation = "tanh";
+  std::string recurrent_activation = "sigmoid";
+  double dropout = 0, recurrent_dropout = 0;
+  std::optional<Regularizer> kernel_regularizer{}, recurrent_regularizer{}, bias_regularizer{};
+  std::optional<Constraint> kernel_constraint{}, recurrent_constraint{}, bias_constraint{};
+};
+struct GRUCell : Layer {
+  explicit GRUCell(std::int64_t units, const GRUCellOptions& options = {});
+};
+
+struct SimpleRNNCellOptions {
+  bool use_bias = true;
+  Initializer kernel_initializer = "glorot_uniform";
+  Initializer recurrent_initializer = "orthogonal";
+  Initializer bias_initializer = "zeros";
+  std::string name{};
+  std::string activation = "tanh";
+  double dropout = 0, recurrent_dropout = 0;
+  std::optional<Regularizer> kernel_regularizer{}, recurrent_regularizer{}, bias_regularizer{};
+  std::optional<Constraint> kernel_constraint{}, recurrent_constraint{}, bias_constraint{};
+};
+struct SimpleRNNCell : Layer {
+  explicit SimpleRNNCell(std::int64_t units, const SimpleRNNCellOptions& options = {});
+};
+
+/// A cell in which each of these feeds the next. Its states are theirs, in order.
+struct StackedRNNCells : Layer {
+  explicit StackedRNNCells(const std::vector<Layer>& cells, const LayerOptions& options = {});
 };
 
 }  // namespace octavo

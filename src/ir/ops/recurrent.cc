@@ -4,9 +4,13 @@
 // gru is the same without c. Its gates are in the order z, r, h, the reset gate acts after the recurrent
 // product, and the bias has a second row for that product.
 //
+// Either may take a mask last, booleans of shape (batch, time). Where it is false the states stay as they
+// are.
+//
 // lstm_gradient and gru_gradient take the same operands and then a cotangent for each result, and give a
-// cotangent for each operand. They are handed no saved values: their decomposition repeats the forward scan,
-// which `simplify` merges with the first, and an engine with kernels pairs the two nodes in its own way.
+// cotangent for each operand but the mask. They are handed no saved values: their decomposition repeats the
+// forward scan, which `simplify` merges with the first, and an engine with kernels pairs the two nodes in its
+// own way.
 
 #include "ir/build.h"
 #include "ir/op.h"
@@ -34,7 +38,11 @@ struct Cell {
   Advance (*advance)(Value projected, Value recurrent, const Values& states);
   Retreat (*retreat)(const Values& kept, const Values& cotangents);
 
+  /// Not counting the mask.
   int operands() const { return first_state + states; }
+  int masks(const Types& inputs) const {
+    return std::ssize(inputs) > operands() && inputs[operands()].dtype == boolean ? 1 : 0;
+  }
 };
 
 Value sigmoid_slope(Value y) { return y * (1 - y); }
@@ -92,7 +100,8 @@ constexpr Cell lstm{"lstm", "lstm_gradient", 4, 2, false, advance_lstm, retreat_
 constexpr Cell gru{"gru", "gru_gradient", 3, 1, true, advance_gru, retreat_gru};
 
 Types result_types(const Cell& cell, const Types& x, const Attributes& attributes) {
-  expect(std::ssize(x) == cell.operands(), "an input, three weights and the states");
+  expect(std::ssize(x) == cell.operands() + cell.masks(x),
+         "an input, three weights, the states and perhaps a mask");
   expect(x[0].rank() == 3 && x[0].shape[1] > 0 && x[2].rank() == 2 && is_floating(x[0].dtype),
          "floats of shape (batch, time, features)");
   const DType dtype = x[0].dtype;
@@ -101,7 +110,8 @@ Types result_types(const Cell& cell, const Types& x, const Attributes& attribute
                       {dtype, {units, width}},
                       {dtype, cell.has_recurrent_bias ? Shape{2, width} : Shape{width}}};
   Types results(cell.states, {dtype, {batch, units}});
-  expect(part(x, 1) == joined(weights, results), "weights and states that fit the input");
+  const Types masks(cell.masks(x), {boolean, {batch, x[0].shape[1]}});
+  expect(part(x, 1) == joined(weights, results, masks), "weights, states and a mask that fit the input");
   if (attributes.flag("sequences")) results.push_back({dtype, {batch, x[0].shape[1], units}});
   return results;
 }
@@ -114,6 +124,13 @@ Values add_slices(Graph& step, const Values& sequences) {
   for (const Value sequence : sequences)
     slices.push_back(step.add_parameter({sequence.dtype(), part(sequence.shape(), 1)}));
   return slices;
+}
+
+/// The mask as (time, batch, 1), if there is one.
+Values masks_by_time(const Cell& cell, const Values& inputs) {
+  Values masks = part(inputs, cell.operands(), cell.masks(types_of(inputs)));
+  for (Value& mask : masks) mask = reshape(transpose(mask, {1, 0}), {mask.dim(1), mask.dim(0), 1});
+  return masks;
 }
 
 /// The forward pass, with time as the leading axis of every sequence.
@@ -129,11 +146,14 @@ struct Pass {
     const Values weights = step.add_parameters(types_of(constants));
     const Values states = step.add_parameters(types_of(initial));
     const Value slice = add_slices(step, {projected})[0], product = matmul(states[0], weights[0]);
-    const Advance next =
-        cell.advance(slice, cell.has_recurrent_bias ? product + weights[1] : product, states);
+    Advance next = cell.advance(slice, cell.has_recurrent_bias ? product + weights[1] : product, states);
+    const Values masks = masks_by_time(cell, operands);
+    for (const Value live : add_slices(step, masks)) {
+      for (int i = 0; i < cell.states; ++i) next.states[i] = select(live, next.states[i], states[i]);
+    }
     step.results = joined(next.states, Values{next.states[0], states[0]}, next.kept);
 
-    const Values r = scan(step, constants, initial, {projected}, length);
+    const Values r = scan(step, constants, initial, joined(Values{projected}, masks), length);
     last = part(r, 0, cell.states);
     outputs = r[cell.states];
     previous_h = r[cell.states + 1];
@@ -146,8 +166,10 @@ struct Pass {
 /// Gives the initial states' cotangents, then the gradients of the input's product and, if they differ, the
 /// state's.
 Values scan_backward(const Cell& cell, const Values& inputs, const Values& kept) {
-  const Values last = part(inputs, cell.operands(), cell.states);
-  Values outputs = part(inputs, cell.operands() + cell.states);
+  const Values masks = masks_by_time(cell, inputs);
+  const std::int64_t first_cotangent = cell.operands() + std::ssize(masks);
+  const Values last = part(inputs, first_cotangent, cell.states);
+  Values outputs = part(inputs, first_cotangent + cell.states);
   for (Value& cotangent : outputs) cotangent = swap_batch_and_time(cotangent);
 
   Graph step;
@@ -158,9 +180,14 @@ Values scan_backward(const Cell& cell, const Values& inputs, const Values& kept)
   Retreat back = cell.retreat(kept_slices, cotangents);
   const Value dh = matmul(back.recurrent, recurrent_kernel, false, true);
   back.states[0] = back.states[0] ? back.states[0] + dh : dh;
-  step.results = joined(back.states, Values{back.projected});
-  if (back.recurrent != back.projected) step.results.push_back(back.recurrent);
-  return scan(step, {inputs[2]}, last, joined(kept, outputs), inputs[0].dim(1), true);
+  Values products{back.projected};
+  if (back.recurrent != back.projected) products.push_back(back.recurrent);
+  for (const Value live : add_slices(step, masks)) {
+    for (int i = 0; i < cell.states; ++i) back.states[i] = select(live, back.states[i], cotangents[i]);
+    for (Value& gradient : products) gradient = where(live, gradient);
+  }
+  step.results = joined(back.states, products);
+  return scan(step, {inputs[2]}, last, joined(kept, outputs, masks), inputs[0].dim(1), true);
 }
 
 /// Only the recurrence runs step by step; each weight's gradient is one product over all steps.
@@ -203,10 +230,10 @@ Op forward_op(const Cell& cell) {
 
 Op gradient_op(const Cell& cell) {
   const auto infer = [&cell](const Types& x, const Attributes& attributes) {
-    Types operands = part(x, 0, cell.operands());
-    expect(part(x, cell.operands()) == result_types(cell, operands, attributes),
+    const int first_cotangent = cell.operands() + cell.masks(x);
+    expect(part(x, first_cotangent) == result_types(cell, part(x, 0, first_cotangent), attributes),
            "a cotangent for each result");
-    return operands;
+    return part(x, 0, cell.operands());
   };
   return {.name = cell.gradient_op,
           .infer = infer,

@@ -16,6 +16,9 @@ Factories pooling_layer_classes();
 Factories recurrent_layer_classes();
 Factories regularization_layer_classes();
 Factories reshaping_layer_classes();
+Factories cell_layer_classes();
+Factories bidirectional_layer_classes();
+Factories time_distributed_layer_classes();
 
 Factories layer_classes() {
   Factories all;
@@ -32,6 +35,9 @@ Factories layer_classes() {
   add(recurrent_layer_classes());
   add(regularization_layer_classes());
   add(reshaping_layer_classes());
+  add(cell_layer_classes());
+  add(bidirectional_layer_classes());
+  add(time_distributed_layer_classes());
   return all;
 }
 

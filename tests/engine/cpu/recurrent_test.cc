@@ -13,6 +13,7 @@
 #include "ir/op.h"
 #include "ir/passes.h"
 #include "ir/rewrite.h"
+#include "octavo/ops.h"
 #include "support/tensors.h"
 #include "tensor/trace.h"
 
@@ -31,12 +32,14 @@ struct Case {
   Padding padding = Padding::before;
   Initial initial = Initial::zeros;
   bool sequences = true;
+  bool masked = false;                   // where `padded_ids` has zeros
   std::vector<int> sources{0, 1, 2, 3};  // the operands to differentiate
 };
 
 /// Row lengths run through everything from none to the full length.
 Tensor padded_ids(const Case& c) {
-  std::vector ids = index_tensor({c.batch, c.length}, c.vocabulary, 7).to_vector<std::int32_t>();
+  std::vector ids =
+      index_tensor({c.batch, c.length}, c.vocabulary > 0 ? c.vocabulary : 4, 7).to_vector<std::int32_t>();
   for (std::int64_t row = 0; row < c.batch && c.padding != Padding::none; ++row) {
     const std::int64_t count = c.padding == Padding::everywhere ? c.length : (row * 7 + 3) % (c.length + 1);
     std::fill_n(ids.begin() + row * c.length + (c.padding == Padding::after ? c.length - count : 0), count,
@@ -82,6 +85,7 @@ struct Program {
     if (op == "lstm") sources.push_back(add(initial_state(c, 6)));
     operands = sources;
     if (c.vocabulary > 0) operands[0] = ir::apply("gather", {sources[0], ids = add(padded_ids(c))});
+    if (c.masked) operands.push_back(add(not_equal(padded_ids(c), 0)));
     graph.results = outputs = graph.add(op, operands, {{"sequences", std::int64_t{c.sequences}}});
     Values chosen;
     for (const int source : c.sources) chosen.push_back(sources.at(source));
@@ -167,6 +171,31 @@ TEST_P(Recurrent, MatchesOnTokensWithAnyPadding) {
   EXPECT_TRUE(matches({.batch = 40, .vocabulary = 2, .padding = Padding::none}));
 }
 
+TEST_P(Recurrent, SkipsMaskedStepsWhereverTheyLie) {
+  for (const Padding padding : {Padding::none, Padding::before, Padding::after, Padding::everywhere}) {
+    for (const int vocabulary : {0, 5}) {
+      for (const std::int64_t batch : {1, 23, 70}) {
+        EXPECT_TRUE(matches({.batch = batch,
+                             .length = 21,
+                             .features = 11,
+                             .units = 33,
+                             .vocabulary = vocabulary,
+                             .padding = padding,
+                             .initial = Initial::distinct,
+                             .sequences = batch != 23,
+                             .masked = true,
+                             .sources = {0, 1, 2, 3, 4}}))
+            << static_cast<int>(padding) << " " << vocabulary << " " << batch;
+      }
+    }
+  }
+  EXPECT_TRUE(matches({.batch = 14, .length = 5, .units = 161, .masked = true}));
+  const Program program(GetParam(), {.batch = 30, .vocabulary = 9, .masked = true});
+  EXPECT_EQ(program.count("fused_recurrence"), 1);
+  EXPECT_EQ(program.count("gather") + program.count("scatter_add"), 0);
+  EXPECT_TRUE(program.matches_decomposition());
+}
+
 TEST_P(Recurrent, SharesAPrefixOnlyBetweenEqualStates) {
   EXPECT_TRUE(matches({.batch = 30, .vocabulary = 9, .initial = Initial::distinct}));
   EXPECT_TRUE(matches({.batch = 30, .vocabulary = 9, .initial = Initial::two_kinds}));
@@ -229,13 +258,15 @@ TEST_P(Recurrent, ServesTwoGradientsFromOneForwardPass) {
 }
 
 TEST_P(Recurrent, HasTheGradientOfItsDecomposition) {
-  Program program(GetParam(), {.initial = Initial::distinct, .sources = {}});
-  const ir::Node& node = *program.outputs[0].node;
-  const Values plain = node.op->decompose(node.inputs, node.attributes);
-  program.graph.results = ir::pull_back(program.outputs, program.outputs, program.sources);
-  const Tensors fused = program.run();
-  program.graph.results = ir::pull_back(plain, plain, program.sources);
-  EXPECT_TRUE(close(fused, program.run()));
+  for (const bool masked : {false, true}) {
+    Program program(GetParam(), {.initial = Initial::distinct, .masked = masked, .sources = {}});
+    const ir::Node& node = *program.outputs[0].node;
+    const Values plain = node.op->decompose(node.inputs, node.attributes);
+    program.graph.results = ir::pull_back(program.outputs, program.outputs, program.sources);
+    const Tensors fused = program.run();
+    program.graph.results = ir::pull_back(plain, plain, program.sources);
+    EXPECT_TRUE(close(fused, program.run())) << masked;
+  }
 }
 
 TEST_P(Recurrent, SaturatesAndKeepsANaNInItsRow) {

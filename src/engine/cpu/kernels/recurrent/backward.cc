@@ -38,7 +38,7 @@ class BackwardPass {
         call_(call),
         s_(scratch),
         w_(workspace),
-        first_cotangent_(r_.cell.operands() + (r_.embedded() ? 1 : 0)) {}
+        first_cotangent_(r_.first_cotangent()) {}
 
   void run() const {
     pack_transposed(r_, call_.in(recurrent_operand), r_.units, r_.cell.recurrent_order, s_.transposed);
@@ -59,16 +59,19 @@ class BackwardPass {
  private:
   float* gradient(int operand) const { return wanted_[operand] ? call_.out(operand) : nullptr; }
 
-  void add_output_cotangent(const Track& track, std::int64_t t, float* dh) const {
+  void add_output_cotangents(const Track& track, std::int64_t begin, std::int64_t end, float* dh) const {
     const ConstRows cotangents{call_.in(first_cotangent_ + r_.cell.states), r_.units};
-    r_.loops.add(cotangents[track.row * r_.length + t], dh, r_.units);
+    for (std::int64_t t = begin; t < end; ++t)
+      r_.loops.add(cotangents[track.row * r_.length + t], dh, r_.units);
   }
 
   void retreat(const Step& step, Worker worker) const {
     const Rows gates = s_.gates.from(worker.thread * r_.block_rows);
     const Rows dh = s_.states.state(0).from(step.first), dc = s_.states.state(1).from(step.first);
     for (std::int64_t i = 0; r_.sequences && i < step.count; ++i) {
-      add_output_cotangent(w_.tracks[step.first + i], step.time, dh[i]);
+      const Track& track = w_.tracks[step.first + i];
+      add_output_cotangents(track, w_.source_time(track, step.time), w_.source_time(track, step.time + 1),
+                            dh[i]);
     }
     r_.cell_step.backward(
         {nullptr, step.count, r_.padded_units, gates, dh, dc, w_.saved.from(step.position)});
@@ -90,22 +93,27 @@ class BackwardPass {
     const std::int64_t leader = r_.batch - 1;
     float* total = s_.states.all[leader];
     std::int64_t joined = leader;
-    for (std::int64_t t = w_.leader().start - 1; t >= 0; --t) {
+    for (std::int64_t t = w_.prefix_length() - 1; t >= 0; --t) {
       while (joined > 0 && w_.tracks[joined - 1].start > t)
         r_.loops.add(s_.states.all[--joined], total, s_.states.width);
       for (std::int64_t i = joined; r_.sequences && i < leader; ++i)
-        add_output_cotangent(w_.tracks[i], t, total);
+        add_output_cotangents(w_.tracks[i], t, t + 1, total);
       retreat(w_.prefix_step(t), {0, r_.step_threads});
     }
   }
 
-  /// No prefix is shared if these are wanted, so tracks are rows.
+  /// No prefix is shared if these are wanted.
   void write_state_gradients() const {
     for (int i = 0; i < r_.cell.states; ++i) {
       const Rows out{gradient(first_state_operand + i), r_.units};
       if (out.data == nullptr) continue;
-      for (std::int64_t row = 0; row < r_.batch; ++row)
-        std::copy_n(s_.states.state(i)[row], r_.units, out[row]);
+      for (std::int64_t index = 0; index < r_.batch; ++index) {
+        const Track& track = w_.tracks[index];
+        std::copy_n(s_.states.state(i)[index], r_.units, out[track.row]);
+        // Masked steps at the front give out the first h.
+        if (i == 0 && r_.sequences)
+          add_output_cotangents(track, 0, w_.source_time(track, track.start), out[track.row]);
+      }
     }
   }
 
@@ -154,8 +162,10 @@ class BackwardPass {
   void write_input_gradient(ConstRows gates, std::int64_t count) const {
     const Rows out{gradient(input_operand), r_.features};
     constexpr std::int64_t floats_per_task = 1 << 16;
+    // Unused tokens and masked steps get no gradient below.
+    const std::int64_t zeroed_rows = r_.masked && !r_.embedded() ? r_.positions() : r_.vocabulary;
     parallel_ranges(
-        r_.threads, r_.vocabulary * r_.features, floats_per_task,
+        r_.threads, zeroed_rows * r_.features, floats_per_task,
         [&](std::int64_t begin, std::int64_t end) { std::fill(out.data + begin, out.data + end, 0.0F); });
     pack_transposed(r_, call_.in(kernel_operand), r_.features, input_order, s_.transposed);
     parallel_for(r_.threads, divide_up(count, chunk_rows), [&](std::int64_t chunk, int thread) {

@@ -17,6 +17,11 @@ std::int64_t rows_per_projection(const Recurrence& r) {
 /// Keeps the threads in different cache lines.
 std::int64_t projected_per_thread(const Recurrence& r) { return round_up(r.block_rows, 4); }
 
+/// The positions whose float inputs a thread has projected, among those of its block.
+struct Chunk {
+  std::int64_t begin = 0, end = 0, block_end = 0;
+};
+
 struct Scratch {
   Scratch(const Recurrence& r, Carver& memory)
       : planner(r, memory),
@@ -51,10 +56,18 @@ class ForwardPass {
     if (r_.embedded()) project_tokens();
     for (std::int64_t i = 0; i < r_.batch; ++i)
       s_.states.read(call_, first_state_operand, w_.tracks[i].row, i);
-    run_prefix();
+    if (!r_.masked) run_prefix();
     parallel_for(r_.threads, r_.blocks(), [&](std::int64_t block, int thread) {
       const Worker worker{thread, r_.blocks() == 1 ? r_.step_threads : 1};
-      w_.for_each_step(block, [&](const Step& step) { advance(step, worker); });
+      Chunk chunk{.block_end = w_.block_positions[block + 1]};
+      w_.for_each_step(block, [&](const Step& step) {
+        if (r_.embedded()) {
+          find_token_inputs(step, worker);
+        } else {
+          find_float_inputs(step, worker, chunk);
+        }
+        advance(step, worker);
+      });
       for (std::int64_t i = r_.first_track(block); i < r_.first_track(block + 1); ++i) write_results(i);
     });
   }
@@ -93,7 +106,12 @@ class ForwardPass {
     });
   }
 
-  void find_token_inputs(const Step& step, Projected* found) const {
+  Projected* step_inputs(Worker worker) const {
+    return s_.step_inputs + worker.thread * projected_per_thread(r_);
+  }
+
+  void find_token_inputs(const Step& step, Worker worker) const {
+    Projected* found = step_inputs(worker);
     const std::int64_t last = w_.positions() - 1;
     for (std::int64_t i = 0, position = step.position; i < step.count; ++i, ++position) {
       found[i] = {s_.projected[w_.token_at[position]],
@@ -101,22 +119,20 @@ class ForwardPass {
     }
   }
 
-  /// Float inputs have no prefix, so every step of a block has all of its rows.
-  void find_float_inputs(const Step& step, Projected* found, Worker worker) const {
-    const Rows chunk = s_.projected.from(worker.thread * rows_per_projection(r_));
-    const std::int64_t steps = chunk_steps(r_), at = step.time % steps;
-    if (at == 0) project(step.position, std::min(steps, r_.length - step.time) * step.count, chunk, worker);
-    const Rows now = chunk.from(at * step.count), next = chunk.from((at + 1) % steps * step.count);
+  void find_float_inputs(const Step& step, Worker worker, Chunk& chunk) const {
+    const Rows projected = s_.projected.from(worker.thread * rows_per_projection(r_));
+    if (step.position + step.count > chunk.end) {
+      chunk.begin = step.position;
+      chunk.end = std::min(chunk.block_end, chunk.begin + rows_per_projection(r_) / step.count * step.count);
+      project(chunk.begin, chunk.end - chunk.begin, projected, worker);
+    }
+    const Rows now = projected.from(step.position - chunk.begin);
+    const Rows next = step.position + 2 * step.count <= chunk.end ? now.from(step.count) : projected;
+    Projected* found = step_inputs(worker);
     for (std::int64_t i = 0; i < step.count; ++i) found[i] = {now[i], next[i]};
   }
 
   void advance(const Step& step, Worker worker) const {
-    Projected* inputs = s_.step_inputs + worker.thread * projected_per_thread(r_);
-    if (r_.embedded()) {
-      find_token_inputs(step, inputs);
-    } else {
-      find_float_inputs(step, inputs, worker);
-    }
     const Rows gates = s_.gates.from(worker.thread * r_.block_rows), saved = w_.saved.from(step.position);
     const Rows h = s_.states.state(0).from(step.first), c = s_.states.state(1).from(step.first);
     multiply(r_,
@@ -129,18 +145,28 @@ class ForwardPass {
               .columns = r_.gate_width,
               .upcoming = saved.span(step.count)},
              worker.product_threads);
-    r_.cell_step.forward({inputs, step.count, r_.padded_units, gates, h, c, saved});
+    r_.cell_step.forward({step_inputs(worker), step.count, r_.padded_units, gates, h, c, saved});
     for (std::int64_t i = 0; r_.sequences && i < step.count; ++i) {
-      std::copy_n(h[i], r_.units, outputs(w_.tracks[step.first + i])[step.time]);
+      const Track& track = w_.tracks[step.first + i];
+      write_outputs(h[i], track, w_.source_time(track, step.time), w_.source_time(track, step.time + 1));
     }
+  }
+
+  /// A state is also the output of the masked steps that follow it.
+  void write_outputs(const float* h, const Track& track, std::int64_t begin, std::int64_t end) const {
+    for (std::int64_t time = begin; time < end; ++time) std::copy_n(h, r_.units, outputs(track)[time]);
   }
 
   /// Runs the leader up to its start, and hands its state to each other track at theirs.
   void run_prefix() const {
     const std::int64_t leader = r_.batch - 1;
+    const Worker worker{0, r_.step_threads};
     std::int64_t time = 0;
     for (std::int64_t i = 0; i < r_.batch; ++i) {
-      for (; time < w_.tracks[i].start; ++time) advance(w_.prefix_step(time), {0, r_.step_threads});
+      for (; time < w_.tracks[i].start; ++time) {
+        find_token_inputs(w_.prefix_step(time), worker);
+        advance(w_.prefix_step(time), worker);
+      }
       if (time > 0 && i != leader) std::copy_n(s_.states.all[leader], s_.states.width, s_.states.all[i]);
     }
   }
@@ -150,7 +176,10 @@ class ForwardPass {
     for (int i = 0; i < r_.cell.states; ++i) {
       std::copy_n(s_.states.state(i)[index], r_.units, call_.out(i) + track.row * r_.units);
     }
-    if (r_.sequences && &track != &w_.leader()) {
+    if (r_.sequences && r_.masked) {
+      write_outputs(call_.in(first_state_operand) + track.row * r_.units, track, 0,
+                    w_.source_time(track, track.start));
+    } else if (r_.sequences && &track != &w_.leader()) {
       std::copy_n(outputs(w_.leader()).data, track.start * r_.units, outputs(track).data);
     }
   }

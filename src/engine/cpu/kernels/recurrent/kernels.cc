@@ -63,6 +63,13 @@ const Cell* cell_of(const Node& node) {
   return nullptr;
 }
 
+/// The inputs that a recurrence and its gradients have in common.
+Values operands_of(const Node& node, const Cell& cell) {
+  const bool masked =
+      std::ssize(node.inputs) > cell.operands() && node.inputs[cell.operands()].dtype() == boolean;
+  return ir::part(node.inputs, 0, cell.operands() + (masked ? 1 : 0));
+}
+
 /// A node and its gradients each add the same forward node, which `simplify` then merges.
 class Fusion {
  public:
@@ -74,7 +81,8 @@ class Fusion {
     if (cell == nullptr) return std::nullopt;
 
     const ir::Attributes attributes = choose_attributes(node, *cell);
-    Values operands = to[ir::part(node.inputs, 0, cell->operands())];
+    Values operands = to[operands_of(node, *cell)];
+    const Values cotangents = to[ir::part(node.inputs, std::ssize(operands))];
     if (attributes.flag("embedded")) {
       const Values lookup = to[node.inputs[input_operand].node->inputs];
       operands[input_operand] = lookup[0];
@@ -85,7 +93,6 @@ class Fusion {
 
     ir::Ints wanted;
     for (const Value gradient : node.results()) wanted.push_back(is_read(gradient) ? 1 : 0);
-    const Values cotangents = to[ir::part(node.inputs, cell->operands())];
     return to.graph().add(backward_op(), ir::joined(operands, cotangents, Values{forward.back()}),
                           attributes.with("wanted", wanted));
   }
@@ -99,7 +106,7 @@ class Fusion {
     for (const Node* other : readers_.at(node.inputs[input_operand])) {
       if (other != nullptr && other->is(cell.gradient_op) &&
           other->attributes.items == node.attributes.items &&
-          std::equal(node.inputs.begin(), node.inputs.begin() + cell.operands(), other->inputs.begin())) {
+          operands_of(*other, cell) == operands_of(node, cell)) {
         found.push_back(other);
       }
     }
@@ -128,6 +135,7 @@ class Fusion {
   ir::Attributes choose_attributes(const Node& node, const Cell& cell) const {
     const std::vector<const Node*> gradients = gradients_of(node, cell);
     const bool embedded = is_embedded(node, cell);
+    const bool masked = std::ssize(operands_of(node, cell)) > cell.operands();
     // A shared prefix yields only the sum of its rows' gradients.
     const bool needs_state_gradients = std::ranges::any_of(gradients, [&](const Node* gradient) {
       return std::ranges::any_of(ir::part(gradient->results(), first_state_operand),
@@ -135,9 +143,10 @@ class Fusion {
     });
     return {{"cell", &cell - cells.data()},
             {"sequences", node.attributes.integer("sequences")},
+            {"masked", std::int64_t{masked}},
             {"saves", std::int64_t{!gradients.empty()}},
             {"embedded", std::int64_t{embedded}},
-            {"shares_prefix", std::int64_t{embedded && !needs_state_gradients}}};
+            {"shares_prefix", std::int64_t{embedded && !masked && !needs_state_gradients}}};
   }
 
   ir::ValueMap<std::vector<const Node*>> readers_;

@@ -22,10 +22,11 @@ Recurrence::Recurrence(const ir::Types& operands, const ir::Attributes& attribut
     : cell(cells.at(attributes.integer("cell"))),
       cell_step(cell_loops(cell.kind)),
       sequences(attributes.flag("sequences")),
+      masked(attributes.flag("masked")),
       saves(attributes.flag("saves")),
       shares_prefix(attributes.flag("shares_prefix")) {
   if (attributes.flag("embedded")) vocabulary = operands[input_operand].shape[0];
-  const Shape& steps = operands[embedded() ? cell.operands() : input_operand].shape;
+  const Shape& steps = operands[embedded() ? ids_operand() : input_operand].shape;
   batch = steps[0];
   length = steps[1];
   features = operands[kernel_operand].shape[0];

@@ -1,10 +1,10 @@
 #pragma once
 
 // fused_recurrence takes the operands of lstm or gru and gives its results. If it is `embedded`, a table
-// stands for x and the ids follow the states; if it `saves`, it also gives a workspace.
+// stands for x and the ids come last; if it `saves`, it also gives a workspace.
 //
 // fused_recurrence_gradient takes the same operands, the cotangents and the workspace. It gives a gradient
-// for each operand but the ids, empty unless it is `wanted`, and then the workspace, which it has used up.
+// for each float operand, empty unless it is `wanted`, and then the workspace, which it has used up.
 
 #include <algorithm>
 #include <array>
@@ -28,6 +28,7 @@ struct Cell {
   GateOrder recurrent_order;
   bool has_recurrent_bias;
 
+  /// Not counting the mask.
   int operands() const { return first_state_operand + states; }
 };
 
@@ -41,6 +42,9 @@ struct Recurrence {
   Recurrence(const ir::Types& operands, const ir::Attributes& attributes);
 
   bool embedded() const { return vocabulary > 0; }
+  int mask_operand() const { return cell.operands(); }
+  int ids_operand() const { return mask_operand() + (masked ? 1 : 0); }
+  int first_cotangent() const { return ids_operand() + (embedded() ? 1 : 0); }
   std::int64_t positions() const { return batch * length; }
   /// The most distinct ids: those below and above the table count as one each.
   std::int64_t most_tokens() const { return embedded() ? std::min(positions(), vocabulary + 2) : 0; }
@@ -52,7 +56,7 @@ struct Recurrence {
   const Loops& loops = matrix_loops();
   const Cell& cell;
   CellLoops cell_step;
-  bool sequences, saves, shares_prefix;
+  bool sequences, masked, saves, shares_prefix;
   std::int64_t vocabulary = 0, batch = 0, length = 0, features = 0, units = 0;
   std::int64_t padded_units = 0, gate_width = 0;  // a slot, and the slots that one product fills
   std::int64_t block_rows = 0;                    // rows that go through time together

@@ -12,6 +12,10 @@ constexpr std::int64_t least_sharers = 4;
 
 constexpr std::int32_t empty_bucket = -1;
 
+void sort_by_start(std::span<Track> tracks) {
+  std::ranges::sort(tracks, {}, [](const Track& track) { return std::pair(track.start, track.row); });
+}
+
 }  // namespace
 
 Workspace::Workspace(const Recurrence& recurrence, Carver& memory)
@@ -21,6 +25,7 @@ Workspace::Workspace(const Recurrence& recurrence, Carver& memory)
       token_count(memory.take<std::int32_t>(1)),
       token_at(memory.take<std::int32_t>(r.embedded() ? r.positions() : 0)),
       sources(memory.take<std::int32_t>(r.embedded() ? r.most_tokens() : r.positions())),
+      source_times(memory.take<std::int32_t>(r.masked ? r.positions() : 0)),
       saved(r.saves ? memory.take_rows(r.positions(), (gate_slots + r.cell.states) * r.padded_units)
                     : Rows{}) {}
 
@@ -32,14 +37,15 @@ BatchPlanner::BatchPlanner(const Recurrence& recurrence, Carver& memory)
 void BatchPlanner::plan(const Call& call, const Workspace& w) const {
   for (std::int64_t row = 0; row < r_.batch; ++row) w.tracks[row] = {.row = row};
   if (r_.shares_prefix) find_shared_prefix(call, w.tracks);
+  if (r_.masked) skip_masked_steps(call, w);
   std::fill_n(buckets_, bucket_count_, empty_bucket);
   *w.token_count = 0;
 
-  const std::int32_t* ids = r_.embedded() ? call.in<std::int32_t>(r_.cell.operands()) : nullptr;
+  const std::int32_t* ids = r_.embedded() ? call.in<std::int32_t>(r_.ids_operand()) : nullptr;
   std::int64_t position = 0;
   const auto find_sources = [&](const Step& step) {
     for (const Track& track : w.tracks.subspan(step.first, step.count)) {
-      const std::int64_t source = track.row * r_.length + step.time;
+      const std::int64_t source = track.row * r_.length + w.source_time(track, step.time);
       if (ids == nullptr) {
         w.sources[position++] = static_cast<std::int32_t>(source);
       } else {
@@ -47,7 +53,7 @@ void BatchPlanner::plan(const Call& call, const Workspace& w) const {
       }
     }
   };
-  for (std::int64_t time = 0; time < w.leader().start; ++time) find_sources(w.prefix_step(time));
+  for (std::int64_t time = 0; time < w.prefix_length(); ++time) find_sources(w.prefix_step(time));
   for (std::int64_t block = 0; block < r_.blocks(); ++block) {
     w.block_positions[block] = position;
     w.for_each_step(block, find_sources);
@@ -57,7 +63,7 @@ void BatchPlanner::plan(const Call& call, const Workspace& w) const {
 
 void BatchPlanner::find_shared_prefix(const Call& call, std::span<Track> tracks) const {
   const auto ids_of = [&](const Track& track) {
-    return std::span(call.in<std::int32_t>(r_.cell.operands()) + track.row * r_.length, r_.length);
+    return std::span(call.in<std::int32_t>(r_.ids_operand()) + track.row * r_.length, r_.length);
   };
   for (Track& track : tracks) {
     const std::span ids = ids_of(track);
@@ -79,7 +85,24 @@ void BatchPlanner::find_shared_prefix(const Call& call, std::span<Track> tracks)
   if (shared_steps < least_sharers * leader.start) {
     for (Track& track : tracks) track.start = 0;
   }
-  std::ranges::sort(tracks, {}, [](const Track& track) { return std::pair(track.start, track.row); });
+  sort_by_start(tracks);
+}
+
+void BatchPlanner::skip_masked_steps(const Call& call, const Workspace& w) const {
+  for (Track& track : w.tracks) {
+    const std::int64_t first = track.row * r_.length;
+    const std::uint8_t* live = call.in<std::uint8_t>(r_.mask_operand()) + first;
+    track.start = r_.length;
+    for (auto time = static_cast<std::int32_t>(r_.length - 1); time >= 0; --time) {
+      if (live[time] != 0) w.source_times[first + --track.start] = time;
+    }
+  }
+  // Rows of like length fill a block best, but a few such blocks would load the threads unevenly.
+  if (r_.threads == 1 || r_.blocks() > 2 * std::int64_t{r_.threads}) return sort_by_start(w.tracks);
+  for (std::int64_t block = 0; block < r_.blocks(); ++block) {
+    const std::int64_t first = r_.first_track(block);
+    sort_by_start(w.tracks.subspan(first, r_.first_track(block + 1) - first));
+  }
 }
 
 inline std::int32_t BatchPlanner::token_of(std::int32_t id, const Workspace& w) const {

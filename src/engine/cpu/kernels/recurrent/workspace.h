@@ -21,11 +21,19 @@ struct Step {
 /// Rows that open with a run of one token from one state have equal states until their runs end. Only the
 /// row with the longest run, the leader, takes the steps before its start; the others branch off from it.
 ///
+/// With a mask nothing is shared, and masked steps are not run at all: a row's others close up towards the
+/// end, so that it starts late. `source_time` tells where each came from.
+///
 /// Positions number the (row, time) pairs in the order of work: the leader's prefix, then block after block.
 struct Workspace {
   Workspace(const Recurrence& recurrence, Carver& memory);
 
   const Track& leader() const { return tracks.back(); }
+  std::int64_t prefix_length() const { return r.masked ? 0 : leader().start; }
+  /// Where in the input a track's step lies. For the step after its last, that is the length.
+  std::int64_t source_time(const Track& track, std::int64_t time) const {
+    return r.masked && time < r.length ? source_times[track.row * r.length + time] : time;
+  }
   std::int64_t positions() const { return block_positions[r.blocks()]; }
   Step prefix_step(std::int64_t time) const { return {r.batch - 1, 1, time, time}; }
 
@@ -51,13 +59,14 @@ struct Workspace {
   }
 
   const Recurrence& r;
-  std::span<Track> tracks;        // by start
+  std::span<Track> tracks;        // by start, within each block at least
   std::int64_t* block_positions;  // where each block begins, and the last one ends
   std::int32_t* token_count;      // tokens number the distinct ids
   std::int32_t* token_at;         // for each position
   /// Each position's row of x, or each token's id: -1 or the vocabulary's size if it is out of range.
   std::int32_t* sources;
-  Rows saved;  // for each position
+  std::int32_t* source_times;  // for each row and time, if there is a mask
+  Rows saved;                  // for each position
 };
 
 /// Fills in all of a workspace but `saved`.
@@ -68,6 +77,7 @@ class BatchPlanner {
 
  private:
   void find_shared_prefix(const Call& call, std::span<Track> tracks) const;
+  void skip_masked_steps(const Call& call, const Workspace& workspace) const;
   /// Numbers the id if it is new.
   std::int32_t token_of(std::int32_t id, const Workspace& workspace) const;
 

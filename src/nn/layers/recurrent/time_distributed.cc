@@ -1,0 +1,127 @@
+#include <algorithm>
+#include <utility>
+
+#include "base/fail.h"
+#include "nn/factories.h"
+#include "nn/layers/recurrent/steps.h"
+#include "nn/layers/wrapped.h"
+#include "nn/network.h"
+#include "nn/stateful.h"
+#include "octavo/ops.h"
+#include "tensor/trace.h"
+
+namespace octavo {
+namespace {
+
+using recurrent::swap_batch_and_time;
+
+/// While it lives, each row of the traced batch stands for `length` rows. Losses still divide by the real
+/// rows, so that they add up over the steps, as in Keras.
+class StepsAsRows {
+ public:
+  StepsAsRows(std::int64_t rows, std::int64_t length) {
+    if (trace_ == nullptr) return;
+    outer_ = trace_->rows;
+    const BatchRows real = outer_ && outer_->capacity == rows
+                               ? *outer_
+                               : BatchRows{cast(rows, int32), cast(rows * trace_->replicas(), int32), rows};
+    trace_->rows = BatchRows{real.here * length, real.everywhere, rows * length};
+  }
+  StepsAsRows(const StepsAsRows&) = delete;
+  StepsAsRows& operator=(const StepsAsRows&) = delete;
+  ~StepsAsRows() {
+    if (trace_ != nullptr) trace_->rows = std::move(outer_);
+  }
+
+ private:
+  Trace* trace_ = Trace::current();
+  std::optional<BatchRows> outer_;
+};
+
+Tensor fold_time(const Tensor& x) {
+  if (!x.defined()) return x;
+  return reshape(x, ir::joined(Shape{x.dim(0) * x.dim(1)}, ir::part(x.shape(), 2)));
+}
+
+struct TimeDistributedDefinition : LayerDefinition {
+  explicit TimeDistributedDefinition(std::optional<Layer> given = {}) : layer(std::move(given)) { adopt(); }
+  std::string class_name() const override { return "TimeDistributed"; }
+  void describe(Fields& field) override {
+    describe_layer(field, "layer", layer);
+    if (field.is_reading()) adopt();
+  }
+  void adopt() {
+    if (!layer) return;
+    if (is_stateful(*layer)) refuse("a stateful layer inside TimeDistributed is not supported");
+    add_layer("layer", *layer);
+  }
+  const Layer& wrapped() const { return required_layer(layer, "layer"); }
+
+  CallSignature signature() const override { return {{"inputs"}, {"training", "mask"}}; }
+  bool autocasts() const override { return false; }
+  bool passes_mask() const override { return true; }
+  void build(const std::vector<Shape>& inputs) override {
+    require_steps(inputs[0]);
+    build_layer(wrapped(), ir::joined(Shape{none}, ir::part(inputs[0], 2)));
+  }
+
+  static void require_steps(const Shape& shape) {
+    if (shape.size() < 3) refuse("it takes (batch, time, ...), but was given shape {}", to_string(shape));
+  }
+
+  /// Whether a row's result in training depends on the other rows.
+  static bool mixes_rows(const Layer& inner) {
+    if (const auto* network = dynamic_cast<const Network*>(&inner.definition()))
+      return std::ranges::any_of(network->layers, mixes_rows);
+    if (const auto* nested = dynamic_cast<const TimeDistributedDefinition*>(&inner.definition()))
+      return mixes_rows(nested->wrapped());
+    return inner.class_name() == "BatchNormalization" && inner.trainable();
+  }
+
+  Tensors call(const Tensors& inputs, const CallOptions& options) override {
+    const Tensor &x = inputs[0], mask = mask_of(x);
+    require_steps(x.shape());
+    if (mask.defined() && (mask.rank() < 2 || mask.dim(0) != x.dim(0) || mask.dim(1) != x.dim(1)))
+      refuse("the mask must start with (batch, time), but has shape {}", to_string(mask.shape()));
+    return {options.training && mixes_rows(wrapped()) ? step_by_step(x, mask)
+                                                      : all_at_once(x, mask, options.training)};
+  }
+
+  Tensor apply(const Tensor& x, const Tensor& mask, bool training) const {
+    // Keras passes over an activity regularizer on the wrapped layer itself.
+    const bool is_penalized = !wrapped().get_config()["activity_regularizer"].is_null();
+    const Tensors inputs{with_mask(x, mask)};
+    const Tensors outputs =
+        is_penalized ? wrapped().definition().call(inputs, {training}) : wrapped().call(inputs, {training});
+    if (outputs.size() != 1) refuse("the wrapped layer must have one output, not {}", outputs.size());
+    return outputs[0];
+  }
+
+  Tensor all_at_once(const Tensor& x, const Tensor& mask, bool training) const {
+    const StepsAsRows folded(x.dim(0), x.dim(1));
+    const Tensor y = apply(fold_time(x), fold_time(mask), training);
+    if (y.rank() == 0) refuse("the wrapped layer must keep the batch axis");
+    return with_mask(reshape(y, ir::joined(ir::part(x.shape(), 0, 2), ir::part(y.shape(), 1))), {});
+  }
+
+  /// Keras normalizes each step by its own statistics, and moves the averages after each.
+  Tensor step_by_step(const Tensor& x, const Tensor& mask) const {
+    Tensors sequences{swap_batch_and_time(x)};
+    if (mask.defined()) sequences.push_back(swap_batch_and_time(mask));
+    const auto step = [&](const Tensors&, const Tensors& slices) {
+      return ScanResult{{}, {apply(slices[0], mask.defined() ? slices[1] : Tensor(), true)}};
+    };
+    return swap_batch_and_time(scan(step, {}, sequences).outputs[0]);
+  }
+
+  std::optional<Layer> layer;
+};
+
+}  // namespace
+
+Factories time_distributed_layer_classes() { return factories<TimeDistributedDefinition>(); }
+
+TimeDistributed::TimeDistributed(const Layer& layer, const LayerOptions& options)
+    : Layer(TimeDistributedDefinition(layer), options.name) {}
+
+}  // namespace octavo
