@@ -3,6 +3,7 @@
 // The built-in layers, with Keras's names, options and defaults.
 
 #include "octavo/layers/activation.h"
+#include "octavo/layers/augmentation.h"
 #include "octavo/layers/convolution.h"
 #include "octavo/layers/core.h"
 #include "octavo/layers/masking.h"

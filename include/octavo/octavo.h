@@ -23,6 +23,7 @@
 #include "octavo/random.h"
 #include "octavo/replica.h"
 #include "octavo/strategy.h"
+#include "octavo/symbolic.h"
 #include "octavo/text.h"
 #include "octavo/tfrecord.h"
 #include "octavo/window_ops.h"

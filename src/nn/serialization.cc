@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "nn/layer_call.h"
+#include "nn/operations/operation.h"
 #include "octavo/model.h"
 
 namespace octavo {
@@ -105,10 +106,8 @@ Config serialize(std::string_view family, Configurable& definition) {
 Layer deserialize_layer(const Config& object) {
   if (object["class_name"] == "Sequential" || object["class_name"] == "Functional")
     return read_architecture(object);
-  const bool is_operation =
-      object["module"].is_string() && object["module"].as_string().starts_with("keras.src.ops");
-  return Layer(is_operation ? deserialize<OperationDefinition>(object)
-                            : deserialize<LayerDefinition>(object));
+  return is_serialized_operation(object) ? deserialize_operation(object)
+                                         : Layer(deserialize<LayerDefinition>(object));
 }
 
 Config serialize_layer(const Layer& layer) {

@@ -5,6 +5,7 @@
 namespace octavo {
 
 Factories activation_layer_classes();
+Factories augmentation_layer_classes();
 Factories convolution_layer_classes();
 Factories core_layer_classes();
 Factories feature_normalization_layer_classes();
@@ -24,6 +25,7 @@ Factories layer_classes() {
   Factories all;
   const auto add = [&](const Factories& family) { all.insert(all.end(), family.begin(), family.end()); };
   add(activation_layer_classes());
+  add(augmentation_layer_classes());
   add(convolution_layer_classes());
   add(core_layer_classes());
   add(feature_normalization_layer_classes());

@@ -5,7 +5,9 @@
 #include "nn/layers/common.h"
 #include "nn/layers/numbers.h"
 #include "nn/layers/resize.h"
+#include "nn/layers/spatial.h"
 #include "octavo/layers/preprocessing.h"
+#include "tensor/trace.h"
 
 namespace octavo {
 namespace {
@@ -70,16 +72,6 @@ RescalingDefinition rescaling_by_channel(const std::vector<double>& scale,
   return definition;
 }
 
-void require_data_format(const std::string& data_format) {
-  if (data_format != "channels_last" && data_format != "channels_first")
-    refuse("data_format must be 'channels_last' or 'channels_first', not '{}'", data_format);
-}
-
-void require_batch_of_images(const Shape& shape, bool channels_last) {
-  require_rank(shape, 4,
-               channels_last ? "(batch, height, width, channels)" : "(batch, channels, height, width)");
-}
-
 struct ResizingDefinition : LayerDefinition, ResizingOptions {
   explicit ResizingDefinition(std::int64_t rows = 0, std::int64_t columns = 0,
                               const ResizingOptions& options = {})
@@ -100,13 +92,11 @@ struct ResizingDefinition : LayerDefinition, ResizingOptions {
   void build(const std::vector<Shape>&) override {
     require_image_size(height, width);
     require_valid(*this);
-    require_data_format(data_format);
   }
   Tensors call(const Tensors& inputs, const CallOptions&) override {
-    const bool channels_last = data_format == "channels_last";
-    if (inputs[0].rank() != 3)
-      require_batch_of_images(inputs[0].shape(), channels_last);  // one image will do
-    return {resize_images(inputs[0], channels_last ? -3 : -2, height, width, *this)};
+    const SpatialLayout layout(2, data_format);
+    if (inputs[0].rank() != 3) layout.require_fit(inputs[0].shape());  // a single image will do too
+    return {resize_images(inputs[0], layout.spatial_axes()[0] - 4, height, width, *this)};
   }
 
   std::int64_t height, width;
@@ -143,20 +133,23 @@ void ImageLayer::describe_shared(Fields& field) {
 }
 
 void ImageLayer::build(const std::vector<Shape>& inputs) {
-  require_data_format(data_format);
+  const SpatialLayout layout(2, data_format);
   check_options();
   // In a model the first axis is the batch, which must not pass for a single image's height.
-  if (inputs[0].empty() || inputs[0][0] == none)
-    require_batch_of_images(inputs[0], data_format == "channels_last");
+  if (inputs[0].empty() || inputs[0][0] == none) layout.require_fit(inputs[0]);
 }
 
 Tensors ImageLayer::call(const Tensors& inputs, const CallOptions& options) {
-  const bool channels_last = data_format == "channels_last", is_single = inputs[0].rank() == 3;
-  Tensor images = cast(is_single ? expand_dims(inputs[0], 0) : inputs[0], compute_dtype());
-  require_batch_of_images(images.shape(), channels_last);
-  images = transform(channels_last ? images : transpose(images, {0, 2, 3, 1}), options.training);
-  images = cast(channels_last ? images : transpose(images, {0, 3, 1, 2}), compute_dtype());
-  return {is_single ? squeeze(images, 0) : images};
+  const SpatialLayout layout(2, data_format);
+  const bool is_single = inputs[0].rank() == 3;
+  // A dataset's `map` calls it outside any trace, where each operation would be a program of its own.
+  return staged([&](Trace&) {
+    const Tensor given = cast(is_single ? expand_dims(inputs[0], 0) : inputs[0], compute_dtype());
+    const Tensor changed = transform(layout.to_channels_last(given), options.training);
+    const Tensor images = cast(layout.from_channels_last(changed), compute_dtype());
+    require_bounded_rows(images.shape());
+    return Tensors{is_single ? squeeze(images, 0) : images};
+  });
 }
 
 void require_image_size(std::int64_t height, std::int64_t width) {

@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 #include "nn/factories.h"
-#include "nn/layers/common.h"
+#include "nn/layers/spatial.h"
 #include "octavo/random.h"
 #include "octavo/replica.h"
 
@@ -75,13 +75,11 @@ struct SpatialDropoutDefinition : NoiseAtRate {
   }
   void build(const std::vector<Shape>& inputs) override {
     NoiseAtRate::build(inputs);
-    require_rank(inputs[0], axes + 2, fmt::format("a batch with channels and {} more axes", axes));
-    if (data_format != "channels_last" && data_format != "channels_first")
-      refuse("data_format must be 'channels_last' or 'channels_first', not '{}'", data_format);
+    SpatialLayout(axes, data_format).require_fit(inputs[0]);
   }
   Tensor noisy(const Tensor& x) const override {
     Shape shape(axes + 2, 1);
-    shape[0] = shape[data_format == "channels_last" ? axes + 1 : 1] = none;
+    shape[0] = shape[SpatialLayout(axes, data_format).channel_axis()] = none;
     return dropout(x, rate, shape);
   }
 

@@ -1,0 +1,200 @@
+// Operations that pick elements by position, or pad them.
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "ir/build.h"
+#include "nn/layers/numbers.h"
+#include "nn/operations/operation.h"
+#include "nn/structure.h"
+#include "octavo/ops.h"
+
+namespace octavo {
+namespace {
+
+using Call = const OperationCall&;
+
+bool is_ellipsis(const Config& key) { return key["class_name"] == "__ellipsis__"; }
+bool is_slice(const Config& key) { return key["class_name"] == "__slice__"; }
+
+bool takes_everything(const Config& key) {
+  const Config& bounds = key["config"];
+  return is_slice(key) && (bounds["start"].is_null() || bounds["start"] == 0) && bounds["stop"].is_null() &&
+         (bounds["step"].is_null() || bounds["step"] == 1);
+}
+
+/// As in Python: bounds are clamped, and a negative step goes backwards.
+Tensor sliced(const Tensor& x, std::int64_t axis, const Config& bounds) {
+  const std::int64_t size = x.dim(axis), longest = std::max<std::int64_t>(size, 1);
+  const std::int64_t step =
+      bounds["step"].is_null() ? 1 : std::clamp(bounds["step"].as_int(), -longest, longest);
+  if (step == 0) refuse("a slice's step cannot be 0");
+  const auto position = [&](const Config& bound, std::int64_t otherwise) {
+    if (bound.is_null()) return otherwise;
+    const std::int64_t given = std::clamp(bound.as_int(), -size - 1, size),
+                       forwards = given < 0 ? given + size : given;
+    return std::clamp<std::int64_t>(step > 0 ? forwards : size - 1 - forwards, 0, size);
+  };
+  const std::int64_t start = position(bounds["start"], 0),
+                     stop = std::max(start, position(bounds["stop"], size));
+  return slice(step > 0 ? x : flip(x, axis), axis, start, stop, std::abs(step));
+}
+
+Tensor item(Call call) {
+  Tensor x = call.x();
+  const Config::List keys =
+      is_sequence(call.argument(1)) ? call.argument(1).as_list() : Config::List{call.argument(1)};
+  const std::int64_t ellipses = std::ranges::count_if(keys, is_ellipsis);
+  const std::int64_t unnamed =
+      x.rank() - (std::ssize(keys) - ellipses - std::ranges::count_if(keys, &Config::is_null));
+  if (ellipses > 1 || unnamed < 0)
+    refuse("the index {} does not suit {} axes", to_string(call.argument(1)), x.rank());
+  std::int64_t axis = 0;
+  for (const Config& key : keys) {
+    if (is_ellipsis(key) || takes_everything(key)) {
+      axis += is_ellipsis(key) ? unnamed : 1;
+    } else if (!key.is_null() && !key.is_int() && !is_slice(key)) {
+      refuse("an index must be an integer, a slice, None or an ellipsis, not {}", to_string(key));
+    } else if (axis == 0) {
+      refuse_mixing_rows("the first index");
+    } else if (key.is_null()) {
+      x = expand_dims(x, axis++);
+    } else if (is_slice(key)) {
+      x = sliced(x, axis++, key["config"]);
+    } else {
+      const std::int64_t index = key.as_int(), size = x.dim(axis);
+      if (index < -size || index >= size)
+        refuse("index {} is out of range for an axis of size {}", index, size);
+      x = squeeze(slice(x, axis, index, index == -1 ? size : index + 1), axis);
+    }
+  }
+  return x;
+}
+
+/// Negative ones count from the end. JAX answers one that is out of range with NaN; here it is an error.
+Tensor positions(const Tensor& indices, std::int64_t size) {
+  return checked_indices(where(indices < 0, indices + size, indices), size, "the indices of a take");
+}
+
+/// Either a batch is cut at fixed positions, or a batch of positions is looked up in a fixed table.
+Tensor taken(Call call) {
+  const Operand table = call.operand(0), indices = call.operand(1);
+  if (table.is_batch && indices.is_batch) refuse_mixing_rows("taking every row's indices from every row");
+  const Tensor x =
+      !table.is_batch && call.option("axis").is_null() ? reshape(table.tensor, {none}) : table.tensor;
+  const std::int64_t axis = table.is_batch ? call.axis(x.rank()) : 0;
+  if (!table.is_batch && !call.option("axis").is_null() && axes_in(call.option("axis"), x.rank()) != Axes{0})
+    refuse_mixing_rows("axis " + to_string(call.option("axis")));
+  return take(x, positions(indices.tensor, x.dim(axis)), axis);
+}
+
+Tensor taken_along_axis(Call call) {
+  const Tensors operands = call.broadcast_operands();
+  const Tensor& x = operands[0];
+  if (x.rank() != operands[1].rank()) refuse("the indices must have as many axes as the values");
+  const std::int64_t along = call.axis(x.rank());
+  Tensor flat = 0;
+  for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
+    Shape own(x.rank(), 1);
+    own[axis] = x.dim(axis);
+    flat = flat * x.dim(axis) +
+           (axis == along ? positions(operands[1], x.dim(axis)) : reshape(arange(x.dim(axis)), own));
+  }
+  return take(reshape(x, {none}), flat);
+}
+
+Tensor encoded(Call call) {
+  const Tensor x = call.x();
+  const Axes order = [&] {
+    Axes others = ir::range(0, x.rank());
+    others.insert(others.begin() + call.axis(x.rank() + 1), x.rank());
+    return others;
+  }();
+  const std::int64_t classes = checked_count(call.option("num_classes").as_int(), "num_classes");
+  return transpose(one_hot(x, classes, call.dtype_or(float32)), order);
+}
+
+Tensor flipped(Call call) {
+  Tensor x = call.x();
+  for (const std::int64_t axis : call.axes(x.rank())) x = flip(x, axis);
+  return x;
+}
+
+Tensor rolled(Call call) {
+  Tensor x = call.x();
+  const Axes axes = call.axes(x.rank());
+  const Shape shifts = integers_in(call.option("shift"));
+  if (shifts.size() != 1 && shifts.size() != axes.size()) refuse("shift and axis differ in length");
+  for (std::size_t i = 0; i < axes.size() && x.size() > 0; ++i) {
+    const std::int64_t size = x.dim(axes[i]), cut = (size - shifts[i % shifts.size()] % size) % size;
+    if (cut != 0) x = concatenate({slice(x, axes[i], cut, size), slice(x, axes[i], 0, cut)}, axes[i]);
+  }
+  return x;
+}
+
+/// What goes on one side of an axis.
+Tensor border(Call call, const Tensor& x, std::int64_t axis, std::int64_t width, bool in_front) {
+  const std::string& mode = call.option("mode").as_string();
+  if (mode == "constant") {
+    const Tensor value = call.argument(1).is_null() ? Tensor(0) : call.x(1);
+    if (value.rank() > 0) refuse("constant_values must be one number");
+    Shape shape = x.shape();
+    shape[axis] = width;
+    return broadcast_to(cast(value, x.dtype()), shape);
+  }
+  if (mode != "reflect" && mode != "symmetric")
+    refuse("mode '{}' is not supported, only 'constant', 'reflect' and 'symmetric'", mode);
+  const std::int64_t skipped = mode == "reflect" ? 1 : 0;
+  if (width + skipped > x.dim(axis))
+    refuse("an axis of size {} cannot be mirrored by {}", x.dim(axis), width);
+  const std::int64_t start = in_front ? skipped : x.dim(axis) - skipped - width;
+  return flip(slice(x, axis, start, start + width), axis);
+}
+
+Tensor padded(Call call) {
+  Tensor x = call.x();
+  const Config& given = call.option("pad_width");
+  // One width, or one pair of them, applies to every axis.
+  const bool by_axis = is_sequence(given) && !given.as_list().empty() && is_sequence(given.as_list()[0]);
+  if (!by_axis || given.as_list().size() == 1) refuse_mixing_rows("pad_width " + to_string(given));
+  if (std::ssize(given.as_list()) != x.rank())
+    refuse("pad_width {} does not suit {} axes", to_string(given), x.rank());
+  for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
+    const Shape widths = integers_in(given.as_list()[axis]);
+    if (widths.empty() || widths.size() > 2) refuse("pad_width must hold pairs, not {}", to_string(widths));
+    Tensors parts{x};
+    if (checked_count(widths.front(), "pad_width") > 0)
+      parts.insert(parts.begin(), border(call, x, axis, widths.front(), true));
+    if (checked_count(widths.back(), "pad_width") > 0)
+      parts.push_back(border(call, x, axis, widths.back(), false));
+    if (axis == 0 && parts.size() > 1) refuse_mixing_rows("pad_width " + to_string(given));
+    x = concatenate(parts, axis);
+  }
+  return x;
+}
+
+Tensor triangle(Call call, bool lower) {
+  const Tensor x = call.x();
+  if (x.rank() < 3) refuse_mixing_rows("a triangle of fewer than 3 axes");
+  const Tensor diagonal = arange(x.dim(-1)) - expand_dims(arange(x.dim(-2)), 1);
+  const std::int64_t k = std::clamp(call.option("k").as_int(), -x.dim(-2), x.dim(-1));
+  return where(lower ? diagonal <= k : diagonal >= k, x, zeros({}, x.dtype()));
+}
+
+}  // namespace
+
+void add_indexing_operations(OperationTable& table) {
+  table.in_module("keras.src.ops.numpy");
+  table.add("GetItem", {"x", "key"}, {}, item);
+  table.add("Take", {"x", "indices"}, {{"axis", {}}}, taken);
+  table.add("TakeAlongAxis", {"x", "indices"}, {{"axis", {}}}, taken_along_axis);
+  table.add("Flip", {"x"}, {{"axis", {}}}, flipped);
+  table.add("Roll", {"x"}, {{"shift", {}}, {"axis", {}}}, rolled);
+  table.add("Pad", {"x", "constant_values"}, {{"pad_width", {}}, {"mode", "constant"}}, padded);
+  table.add("Tril", {"x"}, {{"k", 0}}, [](Call call) { return triangle(call, true); });
+  table.add("Triu", {"x"}, {{"k", 0}}, [](Call call) { return triangle(call, false); });
+  table.in_module("keras.src.ops.nn");
+  table.add("OneHot", {"x"}, {{"num_classes", {}}, {"axis", -1}, {"dtype", {}}}, encoded);
+}
+
+}  // namespace octavo
