@@ -21,6 +21,19 @@ class LayerInternals {
  public:
   /// Every weight once, in the order of `Layer::weights`.
   static std::vector<SavedWeight> saved_weights(const Layer& layer);
+  /// Those of them that belong to no nested layer.
+  static std::vector<SavedWeight> own_weights(const Layer& layer) {
+    std::vector<SavedWeight> weights = saved_weights(layer);
+    weights.resize(layer.definition().weights_.size());
+    return weights;
+  }
+  /// Each with its folder in a weights file.
+  static std::vector<std::pair<std::string, Layer>> nested_layers(const Layer& layer) {
+    std::vector<std::pair<std::string, Layer>> nested;
+    for (const auto& [path, definition] : layer.definition().layers_)
+      nested.emplace_back(path, Layer(definition));
+    return nested;
+  }
   /// Sets a layer's own flag, leaving its nested layers' as they are.
   static void set_own_trainable(const Layer& layer, bool trainable) {
     layer.definition().trainable_ = trainable;
@@ -58,6 +71,7 @@ class Network final : public LayerDefinition {
   std::vector<const detail::LayerCall*> calls;       // in topological order; `inputs` and `outputs` own them
   std::vector<Layer> nodes;                          // layers and operations, in Keras's order
   std::vector<Layer> layers;                         // the same without the operations
+  std::vector<Layer> listed_layers;                  // `layers` in the order of the file that it came from
 
   Config preprocessing;  // what `load_data` learned from raw files; it is saved with the model
 
