@@ -39,6 +39,15 @@ TEST_F(Command, ASeedRepeatsTheRun) {
   EXPECT_FALSE(close(weights_after("2"), first));
 }
 
+TEST_F(Command, FreezesAndUnfreezesInOrder) {
+  succeed(train + "--data d.npz --unfreeze '*' --freeze head --freeze '*' --unfreeze 'h?ad'");
+  const Model tuned = load_model(folder / "out.keras");
+  EXPECT_EQ(tuned.trainable_variables().size(), tuned.get_layer("head").weights().size());
+  EXPECT_TRUE(close(tuned.get_weights()[0], load_model(folder / "m.keras").get_weights()[0], 0));
+  expect_refusal(train + "--data d.npz --freeze tail", "no layer's name matches 'tail'");
+  expect_refusal(train + "--data d.npz --freeze '*'", "no trainable weights");
+}
+
 TEST_F(Command, FlagsOverrideTheFile) {
   succeed(
       "train --metrics mse,accuracy m.keras --data d.npz --out out.keras --history h.json --device cpu "
