@@ -3,9 +3,11 @@
 // The built-in layers, with Keras's names, options and defaults.
 
 #include "octavo/layers/activation.h"
+#include "octavo/layers/attention.h"
 #include "octavo/layers/augmentation.h"
 #include "octavo/layers/convolution.h"
 #include "octavo/layers/core.h"
+#include "octavo/layers/einsum_dense.h"
 #include "octavo/layers/masking.h"
 #include "octavo/layers/merging.h"
 #include "octavo/layers/normalization.h"

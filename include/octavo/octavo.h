@@ -4,11 +4,13 @@
 
 #include "octavo/activations.h"
 #include "octavo/arrays.h"
+#include "octavo/attention.h"
 #include "octavo/cluster.h"
 #include "octavo/csv.h"
 #include "octavo/data_files.h"
 #include "octavo/dataset.h"
 #include "octavo/datasets.h"
+#include "octavo/einsum.h"
 #include "octavo/error.h"
 #include "octavo/estimate.h"
 #include "octavo/file_datasets.h"

@@ -12,9 +12,9 @@ Value Backward::cotangent(int index) const {
 }
 
 const std::vector<Op>& all_ops() {
-  static const std::vector<Op> ops =
-      joined(source_ops(), elementwise_ops(), movement_ops(), reduction_ops(), product_ops(), window_ops(),
-             collective_ops(), loop_ops(), activation_ops(), normalization_ops(), recurrent_ops());
+  static const std::vector<Op> ops = joined(
+      source_ops(), elementwise_ops(), movement_ops(), reduction_ops(), product_ops(), window_ops(),
+      collective_ops(), loop_ops(), activation_ops(), normalization_ops(), recurrent_ops(), attention_ops());
   return ops;
 }
 

@@ -58,5 +58,6 @@ std::vector<Op> loop_ops();
 std::vector<Op> activation_ops();
 std::vector<Op> normalization_ops();
 std::vector<Op> recurrent_ops();
+std::vector<Op> attention_ops();
 
 }  // namespace octavo::ir

@@ -1,83 +1,182 @@
+// Layers that normalize each row by itself. They compute in float32 under any policy.
+
 #include "octavo/layers/normalization.h"
+
+#include <algorithm>
+
 #include "base/fail.h"
 #include "ir/build.h"
 #include "nn/factories.h"
 #include "nn/layers/common.h"
-#include "octavo/replica.h"
-#include "tensor/trace.h"
 
 namespace octavo {
 namespace {
 
-struct BatchNormalizationDefinition : LayerDefinition, BatchNormalizationOptions {
-  explicit BatchNormalizationDefinition(const BatchNormalizationOptions& options = {})
-      : BatchNormalizationOptions(options) {}
-  std::string class_name() const override { return "BatchNormalization"; }
+/// In the order of the weights' axes, which Keras sorts before it resolves negative ones.
+Axes resolved(const Sizes& given, std::int64_t rank) {
+  Axes axes = given.items;
+  if (axes.empty()) refuse("it needs an axis");
+  std::ranges::sort(axes);
+  for (std::int64_t& axis : axes) {
+    axis = ir::resolve_axis(axis, rank);
+    if (axis == 0) refuse("it cannot normalize over the batch axis");
+  }
+  return axes;
+}
+
+Shape sizes_along(const Sizes& axis, const Shape& shape) {
+  Shape sizes;
+  for (const std::int64_t index : resolved(axis, std::ssize(shape))) sizes.push_back(shape[index]);
+  return sizes;
+}
+
+/// A weight that broadcasts against `x`.
+Tensor spread_over(const Variable& weight, const Tensor& x, const Axes& axes) {
+  Shape shape(x.rank(), 1);
+  for (const std::int64_t axis : axes) shape[axis] = x.dim(axis);
+  return reshape(weight, shape);
+}
+
+Tensor inverse_root_mean_square(const Tensor& x, const Axes& axes, double epsilon) {
+  return rsqrt(mean(square(x), axes, true) + epsilon);
+}
+
+Tensor standardized(const Tensor& x, const Axes& axes, double epsilon) {
+  const Tensor centered = x - mean(x, axes, true);
+  return centered * inverse_root_mean_square(centered, axes, epsilon);
+}
+
+struct AffineDefinition : LayerDefinition, LayerNormalizationOptions {
+  explicit AffineDefinition(const LayerNormalizationOptions& options) : LayerNormalizationOptions(options) {}
   void describe(Fields& field) override {
     field("axis", axis);
-    field("momentum", momentum);
     field("epsilon", epsilon);
     field("center", center);
     field("scale", scale);
-    field("beta_initializer", beta_initializer);
-    field("gamma_initializer", gamma_initializer);
-    field("moving_mean_initializer", moving_mean_initializer);
-    field("moving_variance_initializer", moving_variance_initializer);
-    field.ignore("synchronized");  // it always is
-    field.ignore("renorm_momentum");
+    describe_weight(field, "beta", beta_initializer, beta_regularizer, beta_constraint);
+    describe_weight(field, "gamma", gamma_initializer, gamma_regularizer, gamma_constraint);
   }
   bool autocasts() const override { return false; }
+  bool passes_mask() const override { return true; }
 
+  void add_weights(const Shape& input, bool has_gamma, bool has_beta) {
+    const Shape shape = sizes_along(axis, input);
+    if (has_gamma)
+      gamma = add_weight("gamma", shape, gamma_initializer,
+                         {.regularizer = gamma_regularizer, .constraint = gamma_constraint});
+    if (has_beta)
+      beta = add_weight("beta", shape, beta_initializer,
+                        {.regularizer = beta_regularizer, .constraint = beta_constraint});
+  }
+  Tensors finish(Tensor x) const {
+    const Axes axes = resolved(axis, x.rank());
+    if (gamma.defined()) x = x * spread_over(gamma, x, axes);
+    if (beta.defined()) x = x + spread_over(beta, x, axes);
+    return {cast(x, compute_dtype())};
+  }
+
+  Variable gamma, beta;
+};
+
+struct LayerNormalizationDefinition : AffineDefinition {
+  explicit LayerNormalizationDefinition(const LayerNormalizationOptions& options = {})
+      : AffineDefinition(options) {}
+  std::string class_name() const override { return "LayerNormalization"; }
+  void describe(Fields& field) override {
+    AffineDefinition::describe(field);
+    field("rms_scaling", rms_scaling);
+  }
   void build(const std::vector<Shape>& inputs) override {
-    const std::int64_t kept = ir::resolve_axis(axis, std::ssize(inputs[0]));
-    if (kept == 0) refuse("axis {} is the batch axis", axis);
-    const Shape channels{inputs[0][kept]};
-    if (scale) gamma = add_weight("gamma", channels, gamma_initializer);
-    if (center) beta = add_weight("beta", channels, beta_initializer);
-    moving_mean = add_weight("moving_mean", channels, moving_mean_initializer, {.trainable = false});
-    moving_variance =
-        add_weight("moving_variance", channels, moving_variance_initializer, {.trainable = false});
+    add_weights(inputs[0], scale || rms_scaling, center && !rms_scaling);
+  }
+  Tensors call(const Tensors& inputs, const CallOptions&) override {
+    const Tensor x = cast(inputs[0], float32);
+    const Axes axes = resolved(axis, x.rank());
+    return finish(rms_scaling ? x * inverse_root_mean_square(x - mean(x, axes, true), axes, epsilon)
+                              : standardized(x, axes, epsilon));
   }
 
-  Tensors call(const Tensors& inputs, const CallOptions& options) override {
-    const Tensor x = is_floating(inputs[0].dtype()) ? inputs[0] : cast(inputs[0], float32);
-    const Tensor factor = scale ? gamma.value() : ones(moving_mean.shape());
-    const Tensor offset = center ? beta.value() : zeros(moving_mean.shape());
-    const Tensor y =
-        options.training && trainable() ? by_batch(x, factor, offset) : by_moving_average(x, factor, offset);
-    return {cast(y, compute_dtype())};
+  bool rms_scaling = false;  // Keras has deprecated it, so only files set it
+};
+
+struct GroupNormalizationDefinition : AffineDefinition {
+  explicit GroupNormalizationDefinition(std::int64_t count = 32,
+                                        const LayerNormalizationOptions& options = {})
+      : AffineDefinition(options), groups(count) {}
+  std::string class_name() const override { return "GroupNormalization"; }
+  void describe(Fields& field) override {
+    field("groups", groups);
+    AffineDefinition::describe(field);
+  }
+  void build(const std::vector<Shape>& inputs) override {
+    if (axis.items.size() != 1) refuse("it takes one axis, not {}", to_string(axis.items));
+    const std::int64_t channels = sizes_along(axis, inputs[0])[0];
+    if (groups == -1) groups = channels;
+    require_positive("groups", groups);
+    if (channels % groups != 0) refuse("{} groups do not divide {} channels", groups, channels);
+    add_weights(inputs[0], scale, center);
+  }
+  Tensors call(const Tensors& inputs, const CallOptions&) override {
+    const Shape& shape = inputs[0].shape();
+    const std::int64_t at = resolved(axis, inputs[0].rank())[0];
+    const Tensor grouped =
+        reshape(cast(inputs[0], float32), {shape[0], element_count(ir::part(shape, 1, at - 1)), groups,
+                                           element_count(ir::part(shape, at)) / groups});
+    return finish(reshape(standardized(grouped, {1, 3}, epsilon), shape));
   }
 
-  Tensor by_batch(const Tensor& x, const Tensor& factor, const Tensor& offset) const {
-    const std::int64_t values_per_row = x.size() / (x.dim(0) * x.dim(axis));
-    const Tensors results = staged([&](Trace& trace) {
-      const ir::Values operands =
-          trace.values_of({x, factor, offset, row_mask(x), global_row_count(x) * values_per_row});
-      return trace.wrap(trace.graph().add("batch_norm", operands,
-                                          {{"axis", ir::resolve_axis(axis, x.rank())},
-                                           {"epsilon", epsilon},
-                                           {"synchronized", replica_count() > 1}}));
-    });
-    moving_mean.assign(moving_mean * momentum + results[1] * (1 - momentum));
-    moving_variance.assign(moving_variance * momentum + results[2] * (1 - momentum));
-    return results[0];
+  std::int64_t groups;
+};
+
+struct RMSNormalizationDefinition : LayerDefinition, RMSNormalizationOptions {
+  explicit RMSNormalizationDefinition(const RMSNormalizationOptions& options = {})
+      : RMSNormalizationOptions(options) {}
+  std::string class_name() const override { return "RMSNormalization"; }
+  void describe(Fields& field) override {
+    field("axis", axis);
+    field("epsilon", epsilon);
+  }
+  void build(const std::vector<Shape>& inputs) override {
+    scale = add_weight("scale", sizes_along(axis, inputs[0]), "ones");
+  }
+  Tensors call(const Tensors& inputs, const CallOptions&) override {
+    const Tensor x = cast(inputs[0], float32);
+    // As in Keras, the scale lines up with the last axes, whichever are normalized.
+    return {
+        cast(x * inverse_root_mean_square(x, resolved(axis, x.rank()), epsilon) * scale, compute_dtype())};
   }
 
-  Tensor by_moving_average(const Tensor& x, const Tensor& factor, const Tensor& offset) const {
-    Shape per_channel(x.rank(), 1);
-    per_channel[ir::resolve_axis(axis, x.rank())] = moving_mean.shape()[0];
-    const Tensor gain = factor * rsqrt(moving_variance + epsilon);
-    return x * reshape(gain, per_channel) + reshape(offset - moving_mean * gain, per_channel);
-  }
+  Variable scale;
+};
 
-  Variable gamma, beta, moving_mean, moving_variance;
+struct UnitNormalizationDefinition : LayerDefinition, UnitNormalizationOptions {
+  explicit UnitNormalizationDefinition(const UnitNormalizationOptions& options = {})
+      : UnitNormalizationOptions(options) {}
+  std::string class_name() const override { return "UnitNormalization"; }
+  void describe(Fields& field) override { field("axis", axis); }
+  bool passes_mask() const override { return true; }
+  Tensors call(const Tensors& inputs, const CallOptions&) override {
+    constexpr double least_square = 1e-24;
+    const Tensor x = cast(inputs[0], float32);
+    return {cast(x * rsqrt(maximum(sum(square(x), resolved(axis, x.rank()), true), least_square)),
+                 compute_dtype())};
+  }
 };
 
 }  // namespace
 
-Factories normalization_layer_classes() { return factories<BatchNormalizationDefinition>(); }
+Factories normalization_layer_classes() {
+  return factories<LayerNormalizationDefinition, GroupNormalizationDefinition, RMSNormalizationDefinition,
+                   UnitNormalizationDefinition>();
+}
 
-BatchNormalization::BatchNormalization(const BatchNormalizationOptions& options)
-    : Layer(BatchNormalizationDefinition(options), options.name) {}
+LayerNormalization::LayerNormalization(const LayerNormalizationOptions& options)
+    : Layer(LayerNormalizationDefinition(options), options.name) {}
+GroupNormalization::GroupNormalization(std::int64_t groups, const LayerNormalizationOptions& options)
+    : Layer(GroupNormalizationDefinition(groups, options), options.name) {}
+RMSNormalization::RMSNormalization(const RMSNormalizationOptions& options)
+    : Layer(RMSNormalizationDefinition(options), options.name) {}
+UnitNormalization::UnitNormalization(const UnitNormalizationOptions& options)
+    : Layer(UnitNormalizationDefinition(options), options.name) {}
 
 }  // namespace octavo
