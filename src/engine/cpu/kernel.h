@@ -56,5 +56,6 @@ std::vector<KernelRecord> collective_kernels();
 std::vector<KernelRecord> product_kernels();
 std::vector<KernelRecord> window_kernels();
 std::vector<KernelRecord> recurrent_kernels();
+std::vector<KernelRecord> attention_kernels();
 
 }  // namespace octavo::cpu

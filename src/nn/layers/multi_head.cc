@@ -1,5 +1,6 @@
 // Attention with several heads, each with projections of its own.
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/fail.h"

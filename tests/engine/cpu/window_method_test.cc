@@ -165,6 +165,15 @@ TEST(PatchConv, MatchesLoops) {
   Case(geometry(2, {}, axis(50, 7, 6, 0), 5, 16)).check(method);
 }
 
+TEST(DepthwiseConv, MatchesLoops) {
+  const Method method{Algorithm::depthwise};
+  check_thread_counts(geometry(35, axis(6, 3, 1, 1), axis(11, 3, 1, 1), 23, 23, 23), method);
+  Case(geometry(2, axis(14, 3, 0, 1, 2), axis(31, 5, 1, 2, 2), 32, 32, 32)).check(method);
+  Case(geometry(2, axis(9, 1, 0, 0, 3), axis(13, 2, 0, 0, 4), 3, 3, 3)).check(method);
+  Case(geometry(2, axis(3, 3, 4, 4, 1, 4), axis(10, 3, 3, 3, 2, 3), 5, 5, 5)).check(method);
+  Case(geometry(1, {}, axis(50, 7, 6, 0), 17, 17, 17)).check(method);
+}
+
 TEST(ConvMethods, AreRightOnEveryInstructionSet) {
   const Case problem(geometry(2, axis(7, 3, 1, 1), axis(9, 3), 21, 37));
   for (const auto target : hwy::SupportedAndGeneratedTargets()) {
@@ -173,6 +182,7 @@ TEST(ConvMethods, AreRightOnEveryInstructionSet) {
     problem.check(square(Family::winograd, 4, 6));
     problem.check(square(Family::fourier, 7, 9));
     problem.check({Algorithm::patches});
+    Case(geometry(2, axis(7, 3, 1, 1), axis(11, 3), 21, 21, 21)).check({Algorithm::depthwise});
   }
   hwy::SetSupportedTargetsForTest(0);
 }

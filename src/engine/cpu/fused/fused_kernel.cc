@@ -44,20 +44,20 @@ class FusedKernel {
     const ir::Node& last = *group.nodes.back();
     size_ = (reduces ? last.inputs[0] : last.result()).type().size();
     // A piece is enough work to repay waking a thread.
-    piece_ = round_up((1 << 17) / (program_.loop_count() + 1), TileProgram::tile);
-    piece_ = std::max(piece_, round_up(divide_up(size_, most_pieces), TileProgram::tile));
+    piece_ = round_up((1 << 17) / (program_.loop_count() + 1), tile_);
+    piece_ = std::max(piece_, round_up(divide_up(size_, most_pieces), tile_));
     if (reduces) cut_for(reduction_.emplace(last));
     if (size_ <= piece_) threads_ = 1;
   }
 
   const TileProgram& program() const { return program_; }
   std::int64_t scratch_bytes() const {
-    return threads_ * program_.workspace_bytes() + (partials_ > 0 ? partials_ * partial_stride() * 4 : 0);
+    return threads_ * workspace_bytes() + (partials_ > 0 ? partials_ * partial_stride() * 4 : 0);
   }
 
   void run(const Call& call) const {
     Lane* const result = reduction_ ? call.out<Lane>(call.outputs.size() - 1) : nullptr;
-    Lane* const partials = reinterpret_cast<Lane*>(call.scratch + threads_ * program_.workspace_bytes());
+    Lane* const partials = reinterpret_cast<Lane*>(call.scratch + threads_ * workspace_bytes());
     if (reduction_) std::fill_n(result, reduction_->size, reduction_->neutral);
     parallel_for(threads_, divide_up(size_, piece_), [&](std::int64_t piece, int thread) {
       Lane* totals = result;
@@ -65,7 +65,7 @@ class FusedKernel {
         totals = partials + piece * partial_stride();
         std::fill_n(totals, reduction_->size, reduction_->neutral);
       }
-      run_piece(call, call.scratch + thread * program_.workspace_bytes(), piece * piece_, totals);
+      run_piece(call, call.scratch + thread * workspace_bytes(), piece * piece_, totals);
     });
     for (std::int64_t i = 0; i < partials_; ++i) {
       reduction_->fold(partials + i * partial_stride(), result, 1, reduction_->size);
@@ -75,6 +75,7 @@ class FusedKernel {
  private:
   static constexpr std::int64_t most_pieces = 256;
 
+  std::int64_t workspace_bytes() const { return program_.workspace_bytes() + (folds_tiles_ ? tile_ * 4 : 0); }
   std::int64_t partial_stride() const { return round_up(reduction_->size, 16); }
 
   /// Where the first axis is kept, pieces own whole totals. Otherwise each gets partial totals of its own.
@@ -83,26 +84,39 @@ class FusedKernel {
     if (reduction.layout.strides[0] != 0) {
       piece_ = round_up(piece_, size_ / reduction.layout.shape[0]);
     } else {
-      piece_ = std::max(piece_, round_up(16 * reduction.size, TileProgram::tile));
+      piece_ = std::max(piece_, round_up(16 * reduction.size, tile_));
       partials_ = size_ > piece_ ? divide_up(size_, piece_) : 0;
+      folds_tiles_ = size_ > 2 * tile_ && reduction.layout.repeats_every(tile_);
     }
   }
 
   void run_piece(const Call& call, std::byte* workspace, std::int64_t begin, Lane* totals) const {
     const std::int64_t end = std::min(size_, begin + piece_);
-    program_.begin(call, workspace, begin, std::min(TileProgram::tile, end - begin));
-    for (std::int64_t first = begin; first < end; first += TileProgram::tile) {
-      const std::int64_t count = std::min(TileProgram::tile, end - first);
+    program_.begin(call, workspace, begin, std::min(tile_, end - begin));
+    Lane* const folded = reinterpret_cast<Lane*>(workspace + program_.workspace_bytes());
+    if (folds_tiles_) std::fill_n(folded, tile_, reduction_->neutral);
+    for (std::int64_t first = begin; first < end; first += tile_) {
+      const std::int64_t count = std::min(tile_, end - first);
       const Lane* lanes = program_.run(call, workspace, first, count);
-      if (!reduction_) continue;
-      const Layout& layout = reduction_->layout;
-      layout.for_each_run(first, count, [&](std::int64_t done, std::int64_t at, std::int64_t length) {
-        reduction_->fold(lanes + done, totals + at, layout.strides.back(), length);
-      });
+      if (folds_tiles_) {
+        reduction_->fold(lanes, folded, 1, count);
+      } else if (reduction_) {
+        fold_into(totals, lanes, first, count);
+      }
     }
+    if (folds_tiles_) fold_into(totals, folded, 0, tile_);
+  }
+
+  void fold_into(Lane* totals, const Lane* lanes, std::int64_t first, std::int64_t count) const {
+    const Layout& layout = reduction_->layout;
+    layout.for_each_run(first, count, [&](std::int64_t done, std::int64_t at, std::int64_t length) {
+      reduction_->fold(lanes + done, totals + at, layout.strides.back(), length);
+    });
   }
 
   TileProgram program_;
+  std::int64_t tile_ = program_.tile();
+  bool folds_tiles_ = false;  // every tile goes to the same totals, so tiles are folded whole first
   std::optional<Reduction> reduction_;
   int threads_ = thread_count();
   std::int64_t size_ = 0, piece_ = 0, partials_ = 0;

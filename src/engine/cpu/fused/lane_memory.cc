@@ -96,12 +96,13 @@ void fold(const Lane* lanes, Lane* total_lanes, std::int64_t stride, std::int64_
     return;
   }
   auto total = hn::LoadU(one, totals);
-  if (count >= 2 * step) {
+  if (count >= step) {
     auto partial = hn::LoadU(tag, from);
     for (i = step; i + step <= count; i += step) partial = combine<kind>(partial, hn::LoadU(tag, from + i));
+    if constexpr (kind == Fold::sum) partial = hn::SumOfLanes(tag, partial);
     HWY_ALIGN T spilled[HWY_MAX_BYTES / sizeof(T)];
     hn::Store(partial, tag, spilled);
-    for (std::int64_t lane = 0; lane < step; ++lane)
+    for (std::int64_t lane = 0; lane < (kind == Fold::sum ? 1 : step); ++lane)
       total = combine<kind>(total, hn::LoadU(one, spilled + lane));
   }
   for (; i < count; ++i) total = combine<kind>(total, hn::LoadU(one, from + i));

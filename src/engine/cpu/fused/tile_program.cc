@@ -1,6 +1,7 @@
 #include "engine/cpu/fused/tile_program.h"
 
 #include <bit>
+#include <numeric>
 
 #include "base/numbers.h"
 #include "ir/op.h"
@@ -8,8 +9,13 @@
 namespace octavo::cpu {
 namespace {
 
-// Loads may write a vector past their end.
-constexpr std::int64_t register_lanes = TileProgram::tile + lane_multiple;
+std::int64_t choose_tile(const ir::Node& last) {
+  constexpr std::int64_t usual = 512, largest = 768;
+  const Shape& shape = (last.op->elementwise || is_view(last) ? last.result() : last.inputs[0]).shape();
+  const std::int64_t period =
+      shape.size() < 2 || shape.back() == 0 ? usual : std::lcm(shape.back(), lane_multiple);
+  return period > largest ? usual : std::max(usual / period, std::int64_t{1}) * period;
+}
 
 Lane lane_of(double value, DType dtype) {
   if (is_floating(dtype)) return std::bit_cast<Lane>(static_cast<float>(value));
@@ -21,7 +27,7 @@ const Lane** slot_table(std::byte* workspace) { return reinterpret_cast<const La
 
 }  // namespace
 
-TileProgram::TileProgram(const FusedGroup& group) {
+TileProgram::TileProgram(const FusedGroup& group) : tile_(choose_tile(*group.nodes.back())) {
   for (const ir::Node* node : group.nodes) {
     if (!node->op->elementwise) {
       last_slot_ = slot_of(is_view(*node) ? node->result() : node->inputs[0]);
@@ -55,7 +61,7 @@ int TileProgram::slot_of(ir::Value value) {
 
 int TileProgram::add_load(ir::Value value, const View& view) {
   Instruction instruction{.layout = view.layout.collapsed()};
-  instruction.uniform = instruction.layout.repeats_every(tile);
+  instruction.uniform = instruction.layout.repeats_every(tile_);
   if (view.base) {
     instruction.input = static_cast<int>(std::ranges::find(inputs_, view.base) - inputs_.begin());
     if (instruction.input == std::ssize(inputs_)) inputs_.push_back(view.base);
@@ -113,11 +119,11 @@ std::vector<Overwrite> TileProgram::overwrites() const {
 
 std::int64_t TileProgram::workspace_bytes() const {
   return round_up(std::ssize(instructions_) * std::int64_t{sizeof(Lane*)}, 64) +
-         registers_ * register_lanes * std::int64_t{sizeof(Lane)};
+         registers_ * register_lanes() * std::int64_t{sizeof(Lane)};
 }
 
 Lane* TileProgram::register_at(std::byte* workspace, int index) const {
-  return reinterpret_cast<Lane*>(workspace + workspace_bytes()) - (index + 1) * register_lanes;
+  return reinterpret_cast<Lane*>(workspace + workspace_bytes()) - (index + 1) * register_lanes();
 }
 
 void TileProgram::execute(int slot, const Call& call, std::byte* workspace, std::int64_t first,

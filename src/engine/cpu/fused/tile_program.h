@@ -18,10 +18,10 @@ struct FusedGroup {
 /// of them stay in the first-level cache, so memory is crossed once however long the chain is.
 class TileProgram {
  public:
-  static constexpr std::int64_t tile = 512;
-
   explicit TileProgram(const FusedGroup& group);
 
+  /// Elements in a register. If it can, it holds whole rows, so that a bias is loaded once for all tiles.
+  std::int64_t tile() const { return tile_; }
   const ir::Values& inputs() const { return inputs_; }
   /// The stored values that are elementwise, which are the call's first outputs.
   const ir::Values& outputs() const { return outputs_; }
@@ -59,10 +59,13 @@ class TileProgram {
   int slot_of(ir::Value value);
   int add_load(ir::Value value, const View& view);
   void assign_registers();
+  /// Loads may write a vector past their end.
+  std::int64_t register_lanes() const { return tile_ + lane_multiple; }
   Lane* register_at(std::byte* workspace, int index) const;
   void execute(int slot, const Call& call, std::byte* workspace, std::int64_t first,
                std::int64_t count) const;
 
+  std::int64_t tile_;
   ir::Values inputs_, outputs_;
   ir::ValueMap<int> slots_;
   std::vector<Instruction> instructions_;  // one per slot

@@ -59,6 +59,24 @@ Replacement as_product(const Node& node, ir::Rewriter& to) {
                         node.result().shape())};
 }
 
+/// Where each channel has several filters of its own, each filter gets a copy of its channel.
+Replacement as_depthwise(const Node& node, ir::Rewriter& to) {
+  if (!is_convolution(node)) return std::nullopt;
+  const Geometry g = convolution_of(attributes_of(node)).geometry;
+  if (!g.is_flat() || g.groups == 1 || g.groups != g.channels || g.filters <= g.channels) return std::nullopt;
+  const Shape image = attributes_of(node).ints("image"), pixels = ir::part(image, 0, std::ssize(image) - 1);
+  const Shape copies = ir::joined(image, Shape{g.filters / g.channels}),
+              widened = ir::joined(pixels, Shape{g.filters});
+  const Attributes attributes = node.attributes.with("groups", g.filters);
+  Values inputs = to[node.inputs];
+  if (node.is("conv_input_gradient")) {
+    const Value for_copies = to.graph().add(*node.op, inputs, attributes.with("shape", widened))[0];
+    return Values{sum(reshape(for_copies, copies), {std::ssize(image)})};
+  }
+  inputs[0] = reshape(broadcast(inputs[0], copies, ir::range(0, std::ssize(image))), widened);
+  return to.graph().add(*node.op, inputs, attributes);
+}
+
 class Fuser {
  public:
   explicit Fuser(const ir::Graph& graph) : readers_(find_readers(graph)) {}
@@ -157,7 +175,7 @@ ir::Body fuse_windows(const ir::Graph& graph) {
     return node.attributes.has("low") && node.attributes.has("strides");
   };
   if (std::ranges::none_of(graph.nodes(), has_window)) return rewrite(graph, {});
-  const ir::Body shrunk = shrink_around_pools(*rewrite(graph, as_product));
+  const ir::Body shrunk = shrink_around_pools(*rewrite(*rewrite(graph, as_depthwise), as_product));
   Fuser fuser(*shrunk);
   return rewrite(*shrunk, [&](const Node& node, ir::Rewriter& to) { return fuser.replace(node, to); });
 }

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/numbers.h"
+#include "engine/cpu/kernels/window/depthwise.h"
 #include "engine/cpu/kernels/window/patches.h"
 #include "engine/cpu/kernels/window/spectral.h"
 
@@ -94,8 +95,11 @@ std::string describe(const Scheme& scheme) {
 
 std::optional<Method> choose_method(const Convolution& c) {
   const Geometry& g = c.geometry;
-  if (!g.is_flat() || g.groups > 1 || g.batch * g.input_pixels() * g.channels * g.filters == 0)
-    return std::nullopt;
+  if (!g.is_flat() || g.batch * g.input_pixels() * g.channels * g.filters == 0) return std::nullopt;
+  if (g.groups > 1) {
+    if (g.groups != g.channels || g.groups != g.filters || c.pooled()) return std::nullopt;
+    return Method{Algorithm::depthwise};
+  }
   if (const std::optional<Method> spectral = cheapest_spectral(c)) return spectral;
   if (g.channels <= most_patch_channels && g.filters >= vector_width()) return Method{Algorithm::patches};
   // oneDNN allocates on every call, which matters only where one image is little work for one thread.
@@ -105,11 +109,13 @@ std::optional<Method> choose_method(const Convolution& c) {
 
 Kernel make_convolution(const Convolution& convolution, const Method& method) {
   if (method.algorithm == Algorithm::patches) return patch_kernel(convolution);
+  if (method.algorithm == Algorithm::depthwise) return depthwise_kernel(convolution);
   return spectral_kernel(convolution, method.schemes);
 }
 
 std::string to_string(const Method& method) {
   if (method.algorithm == Algorithm::patches) return "patches";
+  if (method.algorithm == Algorithm::depthwise) return "depthwise";
   return describe(method.schemes.height) + " x " + describe(method.schemes.width);
 }
 

@@ -8,7 +8,7 @@
 
 namespace octavo::cpu::window {
 
-enum class Algorithm { spectral, patches };
+enum class Algorithm { spectral, patches, depthwise };
 
 /// One of Octavo's own ways to run a convolution.
 struct Method {

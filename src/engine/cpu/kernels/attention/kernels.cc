@@ -1,0 +1,198 @@
+// A task is one head of one row. It takes a panel of queries at a time, whose scores never leave the cache;
+// the gradient computes them again.
+
+#include <algorithm>
+#include <memory>
+
+#include "engine/cpu/kernels/attention/columns.h"
+#include "engine/cpu/kernels/product/routines.h"
+#include "engine/cpu/kernels/window/convolution.h"
+#include "engine/cpu/kernels/window/multiply.h"
+#include "engine/cpu/parallel.h"
+
+namespace octavo::cpu {
+namespace {
+
+using window::multiply;
+using window::ScratchPlan;
+
+/// How the query, the key or the value lies in memory, and so its cotangent.
+struct Operand {
+  explicit Operand(const Shape& shape)
+      : steps(shape[1]), heads(shape[2]), width(shape[3]), padded(round_up(width, window::vector_width())) {}
+  std::int64_t stride() const { return heads * width; }
+  std::int64_t offset(std::int64_t task, std::int64_t step = 0) const {
+    return (task / heads * steps + step) * stride() + task % heads * width;
+  }
+
+  std::int64_t steps, heads, width, padded;
+};
+
+class AttentionKernel {
+ public:
+  explicit AttentionKernel(const ir::Node& node)
+      : query_(node.inputs[0].shape()),
+        key_(node.inputs[1].shape()),
+        value_(node.inputs[2].shape()),
+        output_({0, query_.steps, query_.heads, value_.width}),
+        backwards_(node.is("attention_gradient")),
+        scale_(static_cast<float>(node.attributes.real("scale"))),
+        tasks_(node.inputs[0].dim(0) * query_.heads) {
+    if (node.inputs.size() > (backwards_ ? 4U : 3U)) mask_ = node.inputs[3].shape();
+    constexpr std::int64_t least_shared_work = 1 << 18;
+    if (tasks_ * query_.steps * key_.steps * key_.width < least_shared_work) threads_ = 1;
+    const auto reserve = [&](std::int64_t floats) { return scratch_.reserve(floats, threads_); };
+    keys_ = reserve(key_.steps * key_.padded);
+    values_ = reserve(key_.steps * value_.padded);
+    rows_ = reserve(panel_ * std::max(key_.padded, value_.padded));
+    columns_ = reserve(panel_ * std::max(key_.padded, value_.padded));
+    weights_ = reserve(key_.steps * panel_);
+    allowed_ = reserve(key_.steps * panel_ / 4);
+    if (!backwards_) return;
+    slopes_ = reserve(key_.steps * panel_);
+    for_keys_ = reserve(key_.steps * key_.padded);
+    for_values_ = reserve(key_.steps * value_.padded);
+  }
+
+  std::int64_t scratch_bytes() const { return scratch_.bytes(); }
+
+  void run(const Call& call) const {
+    parallel_for(threads_, tasks_, [&](std::int64_t task, int thread) { run_head(call, task, thread); });
+  }
+
+ private:
+  struct Panel {
+    const Call& call;
+    std::int64_t task;
+    int thread;
+    std::int64_t first, count, width;  // of its queries; the width is whole vectors
+
+    float* at(const ScratchPlan::Region& region) const { return region.in(call, thread); }
+  };
+
+  void run_head(const Call& call, std::int64_t task, int thread) const {
+    // Heads lie far apart, and would share a few of the cache's sets.
+    gather(call.in(1) + key_.offset(task), key_, key_.steps, scale_, keys_.in(call, thread));
+    gather(call.in(2) + value_.offset(task), value_, key_.steps, 1, values_.in(call, thread));
+    if (backwards_) {
+      std::fill_n(for_keys_.in(call, thread), key_.steps * key_.padded, 0.0F);
+      std::fill_n(for_values_.in(call, thread), key_.steps * value_.padded, 0.0F);
+    }
+    for (std::int64_t first = 0; first < query_.steps; first += panel_) {
+      const std::int64_t count = std::min(panel_, query_.steps - first);
+      const Panel panel{call, task, thread, first, count, round_up(count, panel_ / 2)};
+      backwards_ ? pull_back(panel) : attend(panel);
+    }
+    if (!backwards_) return;
+    scatter(for_keys_.in(call, thread), key_, scale_, call.out(1) + key_.offset(task));
+    scatter(for_values_.in(call, thread), value_, 1, call.out(2) + value_.offset(task));
+  }
+
+  static void gather(const float* from, const Operand& operand, std::int64_t steps, float factor, float* to) {
+    for (std::int64_t step = 0; step < steps; ++step, from += operand.stride(), to += operand.padded) {
+      std::transform(from, from + operand.width, to, [factor](float x) { return x * factor; });
+      std::fill(to + operand.width, to + operand.padded, 0.0F);
+    }
+  }
+
+  static void scatter(const float* from, const Operand& operand, float factor, float* to) {
+    for (std::int64_t step = 0; step < operand.steps; ++step, from += operand.padded, to += operand.stride())
+      std::transform(from, from + operand.width, to, [factor](float x) { return x * factor; });
+  }
+
+  /// Each row of `matrix` times each of the panel's steps of `source`.
+  void compare(const Panel& p, const float* matrix, const float* source, const Operand& operand,
+               float* products) const {
+    float* const columns = p.at(columns_);
+    if (p.count < p.width) std::fill_n(columns, operand.width * p.width, 0.0F);
+    moving_.copy({source + operand.offset(p.task, p.first), operand.stride(), true}, operand.width, p.count,
+                 columns, p.width);
+    multiply({key_.steps,
+              operand.width,
+              p.width,
+              {matrix, operand.padded, 1},
+              {columns, p.width},
+              {products, p.width}});
+  }
+
+  /// Gives each of the panel's steps of `target` the rows of `matrix`, weighted by its column of `factors`.
+  void mix(const Panel& p, const float* matrix, const float* factors, const Operand& operand,
+           float* target) const {
+    multiply({operand.width,
+              key_.steps,
+              p.width,
+              {matrix, 1, operand.padded},
+              {factors, p.width},
+              {p.at(columns_), p.width}});
+    moving_.copy({p.at(columns_), p.width, true}, p.count, operand.width,
+                 target + operand.offset(p.task, p.first), operand.stride());
+  }
+
+  /// Adds to each row of `totals` the panel's steps of `source`, weighted by its row of `factors`.
+  void accumulate(const Panel& p, const float* factors, const float* source, const Operand& operand,
+                  float* totals) const {
+    gather(source + operand.offset(p.task, p.first), operand, p.count, 1, p.at(rows_));
+    multiply({key_.steps,
+              p.count,
+              operand.padded,
+              {factors, p.width, 1},
+              {p.at(rows_), operand.padded},
+              {totals, operand.padded},
+              true});
+  }
+
+  const std::uint8_t* gather_mask(const Panel& p) const {
+    if (mask_.empty()) return nullptr;
+    const std::int64_t matrix =
+        p.task / query_.heads % mask_[0] * mask_[1] + p.task % query_.heads % mask_[1];
+    const std::uint8_t* const from =
+        p.call.in<std::uint8_t>(3) + matrix * key_.steps * query_.steps + p.first;
+    auto* const allowed = reinterpret_cast<std::uint8_t*>(p.at(allowed_));
+    if (p.count < p.width) std::fill_n(allowed, key_.steps * p.width, 0);
+    for (std::int64_t key = 0; key < key_.steps; ++key)
+      std::copy_n(from + key * query_.steps, p.count, allowed + key * p.width);
+    return allowed;
+  }
+
+  attention::Columns weigh(const Panel& p) const {
+    const attention::Columns weights{p.at(weights_), key_.steps, p.width, gather_mask(p)};
+    compare(p, p.at(keys_), p.call.in(0), query_, weights.data);
+    attention::softmax_columns(weights);
+    return weights;
+  }
+
+  void attend(const Panel& p) const { mix(p, p.at(values_), weigh(p).data, output_, p.call.out()); }
+
+  void pull_back(const Panel& p) const {
+    const float* const cotangent = p.call.in(p.call.inputs.size() - 1);
+    const attention::Columns weights = weigh(p), slopes{p.at(slopes_), key_.steps, p.width, weights.allowed};
+    accumulate(p, weights.data, cotangent, output_, p.at(for_values_));
+    compare(p, p.at(values_), cotangent, output_, slopes.data);
+    attention::pull_back_softmax(slopes, weights.data);
+    mix(p, p.at(keys_), slopes.data, query_, p.call.out(0));
+    accumulate(p, slopes.data, p.call.in(0), query_, p.at(for_keys_));
+  }
+
+  const Moving& moving_ = moving_routines();
+  Operand query_, key_, value_, output_;
+  Shape mask_;
+  bool backwards_;
+  float scale_;
+  std::int64_t tasks_, panel_ = window::panel_width();
+  int threads_ = thread_count();
+  ScratchPlan scratch_;
+  ScratchPlan::Region keys_, values_, rows_, columns_, weights_, allowed_, slopes_, for_keys_, for_values_;
+};
+
+Kernel make_attention(const ir::Node& node) {
+  const auto kernel = std::make_shared<const AttentionKernel>(node);
+  return {.run = [kernel](const Call& call) { kernel->run(call); }, .scratch_bytes = kernel->scratch_bytes()};
+}
+
+}  // namespace
+
+std::vector<KernelRecord> attention_kernels() {
+  return {{"attention", make_attention}, {"attention_gradient", make_attention}};
+}
+
+}  // namespace octavo::cpu

@@ -1,0 +1,55 @@
+// The attention kernel against the same formula in plain operations.
+
+#include "octavo/attention.h"
+
+#include <hwy/targets.h>
+
+#include <cmath>
+
+#include "ir/graph.h"
+#include "octavo/einsum.h"
+#include "octavo/function.h"
+#include "octavo/ops.h"
+#include "support/tensors.h"
+
+namespace octavo::testing {
+namespace {
+
+void check(const Shape& query, std::int64_t keys, std::int64_t value_width, const Shape& mask_shape = {}) {
+  SCOPED_TRACE(to_string(query) + " with mask " + to_string(mask_shape));
+  const Tensor mask = mask_shape.empty() ? Tensor() : normal_tensor(mask_shape, 5) > 0;
+  const Tensors operands{normal_tensor(query, 1), normal_tensor({query[0], keys, query[2], query[3]}, 2),
+                         normal_tensor({query[0], keys, query[2], value_width}, 3)};
+  const Tensor cotangent = normal_tensor({query[0], query[1], query[2], value_width}, 4);
+  const auto passes = [&](bool fused) {
+    return function([&](const Tensors& x) {
+      const Tensor scores =
+          einsum("bqhd,bkhd->bhqk", {x[0], x[1]}) / std::sqrt(static_cast<double>(query[3]));
+      const Tensor weights = softmax(mask.defined() ? where(mask, scores, -1e30) : scores);
+      const Tensor y = fused ? dot_product_attention(x[0], x[1], x[2], {.mask = mask})
+                             : einsum("bhqk,bkhd->bqhd", {weights, x[2]});
+      return ir::joined(Tensors{y}, gradients(y * cotangent, x));
+    })(operands);
+  };
+  EXPECT_TRUE(close(passes(true), passes(false), 2e-5));
+}
+
+TEST(AttentionKernel, MatchesPlainOperations) {
+  check({1, 1, 1, 1}, 2, 1);
+  check({3, 70, 4, 32}, 45, 20);
+  check({2, 33, 3, 7}, 100, 48, {2, 3, 33, 100});
+  check({2, 19, 2, 16}, 3, 5, {19, 3});
+  check({4, 5, 2, 3}, 9, 3, {4, 1, 1, 9});
+}
+
+TEST(AttentionKernel, IsRightOnEveryInstructionSet) {
+  for (const auto target : hwy::SupportedAndGeneratedTargets()) {
+    SCOPED_TRACE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    check({2, 37, 2, 9}, 11, 18, {2, 1, 37, 11});
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+}  // namespace
+}  // namespace octavo::testing
