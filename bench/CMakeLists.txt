@@ -3,9 +3,11 @@ add_executable(latency EXCLUDE_FROM_ALL latency.cc)
 target_link_libraries(latency PRIVATE octavo::octavo)
 add_executable(input_pipeline EXCLUDE_FROM_ALL input_pipeline.cc)
 target_link_libraries(input_pipeline PRIVATE octavo::octavo)
+add_executable(save_model EXCLUDE_FROM_ALL save_model.cc)
+target_link_libraries(save_model PRIVATE octavo::octavo)
 
 # What race.py runs.
-add_custom_target(race_programs DEPENDS octavo_command imdb_lstm mnist_mlp fashion_cnn mnist_cnn latency)
+add_custom_target(race_programs DEPENDS octavo_command imdb_lstm mnist_mlp fashion_cnn mnist_cnn save_model latency)
 
 find_package(benchmark CONFIG QUIET)
 if(NOT benchmark_FOUND)

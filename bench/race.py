@@ -54,7 +54,8 @@ def parse_options() -> argparse.Namespace:
     programs = in_bundle if in_bundle.is_dir() else BENCH.parent / "build/bin"
     add("--bin", type=Path, default=programs, help="the folder of Octavo's programs (default: %(default)s)")
     options = parser.parse_args()
-    for program in ["octavo", *options.workloads, *(["latency"] if options.mode == "latency" else [])]:
+    savers = [WORKLOADS[name].program for name in options.workloads]
+    for program in ["octavo", *savers, *(["latency"] if options.mode == "latency" else [])]:
         if not (options.bin / program).is_file():
             parser.error(f"{options.bin} has no {program}; run `cmake --build build --target race_programs`")
     if options.json and not options.json.parent.is_dir():

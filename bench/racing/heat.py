@@ -41,11 +41,14 @@ class Heat:
         return f"{self.workload.name}.keras"
 
     def prepare(self, source: str) -> str:
-        """Writes the data and has the example save its model. Returns where the data came from."""
+        """Writes the data and has a program save its model. Returns where the data came from."""
         name, batch_size = self.workload.name, self.workload.batch_size
         origin = self.python("racing.data", name, batch_size * self.workload.steps, "data.npz", source)
         flags = ["--data", "data.npz", "--rows", batch_size, "--epochs", 1, "--device", "cpu"]
-        run([self.programs / name, *flags], self.folder)
+        run(
+            [self.programs / self.workload.program, *(flags if self.workload.is_example else [name])],
+            self.folder,
+        )
         return origin.last_line
 
     def step(self, contestant: str) -> Figures:

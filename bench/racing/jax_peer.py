@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from racing.recipe import Layer, Recipe, read_recipe
+from racing.recipe import Layer, Recipe, read_recipe, recurrent_config
 
 Arrays = list[Array]  # of one layer
 
@@ -36,30 +36,55 @@ def initial_weights(layer: Layer, random: np.random.Generator) -> list[np.ndarra
         case "Dense":
             return [glorot(width, config["units"]), zeros(config["units"])]
         case "Conv2D":
-            return [glorot(*config["kernel_size"], width, config["filters"]), zeros(config["filters"])]
-        case "BatchNormalization":
+            bias = [zeros(config["filters"])] if config["use_bias"] else []
+            return [glorot(*config["kernel_size"], width, config["filters"]), *bias]
+        case "DepthwiseConv2D":
+            return [glorot(*config["kernel_size"], 1, width), *([zeros(width)] if config["use_bias"] else [])]
+        case "MultiHeadAttention":
+            inner = config["num_heads"] * config["key_dim"]
+            return [glorot(width, 3 * inner), zeros(3 * inner), glorot(inner, width), zeros(width)]
+        case "BatchNormalization" | "LayerNormalization":
             return [zeros(width) + 1, zeros(width)]
         case "Embedding":
             return [uniform(0.05, config["input_dim"], config["output_dim"])]
-        case "LSTM":
+        case "LSTM" | "Bidirectional":
+            units = recurrent_config(layer)["units"]
+            bias = [np.array([0, 1, 0, 0], np.float32).repeat(units)]
+            cell = [glorot(width, 4 * units), glorot(units, 4 * units), *bias]
+            return cell if layer.kind == "LSTM" else [*cell, *(weight.copy() for weight in cell)]
+        case "GRU":
             units = config["units"]
-            return [
-                glorot(width, 4 * units),
-                glorot(units, 4 * units),
-                np.array([0, 1, 0, 0], np.float32).repeat(units),
-            ]
+            return [glorot(width, 3 * units), glorot(units, 3 * units), zeros((2, 3 * units))]
     return []
 
 
-def lstm(x: Array, kernel: Array, recurrent_kernel: Array, bias: Array) -> Array:
-    def cell(carry: tuple[Array, Array], projected: Array) -> tuple[tuple[Array, Array], None]:
+def lstm(x: Array, weights: Arrays, sequences: bool, reverse: bool = False) -> Array:
+    kernel, recurrent_kernel, bias = weights
+
+    def cell(carry: tuple[Array, Array], projected: Array) -> tuple[tuple[Array, Array], Array | None]:
         hidden, memory = carry
         admit, forget, candidate, emit = jnp.split(projected + hidden @ recurrent_kernel, 4, axis=1)
         memory = jax.nn.sigmoid(forget) * memory + jax.nn.sigmoid(admit) * jnp.tanh(candidate)
-        return (jax.nn.sigmoid(emit) * jnp.tanh(memory), memory), None
+        hidden = jax.nn.sigmoid(emit) * jnp.tanh(memory)
+        return (hidden, memory), hidden if sequences else None
 
     start = jnp.zeros((len(x), len(recurrent_kernel)))
-    return lax.scan(cell, (start, start), x.swapaxes(0, 1) @ kernel + bias)[0][0]
+    last, every = lax.scan(cell, (start, start), x.swapaxes(0, 1) @ kernel + bias, reverse=reverse)
+    return last[0] if every is None else every.swapaxes(0, 1)
+
+
+def gru(x: Array, kernel: Array, recurrent_kernel: Array, bias: Array) -> Array:
+    def cell(hidden: Array, projected: Array) -> tuple[Array, None]:
+        new, old = jnp.split(projected, 3, axis=1), jnp.split(hidden @ recurrent_kernel + bias[1], 3, axis=1)
+        update, reset = jax.nn.sigmoid(new[0] + old[0]), jax.nn.sigmoid(new[1] + old[1])
+        return update * hidden + (1 - update) * jnp.tanh(new[2] + reset * old[2]), None
+
+    return lax.scan(cell, jnp.zeros((len(x), len(recurrent_kernel))), x.swapaxes(0, 1) @ kernel + bias[0])[0]
+
+
+def attend(x: Array, heads: int, weights: Arrays) -> Array:
+    query, key, value = jnp.split((x @ weights[0] + weights[1]).reshape(*x.shape[:2], 3 * heads, -1), 3, 2)
+    return jax.nn.dot_product_attention(query, key, value).reshape(*x.shape[:2], -1) @ weights[2] + weights[3]
 
 
 def normalize(
@@ -76,14 +101,16 @@ def normalize(
     return (x - mean) * (lax.rsqrt(variance + layer.config["epsilon"]) * weights[0]) + weights[1], moving
 
 
-def apply(layer: Layer, weights: Arrays, x: Array, key: Array | None) -> Array:
-    config = layer.config
+def apply(layer: Layer, weights: Arrays, inputs: Arrays, key: Array | None) -> Array:
+    config, x = layer.config, inputs[0]
     match layer.kind:
         case "Dense":
             return x @ weights[0] + weights[1]
-        case "Conv2D":
+        case "Conv2D" | "DepthwiseConv2D":
             strides, padding, layout = config["strides"], config["padding"].upper(), ("NHWC", "HWIO", "NHWC")
-            return lax.conv_general_dilated(x, weights[0], strides, padding, None, None, layout) + weights[1]
+            groups = layer.width // weights[0].shape[2]
+            x = lax.conv_general_dilated(x, weights[0], strides, padding, None, None, layout, groups)
+            return x + weights[1] if config["use_bias"] else x
         case "MaxPooling2D":
             window, strides = (1, *config["pool_size"], 1), (1, *config["strides"], 1)
             return lax.reduce_window(x, -jnp.inf, lax.max, window, strides, "VALID")
@@ -93,7 +120,22 @@ def apply(layer: Layer, weights: Arrays, x: Array, key: Array | None) -> Array:
         case "Embedding":
             return weights[0][x]
         case "LSTM":
-            return lstm(x, *weights)
+            return lstm(x, weights, config["return_sequences"])
+        case "Bidirectional":
+            every = recurrent_config(layer)["return_sequences"]
+            return jnp.concatenate([lstm(x, weights[:3], every), lstm(x, weights[3:], every, True)], -1)
+        case "GRU":
+            return gru(x, *weights)
+        case "MultiHeadAttention":
+            return attend(x, config["num_heads"], weights)
+        case "LayerNormalization":
+            return jax.nn.standardize(x, epsilon=config["epsilon"]) * weights[0] + weights[1]
+        case "ReLU":
+            return x
+        case "Add":
+            return x + inputs[1]
+        case "GlobalAveragePooling1D" | "GlobalAveragePooling2D":
+            return x.mean(tuple(range(1, x.ndim - 1)))
         case "Flatten":
             return x.reshape(len(x), -1)
     raise ValueError(f"no JAX function for {layer.kind}")
@@ -107,13 +149,17 @@ def forward(
     recipe: Recipe, weights: list[Arrays], statistics: list[Arrays], x: Array, key: Array | None
 ) -> tuple[Array, list[Arrays]]:
     """The logits and the new statistics. With a key, it is training."""
-    statistics = list(statistics)
+    statistics, values = list(statistics), [x]
     for i, layer in enumerate(recipe.layers):
+        inputs = [values[source] for source in layer.inputs]
         if layer.kind == "BatchNormalization":
-            x, statistics[i] = normalize(layer, weights[i], statistics[i], x, training=key is not None)
+            x, statistics[i] = normalize(
+                layer, weights[i], statistics[i], inputs[0], training=key is not None
+            )
         else:
             site = None if key is None else jax.random.fold_in(key, i)
-            x = activate(layer.activation, apply(layer, weights[i], x, site))
+            x = activate(layer.activation, apply(layer, weights[i], inputs, site))
+        values.append(x)
     return x, statistics
 
 

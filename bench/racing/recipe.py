@@ -1,6 +1,6 @@
 """Reads the architecture in a .keras file, without Keras, for the peers that rebuild it.
 
-It knows the chains of layers that the examples use, and refuses others.
+It knows the layers that the workloads use, and refuses others.
 """
 
 import json
@@ -15,12 +15,15 @@ Config = dict[str, Any]
 
 # Settings that the peers do not translate, with the one value at which that changes nothing.
 ASSUMED: Config = {
-    "use_bias": True,
     "groups": 1,
     "dilation_rate": [1, 1],
     "data_format": "channels_last",
     "mask_zero": False,
-    "return_sequences": False,
+    "depth_multiplier": 1,
+    "reset_after": True,
+    "merge_mode": "concat",
+    "max_value": None,
+    "dropout": 0,
     "go_backwards": False,
     "amsgrad": False,
     "centered": False,
@@ -33,7 +36,8 @@ ASSUMED: Config = {
 class Layer:
     kind: str
     config: Config
-    width: int  # of the last axis of its input
+    inputs: list[int]  # 0 is the model's input, and 1 the first layer's output
+    width: int  # of the last axis of its first input
     activation: str
 
 
@@ -70,13 +74,10 @@ def window_shape(shape: Shape, window: list[int], config: Config) -> Shape:
 
 
 def output_shape(kind: str, config: Config, shape: Shape) -> Shape:
+    """For a Sequential model, whose file holds no shapes."""
     match kind:
         case "Dense":
             return (*shape[:-1], config["units"])
-        case "LSTM":
-            return (config["units"],)
-        case "Embedding":
-            return (*shape, config["output_dim"])
         case "Conv2D":
             return (*window_shape(shape, config["kernel_size"], config), config["filters"])
         case "MaxPooling2D":
@@ -88,17 +89,34 @@ def output_shape(kind: str, config: Config, shape: Shape) -> Shape:
     return shape
 
 
+def tensors_in(arguments: Any) -> list[Config]:
+    if isinstance(arguments, list):
+        return [tensor for argument in arguments for tensor in tensors_in(argument)]
+    return [arguments["config"]]
+
+
+def recurrent_config(layer: Layer) -> Config:
+    return layer.config["layer"]["config"] if layer.kind == "Bidirectional" else layer.config
+
+
 def read_recipe(path: Path) -> Recipe:
     with zipfile.ZipFile(path) as archive:
         model = json.loads(archive.read("config.json"))
     first, *entries = model["config"]["layers"]
     shape = tuple(first["config"]["batch_shape"][1:])
-    layers = []
+    names = [entry["config"]["name"] for entry in (first, *entries)]
+    layers: list[Layer] = []
     for entry in entries:
         kind, config = entry["class_name"], checked(with_pairs(entry["config"]))
         activates = kind in ("Dense", "Conv2D") and entry is not entries[-1]
-        layers.append(Layer(kind, config, shape[-1], config["activation"] if activates else "linear"))
-        shape = output_shape(kind, config, shape)
+        activation = config["activation"] if activates else "relu" if kind == "ReLU" else "linear"
+        if "inbound_nodes" in entry:
+            tensors = tensors_in(entry["inbound_nodes"][0]["args"])
+            inputs = [names.index(tensor["keras_history"][0]) for tensor in tensors]
+            layers.append(Layer(kind, config, inputs, tensors[0]["shape"][-1], activation))
+        else:
+            layers.append(Layer(kind, config, [len(layers)], shape[-1], activation))
+            shape = output_shape(kind, config, shape)
 
     loss, optimizer = model["compile_config"]["loss"], model["compile_config"]["optimizer"]
     require(loss["class_name"] in ("BinaryCrossentropy", "SparseCategoricalCrossentropy"), loss)

@@ -8,12 +8,56 @@ import torch
 from torch import nn
 
 from racing.peer import MissingError
-from racing.recipe import Layer, Recipe, read_recipe
+from racing.recipe import Layer, Recipe, read_recipe, recurrent_config
 
 
-class LastState(nn.LSTM):
-    def forward(self, x: Any) -> Any:  # type: ignore[override, unused-ignore]
-        return super().forward(x)[1][0][0]
+class Recurrent(nn.Module):
+    def __init__(self, layer: Layer) -> None:
+        super().__init__()
+        config, kind = recurrent_config(layer), nn.GRU if layer.kind == "GRU" else nn.LSTM
+        both_ways = layer.kind == "Bidirectional"
+        self.cells = kind(layer.width, config["units"], batch_first=True, bidirectional=both_ways)
+        self.gives_sequences = config["return_sequences"]
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        sequences, states = self.cells(x)
+        last = states[0] if isinstance(states, tuple) else states
+        return sequences if self.gives_sequences else last.transpose(0, 1).flatten(1)
+
+
+class SelfAttention(nn.Module):
+    def __init__(self, layer: Layer) -> None:
+        super().__init__()
+        self.heads, inner = layer.config["num_heads"], layer.config["num_heads"] * layer.config["key_dim"]
+        self.project, self.combine = nn.Linear(layer.width, 3 * inner), nn.Linear(inner, layer.width)
+
+    def forward(self, x: torch.Tensor, _: torch.Tensor) -> torch.Tensor:
+        query, key, value = self.project(x).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
+        attended = nn.functional.scaled_dot_product_attention(query, key, value)
+        return self.combine(attended.transpose(1, 2).flatten(2))
+
+
+class Apply(nn.Module):
+    def __init__(self, function: Callable[..., torch.Tensor]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return self.function(*inputs)
+
+
+class Graph(nn.Module):
+    def __init__(self, layers: list[Layer]) -> None:
+        super().__init__()
+        self.inputs = [layer.inputs for layer in layers]
+        self.steps = nn.ModuleList(map(translate, layers))
+        self.activations = nn.ModuleList(nn.Sequential(*activation(layer.activation)) for layer in layers)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        values = [x]
+        for inputs, step, activate in zip(self.inputs, self.steps, self.activations, strict=True):
+            values.append(activate(step(*[values[i] for i in inputs])))
+        return values[-1]
 
 
 class FlattenChannelsLast(nn.Module):
@@ -39,9 +83,12 @@ def translate(layer: Layer) -> nn.Module:
     match layer.kind:
         case "Dense":
             return nn.Linear(layer.width, config["units"])
-        case "Conv2D":
+        case "Conv2D" | "DepthwiseConv2D":
             window, strides = tuple(config["kernel_size"]), tuple(config["strides"])
-            return nn.Conv2d(layer.width, config["filters"], window, strides, config["padding"])
+            # With a stride, Keras pads one side only. That shifts the windows, and changes no size.
+            padding = (window[0] // 2, window[1] // 2) if config["padding"] == "same" else (0, 0)
+            filters, groups = config.get("filters", layer.width), 1 if "filters" in config else layer.width
+            return nn.Conv2d(layer.width, filters, window, strides, padding, 1, groups, config["use_bias"])
         case "MaxPooling2D":
             return nn.MaxPool2d(tuple(config["pool_size"]), tuple(config["strides"]))
         case "BatchNormalization":
@@ -50,8 +97,20 @@ def translate(layer: Layer) -> nn.Module:
             return nn.Dropout(config["rate"])
         case "Embedding":
             return nn.Embedding(config["input_dim"], config["output_dim"])
-        case "LSTM":
-            return LastState(layer.width, config["units"], batch_first=True)
+        case "LSTM" | "GRU" | "Bidirectional":
+            return Recurrent(layer)
+        case "MultiHeadAttention":
+            return SelfAttention(layer)
+        case "LayerNormalization":
+            return nn.LayerNorm(layer.width, config["epsilon"])
+        case "ReLU":
+            return nn.Identity()
+        case "Add":
+            return Apply(torch.add)
+        case "GlobalAveragePooling1D":
+            return Apply(lambda x: x.mean(1))
+        case "GlobalAveragePooling2D":
+            return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten())
         case "Flatten":
             return FlattenChannelsLast()
     raise ValueError(f"no PyTorch module for {layer.kind}")
@@ -84,10 +143,7 @@ class TorchPeer:
         self.device = torch.device("cuda" if device == "gpu" else "cpu")
         self.prepare: Callable[[Any], Any] = torch.compile if compiled else lambda function: function
         self.recipe = read_recipe(model)
-        modules = [
-            m for layer in self.recipe.layers for m in (translate(layer), *activation(layer.activation))
-        ]
-        self.model: Any = nn.Sequential(*modules)
+        self.model: Any = Graph(self.recipe.layers)
         self.model.to(self.device, memory_format=torch.channels_last)
 
     def train(self, x: Any, y: Any, batch_size: int, epochs: int, finished: Callable[[float], None]) -> None:
@@ -105,7 +161,7 @@ class TorchPeer:
             finished(loss.item())  # the copy waits for all that is queued before it
 
     def predictor(self) -> Callable[[Any], Any]:
-        model = self.prepare(nn.Sequential(*self.model, *activation(self.recipe.head)).eval())
+        model = self.prepare(nn.Sequential(self.model, *activation(self.recipe.head)).eval())
 
         def predict(x: Any) -> Any:
             with torch.inference_mode():

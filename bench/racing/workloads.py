@@ -1,4 +1,4 @@
-"""The sizes of the four workloads. Their models are those of the examples with the same names."""
+"""The sizes of the workloads. Their models are those of the examples with the same names, or save_model's."""
 
 from dataclasses import dataclass, replace
 
@@ -10,10 +10,15 @@ class Workload:
     batch_size: int
     steps: int  # in an epoch
     epochs: int = 4  # the first pays for compiling, and is left out of the step time
+    is_example: bool = True
 
     @property
     def takes_tokens(self) -> bool:
-        return self.name == "imdb_lstm"
+        return self.name.startswith("imdb")
+
+    @property
+    def program(self) -> str:
+        return self.name if self.is_example else "save_model"
 
     def sized(self, device: str, quick: bool) -> "Workload":
         if quick:
@@ -29,5 +34,10 @@ WORKLOADS = {
         Workload("mnist_mlp", (784,), batch_size=1200, steps=50),
         Workload("fashion_cnn", (28, 28, 1), batch_size=512, steps=2),
         Workload("mnist_cnn", (28, 28, 1), batch_size=200, steps=1),
+        Workload("imdb_gru", (200,), batch_size=64, steps=10, is_example=False),
+        Workload("imdb_bilstm", (200,), batch_size=32, steps=10, is_example=False),
+        Workload("imdb_transformer", (200,), batch_size=32, steps=10, is_example=False),
+        Workload("fashion_resnet", (28, 28, 1), batch_size=128, steps=5, is_example=False),
+        Workload("fashion_depthwise", (28, 28, 1), batch_size=128, steps=4, is_example=False),
     )
 }
