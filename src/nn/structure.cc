@@ -54,8 +54,7 @@ Config with_leaves(const Config& structure, const std::function<Config(const Con
   if (!is_sequence(structure)) return replace(structure);
   Config::List items;
   for (const Config& item : structure.as_list()) items.push_back(with_leaves(item, replace));
-  if (structure.is_list()) return items;
-  return Config::Object{{"class_name", "__tuple__"}, {"config", Config::Object{{"value", std::move(items)}}}};
+  return items;
 }
 
 std::vector<const Config*> leaves_of(const Config& structure) {

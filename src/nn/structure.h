@@ -24,7 +24,8 @@ Config structured(const Config::List& items, const std::vector<std::string>& key
 
 /// What nested lists, tuples and dicts hold, in Keras's order.
 std::vector<const Config*> leaves_of(const Config& structure);
-/// The same structure with each leaf replaced, which happens in that order.
+/// The same structure with each leaf replaced, which happens in that order. Tuples become lists: Keras 3.15
+/// reads nothing else.
 Config with_leaves(const Config& structure, const std::function<Config(const Config&)>& replace);
 
 /// A NumPy array or a backend's tensor.

@@ -164,7 +164,7 @@ bool is_serialized_operation(const Config& object) {
 }
 
 Layer deserialize_operation(const Config& object) {
-  Config config = object["config"];
+  Config config = with_leaves(object["config"], [](const Config& leaf) { return leaf; });  // without tuples
   if (config["name"].is_null() && object["name"].is_string())
     config.set("name", object["name"]);  // early Keras 3
   return make_operation(find_operation(object["class_name"].as_string()), config);

@@ -128,8 +128,7 @@ Symbol one_hot(const Symbol& indices, std::int64_t classes, DType dtype) {
 Symbol slice(const Symbol& x, std::int64_t axis, std::int64_t start, std::int64_t stop, std::int64_t step) {
   List keys(ir::resolve_axis(axis, std::ssize(x.shape())), python_slice({}, {}, {}));
   keys.push_back(python_slice(start, stop, step));
-  const Config tuple = Object{{"class_name", "__tuple__"}, {"config", Object{{"value", keys}}}};
-  return wire(find_operation("GetItem"), {}, {symbol_argument(0), tuple}, {x})[0];
+  return wire(find_operation("GetItem"), {}, {symbol_argument(0), keys}, {x})[0];
 }
 
 }  // namespace octavo
