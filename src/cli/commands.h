@@ -58,6 +58,13 @@ struct SummaryCommand {
   void run() const;
 };
 
+struct ConvertCommand {
+  ModelFlags model;
+  std::string out;
+
+  void run() const;
+};
+
 struct InspectCommand {
   std::string path;
   SourceOptions source;

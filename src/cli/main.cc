@@ -50,8 +50,8 @@ double parse_scale(const std::string& text) {
 }
 
 void add_flags(CLI::App& app, ModelFlags& flags) {
-  add_file(app, "MODEL", flags.path, "A .keras file, or a .json architecture")->required();
-  add_file(app, "--weights", flags.weights, "Take the weights from this .weights.h5 or .keras file");
+  add_file(app, "MODEL", flags.path, "A .keras or .h5 file, or a .json architecture")->required();
+  add_file(app, "--weights", flags.weights, "Take the weights from this .h5 or .keras file");
 }
 
 constexpr const char* data_help =
@@ -259,6 +259,11 @@ void add_flags(CLI::App& app, ConvertDataCommand& convert) {
   add_flags(app, options.source);
 }
 
+void add_flags(CLI::App& app, ConvertCommand& convert) {
+  add_flags(app, convert.model);
+  add_file(app, "--out", convert.out, "The .keras file to write")->required();
+}
+
 void add_flags(CLI::App& app, SummaryCommand& summary) { add_flags(app, summary.model); }
 void add_flags(CLI::App& /*app*/, DevicesCommand& /*devices*/) {}
 
@@ -277,6 +282,7 @@ int run(int argc, char** argv) {
   add_command<PredictCommand>(app, "predict", "Write a model's outputs for some data");
   add_command<CompileCommand>(app, "compile", "Report a training step's memory and cost, without training");
   add_command<SummaryCommand>(app, "summary", "Print a model's layers, shapes and parameter counts");
+  add_command<ConvertCommand>(app, "convert", "Rewrite any readable model as a Keras 3 file");
   CLI::App& data =
       *app.add_subcommand("data", "Look into data files, or convert them")->require_subcommand(1);
   add_command<InspectCommand>(data, "inspect", "Print the fields, shapes and count of any data");

@@ -2,6 +2,7 @@
 #include "base/files.h"
 #include "cli/commands.h"
 #include "keras/json.h"
+#include "keras/legacy/hard_sigmoid.h"
 #include "keras/model_file.h"
 #include "octavo/data_files.h"
 #include "octavo/random.h"
@@ -57,6 +58,7 @@ void TrainCommand::run() const {
   overrides.learning_rate = learning_rate;
   const Model trained = model.load_compiled(overrides);
   set_trainable_layers(trained, freezing);
+  legacy::hard_sigmoid_rescalings(trained);  // refuses now what could not be saved afterwards
 
   const Data rows = data.load(trained, Split::train);
   FitOptions options = fit;

@@ -1,15 +1,11 @@
 #include "keras/hdf5_file.h"
 
-#include <hdf5.h>
-
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstring>
-#include <system_error>
 
 #include "base/byte_reader.h"
-#include "base/fail.h"
+#include "keras/hdf5_library.h"
 #include "octavo/ops.h"
 #include "tensor/host.h"
 
@@ -35,18 +31,6 @@ Hdf5Id access_without_locks() {
   Hdf5Id access(H5Pcreate(H5P_FILE_ACCESS));
   H5Pset_file_locking(access, false, true);
   return access;
-}
-
-template <class Status>
-Status intact(Status status) {
-  if (status < 0) refuse("the HDF5 data is truncated or damaged");
-  return status;
-}
-
-template <class Status>
-Status written(Status status) {
-  if (status < 0) fail("{}", std::generic_category().message(errno));
-  return status;
 }
 
 struct Listing {
@@ -99,13 +83,11 @@ Shape shape_of(hid_t array) {
 bool is_bfloat16(hid_t type) { return H5Tget_class(type) == H5T_OPAQUE && H5Tget_size(type) == 2; }
 
 /// A header can promise any size. Memory is set aside only for what the file could hold.
-void require_stored_numbers(hid_t file, hid_t array, const Shape& shape) {
+void require_stored_numbers(hsize_t file_size, hid_t array, const Shape& shape) {
   const Hdf5Id type(intact(H5Dget_type(array))), creation(intact(H5Dget_create_plist(array)));
   const bool numeric = H5Tget_class(type) == H5T_FLOAT || H5Tget_class(type) == H5T_INTEGER;
   if (!is_bfloat16(type) && (!numeric || H5Tget_size(type) > 8)) refuse("it does not hold numbers");
 
-  hsize_t file_size = 0;
-  intact(H5Fget_filesize(file, &file_size));
   const std::int64_t count = element_count(shape), stored = std::min(file_size, H5Dget_storage_size(array));
   const std::int64_t inflation = H5Pget_nfilters(creation) > 0 ? most_inflation : 1;
   if (count * static_cast<std::int64_t>(H5Tget_size(type)) > stored * inflation) {
@@ -142,9 +124,10 @@ Hdf5Reader::Hdf5Reader(const std::filesystem::path& path)
 
 Shape Hdf5Reader::shape(const std::string& path) const {
   return concerning("'" + path + "'", [&] {
+    if (!paths_.contains(path)) refuse("the file does not hold it");
     const Hdf5Id array = open_array(file_, path);
     Shape shape = shape_of(array);
-    require_stored_numbers(file_, array, shape);
+    require_stored_numbers(file_size(), array, shape);
     return shape;
   });
 }
@@ -161,6 +144,22 @@ Tensor Hdf5Reader::read(const std::string& path, DType dtype) const {
               wanted);
 }
 
+std::int64_t Hdf5Reader::file_size() const {
+  hsize_t size = 0;
+  intact(H5Fget_filesize(file_, &size));
+  return static_cast<std::int64_t>(size);
+}
+
+void Hdf5Reader::require_stored_apart(const std::vector<std::string>& paths) const {
+  hsize_t left = file_size();
+  for (const std::string& path : paths) {
+    const hsize_t stored = H5Dget_storage_size(open_array(file_, path));
+    if (stored > left)
+      refuse("its arrays take more than the whole file, so some are links to the same bytes");
+    left -= stored;
+  }
+}
+
 Hdf5Writer::Hdf5Writer(const std::filesystem::path& path)
     : lock_(enter_library()),
       file_(written(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access_without_locks()))) {}
@@ -175,6 +174,10 @@ void Hdf5Writer::write(const std::string& path, const Tensor& array) const {
   Hdf5Id stored(written(H5Dcreate2(file_, path.c_str(), type, space, links, H5P_DEFAULT, H5P_DEFAULT)));
   written(H5Dwrite(stored, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, host.data()));
   written(H5Dclose(stored.release()));  // small arrays reach the file only now
+}
+
+void Hdf5Writer::add_group(const std::string& path) const {
+  const Hdf5Id group(written(H5Gcreate2(file_, path.c_str(), H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT)));
 }
 
 void Hdf5Writer::close() { written(H5Fclose(file_.release())); }

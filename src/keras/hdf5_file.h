@@ -9,6 +9,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "octavo/tensor.h"
 
@@ -42,11 +43,22 @@ class Hdf5Reader {
   Shape shape(const std::string& path) const;
   /// As float32 or int32.
   Tensor read(const std::string& path, DType dtype) const;
+  /// Refuses arrays that take more than the whole file, as they can where one is stored under many names.
+  void require_stored_apart(const std::vector<std::string>& paths) const;
+
+  // `group` is one of `paths`, or empty for the root.
+  bool has_attribute(const std::string& group, const std::string& name) const;
+  std::vector<std::string> texts(const std::string& group, const std::string& name) const;
+  /// Empty if there is no such attribute.
+  std::string text(const std::string& group, const std::string& name) const;
 
  private:
+  std::int64_t file_size() const;
+
   std::unique_lock<std::recursive_mutex> lock_;
   Hdf5Id file_;
   std::set<std::string> paths_;
+  mutable std::int64_t texts_read_ = 0, text_bytes_read_ = 0;  // the limits are for all attributes together
 };
 
 class Hdf5Writer {
@@ -56,6 +68,10 @@ class Hdf5Writer {
 
   /// Makes the groups on the way.
   void write(const std::string& path, const Tensor& array) const;
+  void add_group(const std::string& path) const;
+  void write_text(const std::string& group, const std::string& name, const std::string& text) const;
+  void write_texts(const std::string& group, const std::string& name,
+                   const std::vector<std::string>& texts) const;
   /// The file is complete only if this returns.
   void close();
 

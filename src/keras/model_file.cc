@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/zip.h"
 #include "keras/json.h"
+#include "keras/weights.h"
 
 namespace octavo {
 namespace {
@@ -18,7 +19,6 @@ constexpr const char* metadata_member = "metadata.json";
 constexpr const char* config_member = "config.json";
 constexpr const char* weights_member = "model.weights.h5";
 constexpr const char* preprocessing_key = "octavo_preprocessing";
-constexpr const char* keras_version = "3.15.0";  // whose format is written
 
 Config read_json_member(const ZipReader& archive, const std::string& name) {
   return concerning(name, [&] {
@@ -30,15 +30,34 @@ Config read_json_member(const ZipReader& archive, const std::string& name) {
   });
 }
 
-void require_keras_3(const ZipReader& archive) {
-  if (!archive.contains(metadata_member)) return;
-  const Config metadata = read_json_member(archive, metadata_member);
-  if (!metadata["keras_version"].is_string()) return;
-  const std::string& version = metadata["keras_version"].as_string();
-  if (version.starts_with("2.")) {
-    refuse("Keras {} wrote it, and only Keras 3 files are read; load it in Keras 3 and save it again",
-           version);
-  }
+Config read_metadata(const fs::path& path) {
+  const ZipReader archive(path);
+  return archive.contains(metadata_member) ? read_json_member(archive, metadata_member) : Config();
+}
+
+Config read_json_attribute(const Hdf5Reader& file, const std::string& name) {
+  const std::string text = file.text("", name);
+  return text.empty() ? Config() : concerning(name, [&] { return parse_json(text); });
+}
+
+Config read_hdf5_config(const Hdf5Reader& file) {
+  Config config = read_json_attribute(file, "model_config");
+  if (config.is_null())
+    refuse(
+        "it holds weights only; load the model's .keras, .h5 or .json file with these weights (--weights)");
+  if (config.is_object()) config.set("compile_config", read_json_attribute(file, "training_config"));
+  return config;
+}
+
+void require_no_saved_model(const fs::path& path) {
+  std::error_code ignored;
+  if (path.filename() != "saved_model.pb" && !fs::exists(path / "saved_model.pb", ignored)) return;
+  refuse(
+      "it is a TensorFlow SavedModel, which holds a graph and not a Keras model. If Keras 2 saved it, export "
+      "it "
+      "with `pip install tensorflow tf-keras` and\n"
+      "  python -c \"import tf_keras; tf_keras.models.load_model('FOLDER').save('model.h5')\"\n"
+      "If Keras 3 exported it, call model.save('model.keras') on the original model");
 }
 
 /// Keras does not compress weights, and weights hardly compress. A member that does could fill the disk.
@@ -63,7 +82,6 @@ void copy(ByteReader& reader, std::ostream& stream) {
 /// HDF5 reads whole files only. A copy on disk costs no memory, and making it verifies the checksum.
 Hdf5Reader open_archived_weights(const fs::path& path) {
   const ZipReader archive(path);
-  require_keras_3(archive);
   return concerning(weights_member, [&] {
     const std::unique_ptr<ByteReader> reader = archive.open(weights_member);
     require_modest_inflation(reader->most_left(), readable_file_size(path));
@@ -92,6 +110,7 @@ std::string local_time() {
 }  // namespace
 
 ModelFile::ModelFile(fs::path path) : path_(std::move(path)) {
+  require_no_saved_model(path_);
   const std::string start = read_file_start(path_, 64);
   if (start.empty()) refuse("the file is empty");
   if (start.starts_with("version https://git-lfs"))
@@ -103,37 +122,33 @@ ModelFile::ModelFile(fs::path path) : path_(std::move(path)) {
   } else if (start.find('{') != std::string::npos) {
     kind_ = Kind::json;
   } else {
-    refuse("not a .keras, .weights.h5 or .json file");
+    refuse("not a .keras, .h5 or .json file");
   }
 }
 
 Config ModelFile::read_config() const {
-  if (kind_ == Kind::hdf5) {
-    if (Hdf5Reader(path_).paths().contains("model_weights")) {
-      refuse(
-          "it is in the legacy .h5 format, which is not read; load it in Keras 3 and save it as a .keras "
-          "file");
-    }
-    refuse("it holds weights only; load the model's .keras or .json file with these weights (--weights)");
-  }
   if (kind_ == Kind::json) {
     require_json_size(readable_file_size(path_));
     return parse_json(read_file_start(path_, most_json_bytes));
   }
-  const ZipReader archive(path_);
-  require_keras_3(archive);
-  return read_json_member(archive, config_member);
+  Config config =
+      is_archive() ? read_json_member(ZipReader(path_), config_member) : read_hdf5_config(Hdf5Reader(path_));
+  if (config.is_object()) config.set("keras_version", read_version());
+  return config;
+}
+
+Config ModelFile::read_version() const {
+  if (kind_ != Kind::hdf5) return is_archive() ? read_metadata(path_)["keras_version"] : Config();
+  const std::string version = Hdf5Reader(path_).text("", "keras_version");
+  return version.empty() ? Config() : Config(version);
 }
 
 Config ModelFile::read_preprocessing() const {
-  if (kind_ != Kind::archive) return {};
-  const ZipReader archive(path_);
-  return archive.contains(metadata_member) ? read_json_member(archive, metadata_member)[preprocessing_key]
-                                           : Config();
+  return is_archive() ? read_metadata(path_)[preprocessing_key] : Config();
 }
 
 Hdf5Reader ModelFile::open_weights() const {
-  if (kind_ == Kind::json) refuse("it holds no weights; they are in a .weights.h5 or .keras file");
+  if (kind_ == Kind::json) refuse("it holds no weights; they are in an .h5 or .keras file");
   return kind_ == Kind::hdf5 ? Hdf5Reader(path_) : open_archived_weights(path_);
 }
 
@@ -145,7 +160,7 @@ void require_model_target(const fs::path& path, std::string_view suffix) {
 
 void write_keras_archive(const fs::path& path, const Config& config, const Config& preprocessing,
                          const std::function<void(const fs::path&)>& write_weights) {
-  Config about = Config::Object{{"keras_version", keras_version}, {"date_saved", local_time()}};
+  Config about = Config::Object{{"keras_version", written_keras_version}, {"date_saved", local_time()}};
   if (!preprocessing.is_null()) about.set(preprocessing_key, preprocessing);
   const std::string metadata = to_json(about);
   const std::string config_text = to_json(config);

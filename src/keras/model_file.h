@@ -1,11 +1,12 @@
 #pragma once
 
-// The containers: .keras archives, .weights.h5 files and .json architectures.
+// The containers: .keras archives, HDF5 files and .json architectures.
 
 #include <filesystem>
 #include <functional>
 
 #include "keras/hdf5_file.h"
+#include "keras/legacy/version.h"
 #include "octavo/config.h"
 
 namespace octavo {
@@ -15,9 +16,13 @@ class ModelFile {
  public:
   explicit ModelFile(std::filesystem::path path);
 
+  /// As the file has it, with its "keras_version" and "compile_config" wherever the format keeps those.
   Config read_config() const;
+  /// Null if the file does not say, as a .weights.h5 file does not.
+  Config read_version() const;
   /// What Octavo keeps beside a model, where Keras does not look; null if there is none.
   Config read_preprocessing() const;
+  bool is_archive() const { return kind_ == Kind::archive; }
   bool has_weights() const { return kind_ != Kind::json; }
   Hdf5Reader open_weights() const;
 

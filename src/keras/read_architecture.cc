@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <map>
 
-#include "keras/problems.h"
+#include "keras/legacy/upgrade.h"
+#include "keras/read_model.h"
 #include "nn/network.h"
 #include "nn/serialization.h"
 #include "nn/structure.h"
@@ -33,7 +34,8 @@ using References = std::vector<Reference>;
 struct Call {
   explicit Call(const Config& node) {
     if (!node.is_object())
-      refuse("its calls are written as before Keras 3; load the model in Keras 3 and save it again");
+      refuse("its calls are written as in Keras 2, but the file does not name that version");
+    if (node["fixed_training"].is_bool()) fixed_training = node["fixed_training"].as_bool();
     const Config given =
         Config::Object{{"args", node["args"].as_list()}, {"kwargs", node["kwargs"].as_object()}};
     arguments = with_leaves(given, [&](const Config& leaf) {
@@ -46,6 +48,7 @@ struct Call {
 
   Config arguments;
   References references;
+  std::optional<bool> fixed_training;
 };
 
 /// A functional model's inputs or outputs: one tensor, a list or a dict.
@@ -131,7 +134,7 @@ class Wiring {
       if (symbol == nullptr) return false;
       arguments.push_back(*symbol);
     }
-    operation.results.push_back(wire_call(operation.layer, call.arguments, arguments));
+    operation.results.push_back(wire_call(operation.layer, call.arguments, arguments, call.fixed_training));
     return true;
   }
 
@@ -142,13 +145,8 @@ class Wiring {
 /// Once there is a problem it wires nothing more, but reads on to find the others.
 class ArchitectureReader {
  public:
-  Model read(const Config& object) {
-    std::optional<Model> model = read_model(object);
-    problems_.refuse_if_any();
-    return *model;
-  }
+  explicit ArchitectureReader(Problems& problems) : problems_(problems) {}
 
- private:
   std::optional<Model> read_model(const Config& object) {
     const Config& config = object["config"];
     std::optional<Model> model =
@@ -157,6 +155,7 @@ class ArchitectureReader {
     return model;
   }
 
+ private:
   std::optional<Model> read_sequential(const Config& config) {
     std::vector<Layer> layers;
     for (const Config& object : config["layers"].as_list()) {
@@ -192,12 +191,18 @@ class ArchitectureReader {
       if (layer) operations.push_back({object["name"].as_string(), *layer, calls});
     }
     if (!problems_.empty()) return std::nullopt;
-    const Wiring wiring(std::move(operations));
+    const Wiring wiring(operations);
     const Ports inputs = concerning("input_layers", [&] { return Ports(config["input_layers"]); });
     const Ports outputs = concerning("output_layers", [&] { return Ports(config["output_layers"]); });
     Model model(wiring.symbols(inputs), wiring.symbols(outputs), {.name = config["name"].as_string()});
     Network::of(model).input_keys = inputs.keys;
     Network::of(model).output_keys = outputs.keys;
+    std::set<const LayerDefinition*> connected;
+    for (const Layer& layer : model.layers()) connected.insert(&layer.definition());
+    for (const Operation& operation : operations) {
+      if (connected.erase(&operation.layer.definition()) > 0)
+        Network::of(model).listed_layers.push_back(operation.layer);
+    }
     return model;
   }
 
@@ -207,11 +212,13 @@ class ArchitectureReader {
     if (!object["shared_object_id"].is_null() && name.is_string() && made_.contains(name.as_string())) {
       return made_.at(name.as_string());
     }
+    const std::string subject = "layer " + to_string(name);
     std::optional<Layer> layer;
     if (is_model(object)) {
       layer = read_model(object);
+    } else if (is_class(object, legacy::unsupported_class)) {
+      problems_.add(subject + ": " + object["config"]["problem"].as_string());
     } else {
-      const std::string subject = "layer " + to_string(name);
       problems_.attempt([&] { layer = concerning(subject, [&] { return deserialize_layer(object); }); });
     }
     if (layer) made_.insert_or_assign(layer->name(), *layer);
@@ -223,24 +230,28 @@ class ArchitectureReader {
     if (calls_ > most_calls) refuse("the model has more than {} layer calls, which is the limit", most_calls);
   }
 
-  Problems problems_;
+  Problems& problems_;
   std::map<std::string, Layer> made_;
   std::int64_t calls_ = 0;
 };
 
 }  // namespace
 
-Model read_architecture(const Config& object) {
+std::optional<Model> read_architecture(const Config& object, Problems& problems) {
   if (!object["class_name"].is_string()) refuse("it does not describe a Keras model");
-  if (object["module"].is_null()) {
-    refuse("a Keras older than 3 wrote it; load it in Keras 3 and save it as a .keras file");
-  }
   if (!is_model(object)) {
     refuse(
         "'{}' is a Python class, whose code is not in the file; only Sequential and Functional models load",
         object["class_name"].as_string());
   }
-  return ArchitectureReader().read(object);
+  return ArchitectureReader(problems).read_model(object);
+}
+
+Model read_architecture(const Config& object) {
+  Problems problems;
+  const std::optional<Model> model = read_architecture(object, problems);
+  problems.refuse_if_any();
+  return *model;
 }
 
 }  // namespace octavo

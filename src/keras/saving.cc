@@ -2,32 +2,44 @@
 #include "base/files.h"
 #include "base/notice.h"
 #include "keras/compile_config.h"
+#include "keras/legacy/weights.h"
 #include "keras/model_file.h"
-#include "keras/weights.h"
+#include "keras/read_model.h"
 #include "nn/network.h"
 #include "nn/serialization.h"
+#include "octavo/ops.h"
 
 namespace octavo {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// The variables that the file's optimizer state belongs in.
-Variables saved_state_of(const Model& model, const Config& compile_config, const Hdf5Reader& file) {
-  const Optimizer optimizer = model.optimizer();
-  const Variables trained = model.trainable_variables();
-  const bool was_scheduled = compile_config["optimizer"]["config"]["learning_rate"].is_object();
-  if (count_optimizer_variables(file) > (was_scheduled ? 1U : 2U)) optimizer.build(trained);
-  Variables state = optimizer.variables(trained);
-  // A number that replaces a schedule has a variable of its own, which the file lacks.
-  if (was_scheduled && !optimizer.definition().learning_rate.schedule) state.erase(state.begin() + 1);
-  return state;
+/// Weights from a Keras 3 model suit Keras 3's hard_sigmoid, as `Model::save` made them do.
+void undo_rescaling(LoadedValues& weights, const Model& model) {
+  const std::vector<legacy::Rescaling> rescalings = legacy::hard_sigmoid_rescalings(model);
+  if (!rescalings.empty()) notice("weights from a Keras 3 model are rescaled for Keras 2's hard_sigmoid");
+  for (const auto& [variable, factor] : rescalings) {
+    for (std::size_t i = 0; i < weights.values.size(); ++i) {
+      if (weights.variables[i].is(variable)) weights.values[i] = weights.values[i] / factor;
+    }
+  }
 }
 
-/// A vocabulary belongs with the embedding that was trained on it, so it comes with the weights.
-void adopt_preprocessing(const Model& model, const fs::path& path) {
-  Config found = ModelFile(path).read_preprocessing();
-  if (!found.is_null()) Network::of(model).preprocessing = std::move(found);
+struct StateOptions {
+  bool wanted, was_scheduled;
+};
+
+void load_variables(const Model& model, const fs::path& path, const StateOptions& state) {
+  const ModelFile file(path);
+  const bool from_keras_2 = legacy::Version(file.read_version()).is_2;
+  const Hdf5Reader arrays = file.open_weights();
+  LoadedValues weights = read_layer_weights(arrays, model, from_keras_2);
+  if (file.is_archive() && !from_keras_2) undo_rescaling(weights, model);
+  // A vocabulary belongs with the embedding that was trained on it, so it comes with the weights.
+  Config preprocessing = file.read_preprocessing();
+  if (state.wanted) read_optimizer_state(arrays, model, from_keras_2, state.was_scheduled).assign();
+  weights.assign();
+  if (!preprocessing.is_null()) Network::of(model).preprocessing = std::move(preprocessing);
 }
 
 }  // namespace
@@ -36,28 +48,20 @@ Model load_model(const fs::path& path, const LoadOptions& options) {
   const CompileOverrides& overrides = options.overrides;
   const ModelFile file = concerning(path.string(), [&] { return ModelFile(path); });
   const Config config = concerning(path.string(), [&] { return file.read_config(); });
-  Model model = concerning(path.string(), [&] { return read_architecture(config); });
-  concerning(path.string(), [&] { adopt_preprocessing(model, path); });
-  const Config& compile_config = config["compile_config"];
-  if (options.compile) {
-    concerning(path.string(), [&] {
-      if (const auto compiled = read_compile_config(compile_config, model, overrides))
-        model.compile(*compiled);
-    });
-  }
+  Model model = concerning(path.string(), [&] { return read_model(config, options); });
+  Network::of(model).preprocessing = concerning(path.string(), [&] { return file.read_preprocessing(); });
 
   const fs::path& weights_path = options.weights.empty() ? path : options.weights;
   if (options.weights.empty() && !file.has_weights()) {
     notice(fmt::format("{} holds no weights, so the model starts from its initializers", path.string()));
   } else {
-    concerning(weights_path.string(), [&] {
-      const Hdf5Reader weights = ModelFile(weights_path).open_weights();
-      read_layer_weights(weights, model).assign();
-      if (!options.weights.empty()) adopt_preprocessing(model, weights_path);
-      if (model.compile_options() && !overrides.optimizer && !compile_config["optimizer"].is_null()) {
-        read_optimizer_state(weights, saved_state_of(model, compile_config, weights)).assign();
-      }
-    });
+    const Config& compiled = config["compile_config"];
+    const Config& optimizer =
+        compiled["optimizer"].is_null() ? compiled["optimizer_config"] : compiled["optimizer"];
+    const StateOptions state{
+        .wanted = model.compile_options() && !overrides.optimizer && !optimizer.is_null(),
+        .was_scheduled = optimizer["config"]["learning_rate"].is_object()};
+    concerning(weights_path.string(), [&] { load_variables(model, weights_path, state); });
   }
   if (model.compile_options() && overrides.learning_rate)
     model.optimizer().set_learning_rate(*overrides.learning_rate);
@@ -65,28 +69,32 @@ Model load_model(const fs::path& path, const LoadOptions& options) {
 }
 
 void Model::load_weights(const fs::path& path) const {
-  concerning(path.string(), [&] {
-    const Hdf5Reader file = ModelFile(path).open_weights();
-    const LoadedValues weights = read_layer_weights(file, *this);
-    if (compile_options() && optimizer().built()) {
-      read_optimizer_state(file, optimizer().variables(trainable_variables())).assign();
-    }
-    adopt_preprocessing(*this, path);
-    weights.assign();
-  });
+  const StateOptions state{.wanted = compile_options() && optimizer().built(), .was_scheduled = false};
+  concerning(path.string(), [&] { load_variables(*this, path, state); });
 }
 
 void Model::save(const fs::path& path) const {
   require_model_target(path);
+  const std::vector<legacy::Rescaling> rescalings = legacy::hard_sigmoid_rescalings(*this);
   Config config = write_architecture(*this);
+  if (!rescalings.empty()) {
+    config = legacy::with_new_hard_sigmoid(config);
+    notice(fmt::format(
+        "Keras 3's hard_sigmoid is flatter than Keras 2's, so {} gets weights that are rescaled to give "
+        "the same outputs, and no optimizer state",
+        path.string()));
+  }
   if (compile_options()) config.set("compile_config", write_compile_config(*compile_options(), *this));
   write_keras_archive(path, config, Network::of(*this).preprocessing,
-                      [&](const fs::path& weights) { write_weights(*this, weights); });
+                      [&](const fs::path& weights) { write_weights(*this, weights, rescalings); });
 }
 
 void Model::save_weights(const fs::path& path) const {
-  require_model_target(path, ".weights.h5");
-  replace_file(path, [&](const fs::path& temporary) { write_weights(*this, temporary); });
+  const bool listed = path.extension() == ".h5" && !path.string().ends_with(".weights.h5");
+  require_model_target(path, listed ? ".h5" : ".weights.h5");
+  replace_file(path, [&](const fs::path& temporary) {
+    listed ? legacy::write_listed_weights(*this, temporary) : write_weights(*this, temporary);
+  });
 }
 
 }  // namespace octavo

@@ -3,39 +3,69 @@
 #include <algorithm>
 
 #include "base/notice.h"
-#include "keras/problems.h"
+#include "keras/legacy/weights.h"
 #include "nn/network.h"
+#include "octavo/ops.h"
+#include "tensor/trace.h"
 
 namespace octavo {
 namespace {
 
 std::string optimizer_path(std::size_t index) { return fmt::format("optimizer/vars/{}", index); }
 
-/// A nested model that was once compiled by itself brings its own optimizer and metrics.
-bool is_layer_weight(const std::string& path) {
-  const auto within = [&](const char* group) { return path.find(group) != std::string::npos; };
-  return path.starts_with("layers/") && within("/vars/") && !within("/optimizer/") && !within("metrics/");
+void require_fit(const Hdf5Reader& file, const WeightSource& source) {
+  concerning(fmt::format("weight '{}'", source.variable.name()), [&] {
+    if (!file.paths().contains(source.path)) refuse("the weights have no '{}'", source.path);
+    const Shape stored = file.shape(source.path);
+    if (stored != source.shape)
+      refuse("it has shape {} in the model, but {} in the weights", to_string(source.shape),
+             to_string(stored));
+  });
 }
 
-void require_fit(const Hdf5Reader& file, const SavedWeight& weight) {
-  concerning(fmt::format("weight '{}'", weight.variable.name()), [&] {
-    if (!file.paths().contains(weight.path)) refuse("the weights have no '{}'", weight.path);
-    const Shape stored = file.shape(weight.path);
-    if (stored != weight.variable.shape()) {
-      refuse("it has shape {} in the model, but {} in the weights", to_string(weight.variable.shape()),
-             to_string(stored));
-    }
-  });
+std::vector<WeightSource> find_in_folders(const Hdf5Reader& file, const Model& model, Problems& problems) {
+  const std::vector<SavedWeight> weights = LayerInternals::saved_weights(model);
+  if (!weights.empty() && !file.paths().contains("layers"))
+    refuse("these are not the weights of a Keras Sequential or Functional model");
+  std::vector<WeightSource> sources;
+  std::set<std::string> unused = file.paths();
+  for (const SavedWeight& weight : weights) {
+    sources.push_back({weight.path, weight.variable, weight.variable.shape()});
+    unused.erase(weight.path);
+  }
+  for (const std::string& path : unused) {
+    if (is_layer_weight(path)) problems.add(fmt::format("the model has no place for the weight '{}'", path));
+  }
+  return sources;
+}
+
+LoadedValues read_values(const Hdf5Reader& file, const std::vector<WeightSource>& sources) {
+  std::vector<std::string> paths;
+  for (const WeightSource& source : sources) paths.push_back(source.path);
+  file.require_stored_apart(paths);
+  const OnHost on_host;
+  LoadedValues loaded;
+  for (const WeightSource& source : sources) {
+    const Tensor stored = file.read(source.path, source.variable.dtype());
+    loaded.variables.push_back(source.variable);
+    loaded.values.push_back(source.convert ? source.convert(stored) : stored);
+  }
+  return loaded;
 }
 
 }  // namespace
 
-void write_weights(const Model& model, const std::filesystem::path& path) {
+void write_weights(const Model& model, const std::filesystem::path& path,
+                   const std::vector<legacy::Rescaling>& rescalings) {
   Hdf5Writer file(path);
   for (const SavedWeight& weight : LayerInternals::saved_weights(model)) {
-    file.write(weight.path, weight.variable.value());
+    Tensor value = weight.variable.value();
+    for (const auto& [variable, factor] : rescalings) {
+      if (variable.is(weight.variable)) value = value.to(Device()) * factor;
+    }
+    file.write(weight.path, value);
   }
-  if (model.compile_options()) {
+  if (model.compile_options() && rescalings.empty()) {
     const Variables state = model.optimizer().variables(model.trainable_variables());
     for (std::size_t i = 0; i < state.size(); ++i) file.write(optimizer_path(i), state[i].value());
   }
@@ -46,54 +76,56 @@ void LoadedValues::assign() const {
   for (std::size_t i = 0; i < variables.size(); ++i) variables[i].assign(values[i]);
 }
 
-LoadedValues read_layer_weights(const Hdf5Reader& file, const Model& model) {
-  const std::vector<SavedWeight> weights = LayerInternals::saved_weights(model);
-  if (!weights.empty() && !file.paths().contains("layers")) {
-    refuse(
-        "these are not the weights of a Keras 3 Sequential or Functional model; if an older Keras wrote "
-        "them, "
-        "load them in Keras 3 and save them again");
-  }
+bool is_layer_weight(const std::string& path) {
+  // A nested model that was once compiled by itself brings its own optimizer and metrics.
+  const auto within = [&](const char* group) { return path.find(group) != std::string::npos; };
+  return path.starts_with("layers/") && within("/vars/") && !within("/optimizer/") && !within("metrics/");
+}
+
+LoadedValues read_layer_weights(const Hdf5Reader& file, const Model& model, bool from_keras_2) {
+  const auto find = legacy::lists_weights(file)                     ? legacy::find_listed_weights
+                    : from_keras_2 || legacy::has_old_folders(file) ? legacy::find_in_old_folders
+                                                                    : find_in_folders;
   Problems problems;
-  std::set<std::string> unused = file.paths();
-  for (const SavedWeight& weight : weights) {
-    problems.attempt([&] { require_fit(file, weight); });
-    unused.erase(weight.path);
-  }
-  for (const std::string& path : unused) {
-    if (is_layer_weight(path)) problems.add(fmt::format("the model has no place for the weight '{}'", path));
-  }
+  const std::vector<WeightSource> sources = find(file, model, problems);
+  for (const WeightSource& source : sources) problems.attempt([&] { require_fit(file, source); });
   problems.refuse_if_any();
-
-  LoadedValues loaded;
-  for (const SavedWeight& weight : weights) {
-    loaded.variables.push_back(weight.variable);
-    loaded.values.push_back(file.read(weight.path, weight.variable.dtype()));
-  }
-  return loaded;
+  return read_values(file, sources);
 }
 
-std::size_t count_optimizer_variables(const Hdf5Reader& file) {
-  std::size_t count = 0;
-  while (file.paths().contains(optimizer_path(count))) ++count;
-  return count;
+LoadedValues read_optimizer_state(const Hdf5Reader& file, const Model& model, bool from_keras_2,
+                                  bool was_scheduled) {
+  std::vector<std::string> paths = legacy::listed_optimizer_state(file);
+  for (std::size_t i = 0; file.paths().contains(optimizer_path(i)); ++i) paths.push_back(optimizer_path(i));
+  if (paths.empty()) return {};
+
+  const Optimizer optimizer = model.optimizer();
+  if (from_keras_2) {
+    Variables trained;
+    for (const auto& [variable, owner] : legacy::weights_in_file_order(model)) {
+      if (variable.trainable()) trained.push_back(variable);
+    }
+    return legacy::read_old_optimizer_state(file, paths, optimizer, trained);
+  }
+  const Variables trained = model.trainable_variables();
+  if (paths.size() > (was_scheduled ? 1U : 2U)) optimizer.build(trained);
+  Variables state = optimizer.variables(trained);
+  // A number that replaces a schedule has a variable of its own, which the file lacks.
+  if (was_scheduled && !optimizer.definition().learning_rate.schedule) state.erase(state.begin() + 1);
+  return read_optimizer_variables(file, paths, state);
 }
 
-LoadedValues read_optimizer_state(const Hdf5Reader& file, const Variables& state) {
-  const std::size_t count = count_optimizer_variables(file);
-  if (count == 0) return {};
-  bool fits = count == state.size();
-  for (std::size_t i = 0; fits && i < count; ++i) fits = file.shape(optimizer_path(i)) == state[i].shape();
-  if (!fits) {
-    notice(fmt::format(
-        "the saved optimizer state ({} variables) does not fit the optimizer ({}), and is skipped", count,
-        state.size()));
-    return {};
+LoadedValues read_optimizer_variables(const Hdf5Reader& file, const std::vector<std::string>& paths,
+                                      const Variables& state) {
+  std::vector<WeightSource> sources;
+  for (std::size_t i = 0; i < std::min(paths.size(), state.size()); ++i) {
+    if (file.shape(paths[i]) == state[i].shape()) sources.push_back({paths[i], state[i], state[i].shape()});
   }
-  LoadedValues loaded{state, {}};
-  for (std::size_t i = 0; i < count; ++i)
-    loaded.values.push_back(file.read(optimizer_path(i), state[i].dtype()));
-  return loaded;
+  if (sources.size() == paths.size() && sources.size() == state.size()) return read_values(file, sources);
+  notice(
+      fmt::format("the saved optimizer state ({} variables) does not fit the optimizer ({}), and is skipped",
+                  paths.size(), state.size()));
+  return {};
 }
 
 }  // namespace octavo

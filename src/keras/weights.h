@@ -1,17 +1,22 @@
 #pragma once
 
-// A model's variables in a Keras 3 weights file.
+// A model's variables in a weights file.
 
 #include <filesystem>
-#include <optional>
+#include <functional>
 
 #include "keras/hdf5_file.h"
+#include "keras/legacy/hard_sigmoid.h"
 #include "octavo/model.h"
 
 namespace octavo {
 
-/// With the optimizer's state, if the model is compiled. Writes straight to `path`.
-void write_weights(const Model& model, const std::filesystem::path& path);
+inline constexpr const char* written_keras_version = "3.15.0";
+
+/// In Keras 3's layout, with the optimizer's state if the model is compiled and no weight is rescaled. Writes
+/// straight to `path`.
+void write_weights(const Model& model, const std::filesystem::path& path,
+                   const std::vector<legacy::Rescaling>& rescalings = {});
 
 /// Values that have been read, and are not assigned until all have been.
 struct LoadedValues {
@@ -21,12 +26,26 @@ struct LoadedValues {
   void assign() const;
 };
 
-/// Every shape is checked before the first weight is read. All that do not fit are refused at once.
-LoadedValues read_layer_weights(const Hdf5Reader& file, const Model& model);
+/// The array that a variable's value comes from.
+struct WeightSource {
+  std::string path;
+  Variable variable;
+  Shape shape;                                     // that the array must have
+  std::function<Tensor(const Tensor&)> convert{};  // null if it is stored as it is used
+};
 
-/// How many variables the optimizer that wrote the file had.
-std::size_t count_optimizer_variables(const Hdf5Reader& file);
+/// As opposed to a group, or to the state of a metric or an optimizer.
+bool is_layer_weight(const std::string& path);
+
+/// Every shape is checked before the first weight is read. All that do not fit are refused at once.
+LoadedValues read_layer_weights(const Hdf5Reader& file, const Model& model, bool from_keras_2);
+
+/// For the model's optimizer, which is built if the file has slots. `was_scheduled` says that the file has no
+/// learning rate even if the optimizer now has one.
+LoadedValues read_optimizer_state(const Hdf5Reader& file, const Model& model, bool from_keras_2,
+                                  bool was_scheduled);
 /// As in Keras, state that does not fit is skipped with a notice.
-LoadedValues read_optimizer_state(const Hdf5Reader& file, const Variables& state);
+LoadedValues read_optimizer_variables(const Hdf5Reader& file, const std::vector<std::string>& paths,
+                                      const Variables& state);
 
 }  // namespace octavo

@@ -1,5 +1,7 @@
 #include <map>
 
+#include "base/fail.h"
+#include "base/notice.h"
 #include "nn/network.h"
 #include "nn/serialization.h"
 #include "nn/structure.h"
@@ -28,6 +30,11 @@ class CallTable {
       nodes.push_back(with_leaves(call->arguments, [&](const Config& leaf) {
         return symbol_index(leaf) ? keras_tensor(call->inputs[*symbol_index(leaf)]) : leaf;
       }));
+      if (!call->fixed_training) continue;
+      nodes.back().set("fixed_training", *call->fixed_training);
+      notice(fmt::format(
+          "layer '{}' is always called with training={}; Octavo keeps that, but Keras 3 overrides it",
+          layer.name(), *call->fixed_training ? "True" : "False"));
     }
     return nodes;
   }

@@ -1,10 +1,12 @@
 #include "nn/serialization.h"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "nn/custom_layers.h"
 #include "nn/layer_call.h"
 #include "nn/operations/operation.h"
 #include "octavo/model.h"
@@ -75,6 +77,44 @@ const Config& function_name(const Config& object) {
                                                                 : function_name(object["config"]["fn"]);
 }
 
+bool is_supplied(const std::string& layer_class) {
+  const auto entries = registry_of(LayerDefinition::family).family(LayerDefinition::family);
+  const auto found = entries.find(lookup_key(layer_class));
+  return found != entries.end() && !found->second.built_in;
+}
+
+/// The class that was registered under a Lambda's name or its function's. Its `arguments` become options.
+Config lambda_replacement(const Config& lambda) {
+  std::vector<std::string> names{lambda["name"].as_string()};
+  if (const Config& function = function_name(lambda["function"]); function.is_string())
+    names.push_back(function.as_string());
+  const auto found = std::ranges::find_if(names, is_supplied);
+  if (found == names.end()) {
+    refuse(
+        "it is a Lambda, whose Python code is never run; a C++ program can supply a layer class named '{}' "
+        "with "
+        "register_class",
+        join(names, "' or '"));
+  }
+  Config options = lambda["arguments"];
+  for (const char* key : {"name", "dtype"}) options.set(key, lambda[key]);
+  return Config::Object{{"class_name", *found}, {"config", options}};
+}
+
+/// A Python class may share a built-in's name, as many a hand-written Attention does.
+void require_no_namesake(const Config& object) {
+  const Config& module = object["module"];
+  const bool from_keras =
+      module.is_string() && (module == "keras" || module.as_string().starts_with("keras.") ||
+                             module.as_string().starts_with("tf_keras."));
+  if (from_keras || !object["registered_name"].is_string() || is_supplied(object["class_name"].as_string()))
+    return;
+  refuse(
+      "'{}' is a custom layer, whose Python code is not in the file; a C++ program can supply it with "
+      "register_class",
+      object["class_name"].as_string());
+}
+
 }  // namespace
 
 void detail::register_class(std::string_view family, std::shared_ptr<Configurable> (*make)()) {
@@ -84,7 +124,10 @@ void detail::register_class(std::string_view family, std::shared_ptr<Configurabl
 std::shared_ptr<Configurable> make_by_name(std::string_view family, const std::string& name) {
   const auto entries = registry_of(family).family(family);
   const auto found = entries.find(lookup_key(name));
-  if (found != entries.end()) return found->second.make();
+  if (found == entries.end() && (name == "OrthogonalInitializer" || name == "IdentityInitializer"))
+    return make_by_name(family, name.substr(0, name.rfind("Initializer")));  // as early Keras 3 calls them
+  const bool custom = name.find('>') != std::string::npos;
+  if (found != entries.end() && !(custom && found->second.built_in)) return found->second.make();
   std::vector<std::string> known;
   for (const auto& [key, entry] : entries) known.push_back(entry.class_name);
   constexpr std::size_t most_listed = 20;
@@ -103,11 +146,18 @@ Config serialize(std::string_view family, Configurable& definition) {
                         {"registered_name", built_in ? Config() : Config(name)}};
 }
 
+std::shared_ptr<LayerDefinition> make_custom_layer(const std::string& name) {
+  return is_supplied(name) ? make_by_name<LayerDefinition>(name) : nullptr;
+}
+
 Layer deserialize_layer(const Config& object) {
   if (object["class_name"] == "Sequential" || object["class_name"] == "Functional")
     return read_architecture(object);
-  return is_serialized_operation(object) ? deserialize_operation(object)
-                                         : Layer(deserialize<LayerDefinition>(object));
+  if (is_serialized_operation(object)) return deserialize_operation(object);
+  if (object["class_name"] == "Lambda")
+    return Layer(deserialize<LayerDefinition>(lambda_replacement(object["config"])));
+  require_no_namesake(object);
+  return Layer(deserialize<LayerDefinition>(object));
 }
 
 Config serialize_layer(const Layer& layer) {

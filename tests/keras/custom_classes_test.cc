@@ -1,3 +1,6 @@
+#include "keras/edited_file.h"
+#include "keras/json.h"
+#include "keras/read_model.h"
 #include "octavo/octavo.h"
 #include "support/files.h"
 #include "support/tensors.h"
@@ -64,6 +67,64 @@ TEST(CustomClasses, TrainSaveAndLoadOnceRegistered) {
   const Model loaded = load_model(path);
   EXPECT_EQ(loaded.fit(x, y, options).history, model.fit(x, y, options).history);
   EXPECT_TRUE(close(loaded.get_weights(), model.get_weights(), 0));
+}
+
+struct Amplify : LayerDefinition {
+  std::string class_name() const override { return "amplify"; }
+  void describe(Fields& field) override { field("factor", factor); }
+  Tensors call(const Tensors& inputs, const CallOptions&) override { return {inputs[0] * factor}; }
+
+  double factor = 1;
+};
+
+Model with_lambda(const std::string& name, const std::string& function) {
+  return read_model(parse_json(R"({"class_name": "Sequential", "config": {"name": "m", "layers": [
+      {"class_name": "InputLayer", "config": {"batch_shape": [null, 2]}},
+      {"class_name": "Lambda", "config": {"trainable": true, "arguments": {"factor": 3}, "name": ")" +
+                               name + R"(", "function": )" + function + "}}]}}"),
+                    {});
+}
+
+TEST(CustomClasses, ReplaceALambdaByItsNameOrItsFunctions) {
+  const std::string code = R"({"class_name": "__lambda__", "config": {"code": "4wEAAAAA"}})";
+  EXPECT_TRUE(refuses([&] { with_lambda("amplify", code); }, "layer 'amplify': it is a Lambda"));
+  EXPECT_TRUE(refuses([&] { with_lambda("flatten", code); }, "it is a Lambda"));
+  register_class<Amplify>();
+  const Tensor x = normal_tensor({3, 2}, 1);
+  const ScratchFolder folder;
+  for (const Model& model : {with_lambda("amplify", code), with_lambda("lambda_1", R"("amplify")"),
+                             with_lambda("lambda", R"({"class_name": "function", "config": "amplify"})")}) {
+    model.save(folder / "m.keras");
+    EXPECT_TRUE(close(load_model(folder / "m.keras").predict(x), x * 3));
+  }
+}
+
+struct Wobble : LayerDefinition {
+  std::string class_name() const override { return "wobble"; }
+  Tensors call(const Tensors& inputs, const CallOptions&) override { return {sin(inputs[0])}; }
+};
+
+TEST(CustomClasses, ReplaceAnActivationFunction) {
+  const auto read = [] {
+    return read_model(parse_json(R"({"class_name": "Sequential", "config": {"name": "m", "layers": [
+        {"class_name": "InputLayer", "config": {"batch_shape": [null, 2]}},
+        {"class_name": "Activation", "config": {"trainable": true,
+         "activation": {"class_name": "function", "config": "Mine>wobble"}}}]}})"),
+                      {});
+  };
+  EXPECT_TRUE(refuses(read, "'Mine>wobble'"));
+  register_class<Wobble>();
+  const Tensor x = normal_tensor({3, 2}, 1);
+  EXPECT_TRUE(close(read().predict(x), sin(x)));
+}
+
+TEST(CustomClasses, AreNotTakenForTheirBuiltInNamesakes) {
+  const auto refused = [](const std::string& from, const std::string& to) {
+    return refuses([&] { load_model(EditedFile().replace(from, to).write()); }, "register_class");
+  };
+  EXPECT_TRUE(refused(R"("class_name": "Dense")", R"("class_name": "Mine>Dense")"));
+  EXPECT_TRUE(refused(R"("module": "keras.layers", "class_name": "Dense")",
+                      R"("module": null, "registered_name": "Dense", "class_name": "Dense")"));
 }
 
 }  // namespace

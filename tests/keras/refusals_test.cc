@@ -6,7 +6,9 @@
 #include "keras/edited_file.h"
 #include "keras/hdf5_file.h"
 #include "keras/json.h"
-#include "octavo/octavo.h"
+#include "keras/replaced_value.h"
+#include "octavo/error.h"
+#include "octavo/model.h"
 #include "support/tensors.h"
 
 namespace octavo::testing {
@@ -101,27 +103,12 @@ TEST(Config, HasLimits) {
   EXPECT_TRUE(refused(file.write(), "the limit is 16"));
 }
 
-/// Replaces the value that comes `countdown` values into the tree.
-Config with_replaced(const Config& config, std::int64_t& countdown, const Config& replacement) {
-  if (countdown-- == 0) return replacement;
-  if (config.is_list()) {
-    Config::List items;
-    for (const Config& item : config.as_list()) items.push_back(with_replaced(item, countdown, replacement));
-    return items;
-  }
-  if (!config.is_object()) return config;
-  Config::Object members;
-  for (const auto& [key, value] : config.as_object())
-    members.emplace_back(key, with_replaced(value, countdown, replacement));
-  return members;
-}
-
 TEST(Config, AnyWrongValueLoadsOrIsRefused) {
-  const Config wrong[] = {
-      {}, 0, -1, 1LL << 62, 0.5, true, "", Config::List{}, Config::List{0, 0}, Config::Object{}};
+  const Config::List& wrong = wrong_values();
   std::mt19937 random(1);
   int refusals = 0;
-  for (const char* name : {"convnet.keras", "sentiment.keras", "towers.keras", "keyed.keras"}) {
+  for (const char* name : {"convnet.keras", "sentiment.keras", "towers.keras", "keyed.keras",
+                           "legacy/graph.keras", "legacy/sequences.keras"}) {
     EditedFile file(name);
     const Config good = parse_json(file.members["config.json"]);
     std::int64_t past_end = -1;
@@ -157,8 +144,8 @@ TEST(Container, SaysWhatTheFileIs) {
   EditedFile file;
   file.members.erase("model.weights.h5");
   EXPECT_TRUE(refused(file.write(), "model.weights.h5: the archive does not hold it"));
-  file.members["metadata.json"] = R"({"keras_version": "2.15.0"})";
-  EXPECT_TRUE(refused(file.write(), "Keras 2.15.0 wrote it"));
+  file.members["metadata.json"] = R"({"keras_version": "1.2.2"})";
+  EXPECT_TRUE(refused(file.write(), "from Keras 2.0 on"));
 }
 
 }  // namespace

@@ -76,7 +76,7 @@ TEST(Saving, RefusesNamesThatKerasWouldNotLoad) {
   const ScratchFolder folder;
   const Sequential model{Input({3}), Dense(1)};
   EXPECT_TRUE(refuses([&] { model.save(folder / "m.h5"); }, "must end in .keras"));
-  EXPECT_TRUE(refuses([&] { model.save_weights(folder / "m.h5"); }, "must end in .weights.h5"));
+  EXPECT_TRUE(refuses([&] { model.save_weights(folder / "m.keras"); }, "must end in .weights.h5"));
 }
 
 TEST(Weights, JoinAJsonArchitecture) {

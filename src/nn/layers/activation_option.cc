@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "nn/custom_layers.h"
 #include "nn/layers/activation.h"
 #include "nn/layers/common.h"
 #include "octavo/activations.h"
@@ -135,11 +136,14 @@ ActivationFunction find_activation(const std::string& name) {
   }
   const auto found = functions_by_name().find(name);
   if (found != functions_by_name().end()) return found->second;
+  if (const auto custom = make_custom_layer(name))
+    return [custom](const Tensor& x) { return custom->call({with_mask(x, {})}, {}).at(0); };
   std::vector<std::string> known;
   for (const auto& [key, function] : functions_by_name()) {
     if (!key.starts_with("keras2_")) known.push_back(key);
   }
-  refuse("'{}' is not among the supported activations ({})", name, join(known));
+  refuse("'{}' is not among the supported activations ({}); a C++ program can supply it with register_class",
+         name, join(known));
 }
 
 void describe_activation(Fields& field, const std::string& key, std::string& name) {

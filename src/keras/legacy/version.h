@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdlib>
+#include <string>
+
+#include "base/fail.h"
+#include "octavo/config.h"
+
+namespace octavo::legacy {
+
+/// The Keras that wrote a file.
+struct Version {
+  /// From a text such as "2.2.4-tf". Anything else stands for Keras 3, which does not always say.
+  explicit Version(const Config& recorded = {}) {
+    if (!recorded.is_string()) return;
+    const std::string& text = recorded.as_string();
+    if (text.starts_with("0.") || text.starts_with("1."))
+      refuse("Keras {} wrote it, and files are read from Keras 2.0 on", to_string(recorded));
+    is_2 = text.starts_with("2.");
+    is_standalone = is_2 && std::strtol(text.c_str() + 2, nullptr, 10) < 4 && !text.ends_with("-tf");
+  }
+
+  bool is_2 = false;
+  /// Keras 2.0 to 2.3 outside TensorFlow, some of whose formulas tf.keras changed.
+  bool is_standalone = false;
+};
+
+}  // namespace octavo::legacy

@@ -1,0 +1,43 @@
+#include "keras/read_model.h"
+
+#include "keras/compile_config.h"
+#include "keras/legacy/upgrade.h"
+#include "nn/serialization.h"
+#include "nn/structure.h"
+
+namespace octavo {
+namespace {
+
+/// What can be said of a compile config where there is no model to compile.
+void check_classes(const Config& config, const CompileOverrides& overrides, Problems& problems) {
+  const auto check = [&](const char* key, const auto& deserialize_one) {
+    for (const Config* leaf : leaves_of(config[key])) {
+      if (!leaf->is_null()) problems.attempt([&] { concerning(key, [&] { deserialize_one(*leaf); }); });
+    }
+  };
+  if (!overrides.optimizer && !overrides.learning_rate) check("optimizer", deserialize_optimizer);
+  if (overrides.loss.items.empty()) check("loss", deserialize_loss);
+  if (overrides.metrics) return;
+  check("metrics", deserialize_metric);
+  check("weighted_metrics", deserialize_metric);
+}
+
+}  // namespace
+
+Model read_model(const Config& saved, const LoadOptions& options) {
+  Problems problems;
+  std::optional<Model> model;
+  problems.attempt([&] { model = read_architecture(legacy::upgrade_architecture(saved), problems); });
+  if (options.compile) {
+    problems.attempt([&] {
+      const Config config = legacy::upgrade_compile_config(saved, !options.overrides.optimizer);
+      if (!model) return check_classes(config, options.overrides, problems);
+      if (const auto compiled = read_compile_config(config, *model, options.overrides))
+        model->compile(*compiled);
+    });
+  }
+  problems.refuse_if_any();
+  return *model;
+}
+
+}  // namespace octavo

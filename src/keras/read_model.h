@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+
+#include "keras/problems.h"
+#include "octavo/model.h"
+
+namespace octavo {
+
+/// From the config of any generation, compiled as `options` say. Weights are declared, and not made. All that
+/// is unsupported is refused in one message.
+Model read_model(const Config& saved, const LoadOptions& options);
+
+/// From a Keras 3 config. It gives nothing if it adds to `problems`.
+std::optional<Model> read_architecture(const Config& object, Problems& problems);
+
+}  // namespace octavo
