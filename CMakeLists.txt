@@ -3,7 +3,7 @@ project(octavo VERSION 0.1.0 LANGUAGES C CXX)
 
 option(OCTAVO_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(OCTAVO_BUILD_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
-option(OCTAVO_FUZZ "Offer the libFuzzer programs in tests/fuzz; they need Clang" OFF)
+option(OCTAVO_SANITIZE "Build with ASan and UBSan, and offer the fuzzers; it needs Clang" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/development.cmake)
@@ -29,10 +29,12 @@ target_compile_features(octavo PUBLIC cxx_std_20)
 target_include_directories(octavo PUBLIC include)
 target_link_libraries(octavo PRIVATE octavo_internals)
 
-file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/engine/cpu/fused/*.cc src/engine/cpu/kernels/*.cc
-  src/data/tfrecord/example.cc src/data/tfrecord/varints.cc)
-set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS -O3)
-set_source_files_properties(src/data/images/jpeg.cc src/data/images/stretch.cc PROPERTIES COMPILE_OPTIONS -O3)
+file(GLOB_RECURSE optimized_sources CONFIGURE_DEPENDS src/engine/cpu/fused/*.cc src/engine/cpu/kernels/*.cc
+  src/data/tfrecord/example.cc src/data/tfrecord/varints.cc src/data/images/jpeg.cc src/data/images/stretch.cc)
+set_source_files_properties(${optimized_sources} PROPERTIES COMPILE_OPTIONS -O3)
+if(OCTAVO_SANITIZE)
+  include(cmake/sanitize.cmake)
+endif()
 
 find_package(CLI11 CONFIG REQUIRED)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cc)
@@ -49,6 +51,6 @@ if(OCTAVO_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
-if(OCTAVO_FUZZ)
+if(OCTAVO_SANITIZE)
   add_subdirectory(tests/fuzz)
 endif()

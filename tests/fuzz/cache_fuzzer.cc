@@ -1,5 +1,3 @@
-// Instruments: src/data/stages/file_cache.cc
-
 #include "data/tfrecord/records.h"
 #include "fuzzing.h"
 

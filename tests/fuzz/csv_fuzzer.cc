@@ -1,5 +1,3 @@
-// Instruments: src/data/csv/*.cc
-
 #include "fuzzing.h"
 #include "octavo/csv.h"
 

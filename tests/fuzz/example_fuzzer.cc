@@ -1,5 +1,3 @@
-// Instruments: src/data/tfrecord/example.cc src/data/tfrecord/example_parser.cc src/data/tfrecord/varints.cc
-
 #include "fuzzing.h"
 #include "octavo/tfrecord.h"
 

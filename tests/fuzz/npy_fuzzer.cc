@@ -1,5 +1,3 @@
-// Instruments: src/base/mapped_file.cc src/data/npy.cc src/data/npy_dataset.cc src/data/stored_array.cc
-
 #include "fuzzing.h"
 #include "octavo/file_datasets.h"
 

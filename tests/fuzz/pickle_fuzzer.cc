@@ -1,5 +1,3 @@
-// Instruments: src/data/datasets/pickled_rows.cc
-
 #include "data/datasets/pickled_rows.h"
 #include "fuzzing.h"
 

@@ -1,6 +1,3 @@
-// Instruments: src/base/input_stream.cc src/data/tfrecord/records.cc src/data/text_lines.cc
-// Instruments: src/data/fixed_length_records.cc
-
 #include "fuzzing.h"
 #include "octavo/tfrecord.h"
 

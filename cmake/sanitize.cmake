@@ -1,0 +1,19 @@
+# One instrumented library for both the tests and the fuzzers; see `./run sanitize`. It is set up to compile fast.
+
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  message(FATAL_ERROR "OCTAVO_SANITIZE needs Clang, for libFuzzer")
+endif()
+
+set(sanitizers -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=vptr,function -fno-sanitize-recover=all)
+target_compile_options(octavo_internals INTERFACE ${sanitizers} -gline-tables-only)
+target_compile_definitions(octavo_internals INTERFACE _GLIBCXX_ASSERTIONS)
+target_link_options(octavo PUBLIC ${sanitizers})
+
+# Without optimization, most of the time goes into reading these.
+target_precompile_headers(octavo PRIVATE <algorithm> <filesystem> <fstream> <functional> <map> <memory> <mutex>
+  <optional> <set> <span> <string> <variant> <vector> <fmt/core.h>)
+
+# Kernels would run too slowly without any optimization, and no fuzzer needs to follow their branches.
+set_source_files_properties(${optimized_sources} PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+list(FILTER optimized_sources INCLUDE REGEX /src/engine/)
+set_property(SOURCE ${optimized_sources} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
