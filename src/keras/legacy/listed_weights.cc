@@ -22,8 +22,8 @@ void collect(const Layer& layer, std::set<const void*>& seen, std::vector<OwnedW
 /// The trainable ones come first, even where the layer is a whole model.
 std::vector<OwnedWeight> listed_weights(const Layer& layer) {
   std::vector<OwnedWeight> weights = weights_in_file_order(layer);
-  std::ranges::stable_partition(weights,
-                                [](const OwnedWeight& weight) { return weight.variable.trainable(); });
+  std::stable_partition(weights.begin(), weights.end(),
+                        [](const OwnedWeight& weight) { return weight.variable.trainable(); });
   return weights;
 }
 
