@@ -57,6 +57,12 @@ ov::TextVectorization learn_words(const std::vector<std::string>& sentences) {
   return words;
 }
 
+/// The default embeddings are so small that the first epoch would go to growing them.
+ov::Layer embedding_of(const ov::TextVectorization& words) {
+  return ov::Embedding(words.vocabulary_size(), width,
+                       {.embeddings_initializer = ov::RandomNormal({.stddev = 0.5}), .mask_zero = true});
+}
+
 class Translator {
  public:
   explicit Translator(const Pairs& pairs)
@@ -135,9 +141,9 @@ class Translator {
   }
 
   ov::TextVectorization source_words_, target_words_;
-  ov::Layer source_embedding_ = ov::Embedding(source_words_.vocabulary_size(), width, {.mask_zero = true});
+  ov::Layer source_embedding_ = embedding_of(source_words_);
   ov::Layer encoder_ = ov::Bidirectional(ov::GRU(width, {.return_sequences = true, .return_state = true}));
-  ov::Layer target_embedding_ = ov::Embedding(target_words_.vocabulary_size(), width, {.mask_zero = true});
+  ov::Layer target_embedding_ = embedding_of(target_words_);
   ov::Layer decoder_ = ov::GRU(2 * width, {.return_sequences = true, .return_state = true});
   ov::Layer attention_ = ov::Attention();
   ov::Layer dropout_ = ov::Dropout(0.3);
