@@ -19,6 +19,8 @@
 #include "octavo/function.h"
 #include "octavo/images.h"
 #include "octavo/layers.h"
+#include "octavo/metrics/classification.h"
+#include "octavo/metrics/regression.h"
 #include "octavo/model.h"
 #include "octavo/ops.h"
 #include "octavo/profiler.h"

@@ -14,6 +14,7 @@ struct TrainCommand {
   ScoreFlags scores;
   FitOptions fit;
   std::string out, history, optimizer;
+  std::vector<std::string> class_weights;
   std::optional<double> learning_rate;
   std::int64_t base_batch_size = 0, warmup_steps = 0;
   std::optional<std::uint64_t> seed;

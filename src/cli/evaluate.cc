@@ -20,7 +20,7 @@ void EvaluateCommand::run() const {
       evaluated, [&] { logs = concerning(data.path, [&] { return evaluated.evaluate(rows, options); }); });
 
   if (json) {
-    std::cout << to_json(Config::Object(logs.begin(), logs.end())) << '\n';
+    std::cout << to_json(logs_config(logs)) << '\n';
   } else {
     for (const auto& [name, value] : logs) std::cout << fmt::format("{}: {:.6g}\n", name, value);
   }

@@ -147,7 +147,7 @@ void add_running(CLI::App& app, RunFlags& flags) {
 }
 
 void add_flags(CLI::App& app, ScoreFlags& flags) {
-  add_names(app, "--loss", "Replaces the file's loss: one, or one per output",
+  add_names(app, "--loss", "Replaces the file's loss: one, one per output, or OUTPUT=NAME",
             [&flags](const auto& names) { flags.losses = names; });
   add_names(app, "--metrics", "Replaces the file's metrics; 'none' removes them",
             [&flags](const auto& names) { flags.metrics = names; });
@@ -201,6 +201,8 @@ void add_flags(CLI::App& app, TrainCommand& train) {
   add_count(app, "--warmup-steps", train.warmup_steps, "Reach the scaled rate over this many steps")
       ->needs("--base-batch-size");
   add_freezing(app, train.freezing);
+  add_names(app, "--class-weight", "Weighs rows by class: such as 0=1,1=5, or balanced",
+            [&train](const auto& items) { train.class_weights = items; });
   add_flags(app, train.scores);
   add_running(app, train.execution);
 }

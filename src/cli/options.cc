@@ -6,6 +6,33 @@
 #include "octavo/profiler.h"
 
 namespace octavo::cli {
+namespace {
+
+/// From "NAME" or "OUTPUT=NAME".
+template <class Score>
+Score parse_score(const std::string& text) {
+  const std::size_t equals = text.find('=');
+  return equals == std::string::npos ? Score(text)
+                                     : Score(text.substr(equals + 1)).on_output(text.substr(0, equals));
+}
+
+}  // namespace
+
+Config logs_config(const Logs& logs) {
+  Config json = Config::Object{};
+  for (const auto& [name, value] : logs) {
+    const std::string stem = name.substr(0, name.rfind('['));
+    if (!name.ends_with(']') || !logs.contains(stem + "[0]")) {
+      json.set(name, value);
+    } else if (name.ends_with("[0]")) {
+      Config::List items;
+      for (std::string key = name; logs.contains(key); key = fmt::format("{}[{}]", stem, items.size()))
+        items.emplace_back(logs.at(key));
+      json.set(stem, items);
+    }
+  }
+  return json;
+}
 
 Model ModelFlags::load_uncompiled() const { return load_model(path, {.compile = false, .weights = weights}); }
 
@@ -53,11 +80,13 @@ void RunFlags::profiled(const Model& model, const std::function<void()>& action)
 
 CompileOverrides ScoreFlags::overrides(const RunFlags& run) const {
   CompileOverrides overrides{.steps_per_execution = run.steps_per_execution};
-  concerning("--loss", [&] { overrides.loss = std::vector<Loss>(losses.begin(), losses.end()); });
+  for (const std::string& name : losses)
+    concerning("--loss", [&] { overrides.loss.items.push_back(parse_score<Loss>(name)); });
   if (metrics) {
     overrides.metrics.emplace();
     for (const std::string& name : *metrics) {
-      if (name != "none") concerning("--metrics", [&] { overrides.metrics->emplace_back(name); });
+      if (name != "none")
+        concerning("--metrics", [&] { overrides.metrics->push_back(parse_score<Metric>(name)); });
     }
   }
   return overrides;

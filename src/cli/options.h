@@ -14,6 +14,9 @@
 
 namespace octavo::cli {
 
+/// As Keras has them: the items of a vector, such as "f1_score[0]", become one list.
+Config logs_config(const Logs& logs);
+
 struct ModelFlags {
   std::string path, weights;
 

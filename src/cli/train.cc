@@ -1,3 +1,5 @@
+#include <charconv>
+
 #include "base/fail.h"
 #include "base/files.h"
 #include "cli/commands.h"
@@ -34,9 +36,38 @@ void scale_learning_rate(const TrainCommand& command, const Optimizer& optimizer
                      .first_step = optimizer.iterations().value().item<std::int32_t>()}));
 }
 
+template <class Number>
+bool parse_number(std::string_view text, Number& number) {
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end();
+}
+
+FitOptions with_class_weights(FitOptions options, const std::vector<std::string>& items) {
+  options.balance_classes = items == std::vector<std::string>{"balanced"};
+  if (options.balance_classes) return options;
+  for (const std::string_view item : items) {
+    const std::size_t equals = item.find('=');
+    std::int64_t label = 0;
+    double weight = 0;
+    if (equals == std::string::npos || !parse_number(item.substr(0, equals), label) ||
+        !parse_number(item.substr(equals + 1), weight))
+      refuse("--class-weight takes classes' numbers and weights, such as 0=1,1=5, or 'balanced', not '{}'",
+             item);
+    if (!options.class_weight.emplace(label, weight).second)
+      refuse("--class-weight names class {} twice", label);
+  }
+  return options;
+}
+
 void write_history(const std::string& path, const History& history) {
-  Config json;
-  for (const auto& [name, values] : history.history) json.set(name, to_config(values));
+  std::map<std::string, Config::List> columns;
+  for (std::size_t epoch = 0; epoch < history.seconds.size(); ++epoch) {
+    Logs logs;
+    for (const auto& [name, values] : history.history) logs[name] = values.at(epoch);
+    const Config row = logs_config(logs);
+    for (const auto& [name, value] : row.as_object()) columns[name].push_back(value);
+  }
+  Config json = Config::Object(columns.begin(), columns.end());
   json.set("seconds", to_config(history.seconds));
   write_file(path, [&](std::ostream& stream) { stream << to_json(json) << '\n'; });
 }
@@ -50,6 +81,7 @@ void TrainCommand::run() const {
     require_distinct(history, {out, model.path, model.weights, data.path, data.targets, validation.path,
                                validation.targets});
   }
+  FitOptions options = with_class_weights(fit, class_weights);
   if (seed) set_random_seed(*seed);
   const StrategyScope scope = execution.connect().scope();
 
@@ -61,7 +93,6 @@ void TrainCommand::run() const {
   legacy::hard_sigmoid_rescalings(trained);  // refuses now what could not be saved afterwards
 
   const Data rows = data.load(trained, Split::train);
-  FitOptions options = fit;
   options.batch_size = execution.prepare(trained, {.like = rows});
   if (base_batch_size > 0) scale_learning_rate(*this, trained.optimizer(), options.batch_size);
   options.verbose = !execution.quiet;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "keras/problems.h"
+#include "nn/losses/common.h"
 #include "nn/network.h"
 #include "nn/serialization.h"
 #include "nn/structure.h"
@@ -33,8 +34,7 @@ std::vector<Loss> read_losses(const Config& config, const Model& model) {
   if (!is_sequence(config) && !is_dict(config)) return {deserialize_loss(config)};
   std::vector<Loss> losses;
   for (const Config& item : per_output(config, model)) {
-    if (item.is_null()) refuse("an output without a loss is not supported");
-    losses.push_back(deserialize_loss(item));
+    losses.push_back(item.is_null() ? NoLoss() : deserialize_loss(item));
   }
   return losses;
 }
@@ -94,7 +94,7 @@ Config write_metrics(const std::vector<Metric>& metrics, const Model& model) {
 
 Config write_losses(const CompileOptions& options, const Model& model) {
   List losses;
-  for (const Loss& loss : options.loss.items) losses.push_back(serialize(loss));
+  for (const Loss& loss : options.loss.items) losses.push_back(serialize_loss(loss));
   // Keras wants a loss for each of the loss weights.
   if (losses.size() == 1 && !options.loss_weights.empty()) losses = List(model.outputs().size(), losses[0]);
   return losses.size() == 1 ? losses[0] : Config(losses);

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "base/fail.h"
 #include "nn/serialization.h"
+#include "nn/structure.h"
+#include "octavo/ops.h"
 #include "tensor/random_state.h"
+#include "tensor/trace.h"
 
 namespace octavo {
 namespace {
@@ -33,9 +37,12 @@ struct ConstantDefinition : InitializerDefinition {
   std::string class_name() const override { return "Constant"; }
   void describe(Fields& field) override { field("value", value); }
   Tensor make(const Shape& shape, std::uint64_t) const override {
-    return generate(shape, [&] { return value; });
+    if (value.is_number()) return generate(shape, [number = value.as_double()] { return number; });
+    const OnHost untraced;
+    return concerning("the Constant initializer",
+                      [&] { return broadcast_to(cast(constant_from(value), float32), shape); });
   }
-  double value;
+  Config value;  // a number, or an array that broadcasts
 };
 
 template <int fixed>
@@ -176,6 +183,18 @@ struct OrthogonalDefinition : InitializerDefinition, OrthogonalOptions {
   }
 };
 
+/// The class that one of Keras's other names stands for.
+std::string usual_name(const std::string& name) {
+  static const std::map<std::string, std::string> aliases{{"uniform", "RandomUniform"},
+                                                          {"normal", "RandomNormal"},
+                                                          {"zero", "Zeros"},
+                                                          {"one", "Ones"},
+                                                          {"IdentityInitializer", "Identity"},
+                                                          {"OrthogonalInitializer", "Orthogonal"}};
+  const auto found = aliases.find(name);
+  return found == aliases.end() ? name : found->second;
+}
+
 }  // namespace
 
 Factories initializer_classes() {
@@ -189,8 +208,7 @@ Factories initializer_classes() {
 }
 
 Initializer::Initializer(const std::string& name)
-    : Handle(make_by_name<InitializerDefinition>(name == "uniform" || name == "normal" ? "random_" + name
-                                                                                       : name)) {}
+    : Handle(make_by_name<InitializerDefinition>(usual_name(name))) {}
 
 Tensor Initializer::operator()(const Shape& shape) const {
   return definition().make(shape, next_weight_random().bits());
@@ -199,8 +217,8 @@ Tensor Initializer::operator()(const Shape& shape) const {
 Config to_config(const Initializer& initializer) { return serialize(initializer); }
 
 void from_config(const Config& config, Initializer& initializer) {
-  initializer = config.is_string() ? Initializer(config.as_string())
-                                   : Initializer(deserialize<InitializerDefinition>(config));
+  initializer = Initializer((config.is_string() ? config : config["class_name"]).as_string());
+  initializer.definition().set_config(config["config"]);
 }
 
 Constant::Constant(double value) : Initializer(ConstantDefinition(value)) {}

@@ -5,7 +5,9 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "distribute/scope.h"
+#include "nn/losses/common.h"
 #include "nn/network.h"
+#include "nn/outputs.h"
 #include "nn/serialization.h"
 
 namespace octavo {
@@ -20,6 +22,25 @@ std::vector<std::string> names_of(const Symbols& symbols) {
 Symbol chain(Symbol symbol, const std::vector<Layer>& layers) {
   for (const Layer& layer : layers) symbol = layer(symbol);
   return symbol;
+}
+
+/// Puts losses that name their outputs in the outputs' order.
+std::vector<Loss> in_output_order(const std::vector<Loss>& losses, const Model& model) {
+  if (std::ranges::all_of(losses, &std::string::empty, &Loss::output)) return losses;
+  const std::vector<std::string> labels = output_labels(model), names = model.output_names();
+  std::vector<Loss> ordered(labels.size(), NoLoss());
+  for (const Loss& loss : losses) {
+    if (loss.output().empty()) refuse("either every loss names its output, or none does");
+    const std::vector<std::string>& known = std::ranges::count(labels, loss.output()) > 0 ? labels : names;
+    if (std::ranges::count(known, loss.output()) == 0)
+      refuse("a loss is for output '{}', but the outputs are {}", loss.output(), join(labels));
+    for (std::size_t i = 0; i < known.size(); ++i) {
+      if (known[i] != loss.output()) continue;
+      if (!is_no_loss(ordered[i])) refuse("output '{}' is given two losses", loss.output());
+      ordered[i] = loss.on_output("");
+    }
+  }
+  return ordered;
 }
 
 }  // namespace
@@ -52,8 +73,11 @@ Layer Model::get_layer(const std::string& name) const {
 }
 
 void Model::compile(const CompileOptions& options) const {
-  const std::size_t count = outputs().size(), losses = options.loss.items.size();
-  if (losses == 0) refuse("model '{}' needs a loss, such as \"mse\"", name());
+  CompileOptions own = options;
+  own.loss = in_output_order(options.loss.items, *this);
+  const std::size_t count = outputs().size(), losses = own.loss.items.size();
+  if (std::ranges::all_of(own.loss.items, is_no_loss))
+    refuse("model '{}' needs a loss, such as \"mse\"", name());
   if (losses != 1 && losses != count)
     refuse("model '{}' has {} outputs, but was given {} losses", name(), count, losses);
   if (!options.loss_weights.empty() && options.loss_weights.size() != count) {
@@ -70,9 +94,11 @@ void Model::compile(const CompileOptions& options) const {
     }
   }
   Network& network = Network::of(*this);
-  CompileOptions own = options;
   const auto& earlier = own.optimizer.definition().model_;
-  if (earlier && earlier->lock() != shared()) own.optimizer = deserialize_optimizer(serialize(own.optimizer));
+  if (earlier && earlier->lock() != shared()) {
+    own.optimizer = deserialize_optimizer(serialize(own.optimizer));
+    own.optimizer.definition().exclusions_ = options.optimizer.definition().exclusions_;
+  }
   own.optimizer.definition().model_ = shared();
   network.compiled = std::move(own);
   network.trainer = nullptr;
@@ -82,6 +108,27 @@ void Model::compile(const CompileOptions& options) const {
 Optimizer Model::optimizer() const {
   if (!compile_options()) refuse("model '{}' has no loss or optimizer; compile it first", name());
   return compile_options()->optimizer;
+}
+
+const Loss& loss_of_output(const Model& model, std::size_t output) {
+  model.optimizer();  // refuses a model that is not compiled
+  const std::vector<Loss>& losses = model.compile_options()->loss.items;
+  return losses[losses.size() == 1 ? 0 : output];
+}
+
+std::vector<std::size_t> scored_outputs(const Model& model) {
+  const std::optional<CompileOptions>& options = model.compile_options();
+  const std::vector<std::string> names = model.output_names();
+  std::vector<std::size_t> scored;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const auto watches = [&](const Metric& metric) {
+      return metric.output().empty() || metric.output() == names[i];
+    };
+    if (!options || !is_no_loss(loss_of_output(model, i)) || std::ranges::any_of(options->metrics, watches) ||
+        std::ranges::any_of(options->weighted_metrics, watches))
+      scored.push_back(i);
+  }
+  return scored;
 }
 
 Sequential::Sequential(const Input& input, const std::vector<Layer>& layers, const ModelOptions& options)

@@ -170,25 +170,6 @@ Config serialize_layer(const Layer& layer) {
                         {"registered_name", layer.class_name()}};
 }
 
-Loss deserialize_loss(const Config& object) {
-  const Config& name = function_name(object);
-  if (!name.is_string()) return Loss(deserialize<LossDefinition>(object));
-  Loss loss(name.as_string());
-  if (const Config& reduction = object["config"]["reduction"]; reduction.is_string()) {
-    loss.definition().reduction = reduction.as_string();
-  }
-  return loss;
-}
-
-Metric deserialize_metric(const Config& object) {
-  const Config& name = function_name(object);
-  if (!name.is_string()) return Metric(deserialize<MetricDefinition>(object));
-  Metric metric(name.as_string());
-  if (const Config& given = object["config"]["name"]; given.is_string())
-    metric.definition().name = given.as_string();
-  return metric;
-}
-
 Optimizer deserialize_optimizer(const Config& object) {
   return Optimizer(deserialize<OptimizerDefinition>(object));
 }

@@ -1,5 +1,6 @@
 #include "train/batches.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/fail.h"
@@ -8,6 +9,7 @@
 #include "data/array_batches.h"
 #include "distribute/steps.h"
 #include "nn/network.h"
+#include "nn/outputs.h"
 #include "nn/stateful.h"
 #include "tensor/host.h"
 #include "tensor/index_checks.h"
@@ -17,28 +19,40 @@
 namespace octavo {
 namespace {
 
-bool holds_arrays(const Data& data) {
-  return !data.dataset && !data.datasets_from_function && (!data.files || !data.x.empty());
+/// The scored outputs' tensors, from one for each output or from just those.
+Tensors of_scored_outputs(const Model& model, const Tensors& given, const std::string& what) {
+  const std::vector<std::size_t> scored = scored_outputs(model);
+  if (given.size() == scored.size()) return given;
+  if (given.size() != model.outputs().size()) {
+    refuse("the model has {} output(s) ({}), but was given {} array(s) of {}", model.outputs().size(),
+           join(model.output_names()), given.size(), what);
+  }
+  Tensors kept;
+  for (const std::size_t output : scored) kept.push_back(given[output]);
+  return kept;
 }
 
-/// The arrays in a batch's order, after checking them against the model's inputs and outputs.
-Tensors checked_arrays(const Model& model, const Data& data, bool with_targets) {
-  const Network& network = Network::of(model);
-  if (data.x.size() != network.inputs.size()) {
-    refuse("the model has {} input(s) ({}), but was given {} array(s)", network.inputs.size(),
-           join(model.input_names()), data.x.size());
+Tensors checked_weights(const Model& model, const Data& data) {
+  if (data.output_sample_weights.empty())
+    return data.sample_weight.defined() ? Tensors{data.sample_weight} : Tensors{};
+  if (data.sample_weight.defined()) refuse("give sample weights for all outputs or for each, not both");
+  Tensors weights = of_scored_outputs(model, data.output_sample_weights, "sample weights");
+  const std::int64_t rows = common_row_count(data.x);
+  for (Tensor& weight : weights) {
+    if (!weight.defined()) weight = Tensor(std::vector<float>(rows, 1), {rows});
   }
-  for (std::size_t i = 0; i < data.x.size(); ++i) network.conformed_shape(i, data.x[i].shape());
-  Tensors arrays = data.x;
-  if (!with_targets || (data.y.empty() && network.train_step)) return arrays;
-  if (data.y.size() != network.outputs.size()) {
-    refuse("the model has {} output(s) ({}), but was given {} array(s) of targets", network.outputs.size(),
-           join(model.output_names()), data.y.size());
-  }
-  arrays.insert(arrays.end(), data.y.begin(), data.y.end());
-  if (data.sample_weight.defined()) arrays.push_back(data.sample_weight);
-  return arrays;
+  return weights;
 }
+
+/// Files give a target for every output.
+Tensors without_unscored(const Tensors& row, const Model& model) {
+  const std::int64_t inputs = std::ssize(model.inputs()), outputs = std::ssize(model.outputs());
+  return ir::joined(ir::part(row, 0, inputs),
+                    of_scored_outputs(model, ir::part(row, inputs, outputs), "targets"),
+                    ir::part(row, inputs + outputs));
+}
+
+bool scores_all(const Model& model) { return scored_outputs(model).size() == model.outputs().size(); }
 
 void check_stateful_batches(const Model& model, std::int64_t batch_size, bool shuffled) {
   if (!is_stateful(model)) return;
@@ -52,27 +66,49 @@ void check_stateful_batches(const Model& model, std::int64_t batch_size, bool sh
 
 }  // namespace
 
+bool holds_arrays(const Data& data) {
+  return !data.dataset && !data.datasets_from_function && (!data.files || !data.x.empty());
+}
+
+Tensors checked_arrays(const Model& model, const Data& data, bool with_targets) {
+  const Network& network = Network::of(model);
+  if (data.x.size() != network.inputs.size()) {
+    refuse("the model has {} input(s) ({}), but was given {} array(s)", network.inputs.size(),
+           join(model.input_names()), data.x.size());
+  }
+  for (std::size_t i = 0; i < data.x.size(); ++i) network.conformed_shape(i, data.x[i].shape());
+  Tensors arrays = data.x;
+  if (!with_targets || (data.y.empty() && network.train_step)) return arrays;
+  const Tensors targets = of_scored_outputs(model, data.y, "targets");
+  if (!std::ranges::all_of(targets, &Tensor::defined))
+    refuse("an output with a loss or a metric has no targets");
+  return ir::joined(std::move(arrays), targets, checked_weights(model, data));
+}
+
 detail::Batches batches_of(const Model& model, const Data& data, std::int64_t batch_size, bool with_targets,
                            std::optional<std::int64_t> first_step) {
   if (!data.dataset && !data.datasets_from_function)
     check_stateful_batches(model, batch_size, first_step.has_value());
   if (holds_arrays(data))
     return {{array_batches(checked_arrays(model, data, with_targets), batch_size, first_step)}};
-  if (data.sample_weight.defined())
+  if (data.sample_weight.defined() || !data.output_sample_weights.empty())
     refuse("with a dataset, sample weights must be the last tensor of each batch");
   if (data.dataset) return {{*data.dataset}};
   if (data.datasets_from_function)
     return detail::batches_from_function(data.datasets_from_function,
                                          model.strategy().num_replicas_in_sync());
-  return {{data.files->batches(
-      batch_size, first_step ? std::optional(shuffle_random(*first_step).bits()) : std::nullopt)}};
+  const Dataset batches = data.files->batches(
+      batch_size, first_step ? std::optional(shuffle_random(*first_step).bits()) : std::nullopt);
+  if (!with_targets || scores_all(model)) return {{batches}};
+  return {{batches.map([model](const Tensors& batch) { return without_unscored(batch, model); })}};
 }
 
 ir::Types types_in_batch(const Model& model, const Data& data, bool with_targets) {
-  Tensors batch = with_targets ? ir::joined(data.x, data.y) : data.x;
-  if (with_targets && data.sample_weight.defined()) batch.push_back(data.sample_weight);
-  if (holds_arrays(data)) return types_of(batch);
-  if (!data.dataset && !data.datasets_from_function) return types_of(data.files->first_row());
+  if (holds_arrays(data)) return types_of(checked_arrays(model, data, with_targets));
+  if (!data.dataset && !data.datasets_from_function) {
+    const Tensors row = data.files->first_row();
+    return types_of(with_targets && !scores_all(model) ? without_unscored(row, model) : row);
+  }
   const std::optional<Tensors> first =
       batches_of(model, data, 1, with_targets).datasets[0].iterator({}).next();
   if (!first) refuse("the dataset has no batches");
@@ -108,12 +144,15 @@ Data split_off_validation(const Model& model, Data& data, double share) {
     data.files = data.files->part(0, kept);
   }
   const auto cut = [&](Tensor& first, Tensor& second) {
+    if (!first.defined()) return;
     first = host_rows(first, 0, kept);
     second = host_rows(second, kept, rows - kept);
   };
   for (std::size_t i = 0; i < data.x.size(); ++i) cut(data.x[i], held_out.x[i]);
   for (std::size_t i = 0; i < data.y.size(); ++i) cut(data.y[i], held_out.y[i]);
-  if (data.sample_weight.defined()) cut(data.sample_weight, held_out.sample_weight);
+  cut(data.sample_weight, held_out.sample_weight);
+  for (std::size_t i = 0; i < data.output_sample_weights.size(); ++i)
+    cut(data.output_sample_weights[i], held_out.output_sample_weights[i]);
   return held_out;
 }
 

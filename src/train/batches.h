@@ -8,6 +8,11 @@
 
 namespace octavo {
 
+bool holds_arrays(const Data& data);
+
+/// The arrays in a batch's order, after checking them against the model's inputs and outputs.
+Tensors checked_arrays(const Model& model, const Data& data, bool with_targets);
+
 /// The datasets that `data` holds or makes, or batches of its rows; see `array_batches` for `first_step`.
 detail::Batches batches_of(const Model& model, const Data& data, std::int64_t batch_size, bool with_targets,
                            std::optional<std::int64_t> first_step = {});

@@ -9,6 +9,8 @@
 #include "distribute/target.h"
 #include "ir/analysis.h"
 #include "ir/passes.h"
+#include "nn/losses/common.h"
+#include "nn/outputs.h"
 #include "train/batches.h"
 #include "train/launch_size.h"
 #include "train/trainer.h"
@@ -19,10 +21,9 @@ namespace {
 ir::Types implied_types(const Model& model, bool with_targets) {
   ir::Types types;
   for (const Symbol& input : model.inputs()) types.push_back({input.dtype(), input.shape()});
-  for (std::size_t i = 0; with_targets && i < model.outputs().size(); ++i) {
-    const std::vector<Loss>& losses = model.compile_options()->loss.items;
+  for (const std::size_t i : with_targets ? scored_outputs(model) : std::vector<std::size_t>()) {
     const Shape& shape = model.outputs()[i].shape();
-    const bool sparse = losses[losses.size() == 1 ? 0 : i].class_name().starts_with("Sparse");
+    const bool sparse = takes_sparse_labels(loss_of_output(model, i).class_name());
     types.push_back(sparse ? ir::Type{int32, ir::part(shape, 0, std::ssize(shape) - 1)}
                            : ir::Type{float32, shape});
   }

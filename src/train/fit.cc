@@ -9,6 +9,7 @@
 #include "distribute/steps.h"
 #include "tensor/random_state.h"
 #include "train/batches.h"
+#include "train/class_weights.h"
 #include "train/launch_size.h"
 #include "train/progress.h"
 #include "train/trainer.h"
@@ -111,6 +112,19 @@ Data with_weights(Data data, const Tensor& sample_weight) {
   return data;
 }
 
+/// Arrays get their class weights once, so that they can still stay on the devices.
+detail::Batches training_batches(const Model& model, Data& data, const FitOptions& options,
+                                 std::int64_t first_step) {
+  const auto weigh = class_weigher(model, data, options);
+  if (weigh && holds_arrays(data)) data.sample_weight = weigh(checked_arrays(model, data, true)).back();
+  detail::Batches batches = batches_of(model, data, options.batch_size, true,
+                                       options.shuffle ? std::optional(first_step) : std::nullopt);
+  if (weigh && !holds_arrays(data)) {
+    for (Dataset& dataset : batches.datasets) dataset = dataset.map(weigh);
+  }
+  return batches;
+}
+
 /// The built-in engine stands still while a batch is read. Other devices go on with earlier steps, so for
 /// them only a host that does little else shows that they are starved.
 bool is_input_bound(const Model& model, double seconds_reading, double seconds) {
@@ -129,8 +143,7 @@ History Model::fit(const Data& data, const FitOptions& options) const {
     held_out = split_off_validation(*this, training, options.validation_split);
   if (held_out.empty() && options.validation_steps != 0) refuse("validation_steps needs validation data");
 
-  const detail::Batches batches = batches_of(*this, training, options.batch_size, true,
-                                             options.shuffle ? std::optional(first_step) : std::nullopt);
+  const detail::Batches batches = training_batches(*this, training, options, first_step);
   StepRunner train(*this, &Trainer::train_step, batches, options.steps_per_epoch, "steps_per_epoch", true);
   check_indices(*this, training, options.batch_size, train.step());
   std::optional<StepRunner> validate;
@@ -166,6 +179,7 @@ History Model::fit(const Data& data, const FitOptions& options) const {
     for (const auto& [name, value] : logs) history.history[name].push_back(value);
     history.seconds.push_back(progress.seconds());
   }
+  if (!history.seconds.empty()) optimizer().finalize_variable_values(trainable_variables());
   return history;
 }
 

@@ -3,12 +3,26 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "nn/losses/common.h"
+#include "nn/outputs.h"
 #include "nn/serialization.h"
 #include "octavo/ops.h"
 #include "octavo/replica.h"
 #include "tensor/trace.h"
 
 namespace octavo {
+namespace {
+
+Tensor sample_weight_of(const Data& batch, std::size_t output) {
+  return batch.output_sample_weights.empty() ? batch.sample_weight : batch.output_sample_weights.at(output);
+}
+
+const Tensor& target_of(const Data& batch, std::size_t output) {
+  if (output >= batch.y.size() || !batch.y[output].defined()) refuse("output {} has no target", output);
+  return batch.y[output];
+}
+
+}  // namespace
 
 Trainer::Trainer(Network& network)
     : train_step(function([this](const Tensors& batch) { train(unpack(batch)); }, "train_step")),
@@ -18,9 +32,12 @@ Trainer::Trainer(Network& network)
       results_(function([this] { return metric_results(); }, "metric_results")) {
   if (!network.compiled) return;
   add_logged("loss", loss_);
-  if (network.outputs.size() > 1) {
-    for (const std::string& name : output_labels(model_))
-      add_logged(name + "_loss", output_losses_.emplace_back());
+  for (std::size_t i = 0; i < network.outputs.size(); ++i) {
+    if (!is_no_loss(loss_of_output(model_, i))) output_losses_.try_emplace(i);
+  }
+  if (output_losses_.size() > 1) {
+    for (const auto& [output, tracker] : output_losses_)
+      add_logged(output_labels(model_)[output] + "_loss", tracker);
   }
   add_compiled_metrics(network.compiled->metrics, false);
   add_compiled_metrics(network.compiled->weighted_metrics, true);
@@ -35,11 +52,10 @@ std::shared_ptr<Trainer> Trainer::of(const Model& model) {
   return network.trainer;
 }
 
-void Trainer::add_logged(std::string name, const Metric& metric, std::int64_t output, bool weighted) {
+void Trainer::add_logged(const std::string& name, const Metric& metric, std::int64_t output, bool weighted) {
   const auto is_taken = [&](const std::string& key) {
     return std::ranges::count(logged_, key, &Logged::name) > 0;
   };
-  if (weighted && is_taken(name)) name = "weighted_" + name;
   std::string unique = name;
   for (int count = 1; is_taken(unique); ++count) unique = fmt::format("{}_{}", name, count);
   logged_.push_back({unique, metric, output, weighted});
@@ -51,25 +67,34 @@ void Trainer::add_compiled_metrics(const std::vector<Metric>& metrics, bool weig
     const bool shared = outputs.size() > 1 && metric.output().empty();
     for (std::int64_t i = 0; i < std::ssize(outputs); ++i) {
       if (!metric.output().empty() && metric.output() != outputs[i]) continue;
-      add_logged(outputs.size() > 1 ? labels[i] + "_" + metric.name() : metric.name(),
+      const std::string prefix = outputs.size() > 1 ? labels[i] + "_" : "";
+      const bool repeats = weighted && std::ranges::count(logged_, prefix + metric.name(), &Logged::name) > 0;
+      add_logged(prefix + (repeats ? "weighted_" : "") + metric.name(),
                  shared ? deserialize_metric(serialize_metric(metric)) : metric, i, weighted);
     }
   }
 }
 
 Data Trainer::unpack(const Tensors& batch) const {
-  const std::int64_t inputs = std::ssize(model_.inputs()), outputs = std::ssize(model_.outputs());
+  const std::vector<std::size_t> scored = scored_outputs(model_);
+  const std::int64_t inputs = std::ssize(model_.inputs()), targets = std::ssize(scored);
   const std::int64_t rest = std::ssize(batch) - inputs;
   // A custom step may need no targets.
   if (rest == 0 && Network::of(model_).train_step) return {batch, Tensors{}};
-  if (rest != outputs && rest != outputs + 1) {
+  if (rest != targets && rest != targets + 1 && rest != 2 * targets) {
     refuse(
         "each batch must hold {} input(s), {} target(s) and perhaps sample weights, but it holds {} "
         "tensor(s)",
-        inputs, outputs, batch.size());
+        inputs, targets, batch.size());
   }
-  return {ir::part(batch, 0, inputs), ir::part(batch, inputs, outputs),
-          rest > outputs ? batch.back() : Tensor()};
+  const auto by_output = [&](std::int64_t first) {
+    Tensors spread(model_.outputs().size());
+    for (std::int64_t i = 0; i < targets; ++i) spread[scored[i]] = batch[first + i];
+    return spread;
+  };
+  Data data(ir::part(batch, 0, inputs), by_output(inputs), rest == targets + 1 ? batch.back() : Tensor());
+  if (rest > targets + 1) data.output_sample_weights = by_output(inputs + targets);
+  return data;
 }
 
 Tensor Trainer::compute_loss(const Data& batch, const Tensors& y_pred) const {
@@ -86,10 +111,10 @@ Tensor Trainer::compute_loss(const Data& batch, const Tensors& y_pred) const {
     tracker.update(share * replica_count(), global_row_count(y_pred[0]));
   };
   Tensor total;
-  for (std::size_t i = 0; i < outputs; ++i) {
-    Tensor loss = options.loss.items[options.loss.items.size() == 1 ? 0 : i](batch.y[i], y_pred[i],
-                                                                             batch.sample_weight);
-    if (outputs > 1) log(output_losses_[i], loss);
+  for (const auto& [i, tracker] : output_losses_) {
+    Tensor loss = loss_of_output(model_, i)(target_of(batch, i), y_pred[i], sample_weight_of(batch, i));
+    if (loss.rank() > 0) refuse("a compiled loss must give one number, so its reduction cannot be 'none'");
+    if (output_losses_.size() > 1) log(tracker, loss);
     if (!options.loss_weights.empty()) loss = loss * options.loss_weights[i];
     total = total.defined() ? total + loss : loss;
   }
@@ -101,14 +126,17 @@ Tensor Trainer::compute_loss(const Data& batch, const Tensors& y_pred) const {
 void Trainer::update_metrics(const Data& batch, const Tensors& y_pred) const {
   for (const Logged& entry : logged_) {
     if (entry.output == none) continue;
-    entry.metric.update(batch.y.at(entry.output), y_pred.at(entry.output),
-                        entry.weighted ? batch.sample_weight : Tensor());
+    entry.metric.update(target_of(batch, entry.output), y_pred.at(entry.output),
+                        entry.weighted ? sample_weight_of(batch, entry.output) : Tensor());
   }
 }
 
 Tensor Trainer::forward(const Data& batch, bool training) const {
-  const Tensors y_pred = model_.call(batch.x, {.training = training});
+  Tensors y_pred = model_.call(batch.x, {.training = training});
   Tensor loss = compute_loss(batch, y_pred);
+  if (training) {  // Keras on JAX loses the masks as it differentiates, so its training metrics see none
+    for (Tensor& output : y_pred) output = with_mask(output, {});
+  }
   update_metrics(batch, y_pred);
   return loss;
 }
@@ -138,8 +166,12 @@ void Trainer::reset_metrics() const {
 
 Tensor Trainer::metric_results() const {
   Tensors results;
-  for (const Logged& entry : logged_) results.push_back(cast(reshape(entry.metric.result(), {}), float32));
-  return stack(results);
+  for (const Logged& entry : logged_) {
+    const Tensor result = entry.metric.result();
+    entry.shape = result.shape();
+    results.push_back(cast(reshape(result, {result.size()}), float32));
+  }
+  return concatenate(results);
 }
 
 Tensor Trainer::launch_logs() const {
@@ -150,7 +182,12 @@ Tensor Trainer::launch_logs() const {
 Logs Trainer::read_logs(const Tensor& launched) const {
   const std::vector<float> values = launched.to_vector();
   Logs logs;
-  for (std::size_t i = 0; i < logged_.size(); ++i) logs[logged_[i].name] = values[i];
+  auto next = values.begin();
+  for (const Logged& entry : logged_) {
+    const std::int64_t count = element_count(entry.shape);
+    for (std::int64_t i = 0; i < count; ++i)
+      logs[count == 1 ? entry.name : fmt::format("{}[{}]", entry.name, i)] = *next++;
+  }
   return logs;
 }
 

@@ -23,7 +23,8 @@ class Trainer {
   Tensor launch_logs() const;
   Logs read_logs(const Tensor& launched) const;
 
-  // Each takes a batch's inputs, then its targets, then perhaps its sample weights.
+  // Each takes a batch's inputs, then the scored outputs' targets, then perhaps sample weights: one tensor
+  // for all of them, or one each.
   const Function<void> train_step, test_step;
   const Function<Tensors> predict_step;  // takes the inputs alone, and ignores any more
 
@@ -33,9 +34,11 @@ class Trainer {
     Metric metric;
     std::int64_t output = none;  // set if `update_metrics` updates it
     bool weighted = false;
+    mutable Shape shape{};  // of its result, known once that has been traced
   };
 
-  void add_logged(std::string name, const Metric& metric, std::int64_t output = none, bool weighted = false);
+  void add_logged(const std::string& name, const Metric& metric, std::int64_t output = none,
+                  bool weighted = false);
   void add_compiled_metrics(const std::vector<Metric>& metrics, bool weighted);
   Data unpack(const Tensors& batch) const;
   void train(const Data& batch) const;
@@ -45,7 +48,7 @@ class Trainer {
 
   Model model_;  // does not own the network, which owns this
   Mean loss_{"loss"};
-  std::vector<Mean> output_losses_;
+  std::map<std::size_t, Mean> output_losses_;
   std::vector<Logged> logged_;
   const Function<Tensor> results_;
 };

@@ -9,6 +9,7 @@
 #include "data/records/named_arrays.h"
 #include "engine/buffer.h"
 #include "nn/network.h"
+#include "nn/outputs.h"
 #include "octavo/ops.h"
 #include "tensor/host.h"
 #include "tensor/trace.h"
@@ -48,6 +49,16 @@ Side inputs_of(const Model& model, const Names& chosen = {}) {
 }
 Side targets_of(const Model& model, const Names& chosen = {}) {
   return {"targets", "y", model.output_names(), chosen};
+}
+
+/// Only the outputs with a loss or a metric. The user may name arrays for those or for all.
+Side scored_targets_of(const Model& model, const Names& chosen) {
+  const std::vector<std::size_t> scored = scored_outputs(model);
+  if (scored.size() == model.outputs().size()) return targets_of(model, chosen);
+  const Names all = targets_of(model, chosen.size() == scored.size() ? Names() : chosen).array_names();
+  Names names;
+  for (const std::size_t output : scored) names.push_back(all[output]);
+  return {"targets", "y", names, chosen.size() == scored.size() ? chosen : names};
 }
 
 bool holds(const Names& present, const std::string& name) {
@@ -97,8 +108,8 @@ class DataFile {
     return sources;
   }
 
-  std::optional<Source> read_sample_weight() const {
-    const std::string name = "sample_weight" + suffix_;
+  std::optional<Source> read_sample_weight(const std::string& prefix) const {
+    const std::string name = prefix + "sample_weight" + suffix_;
     if (!holds(arrays.names(), name)) return std::nullopt;
     return Source{arrays.label(name), arrays.load(name)};
   }
@@ -166,7 +177,7 @@ Data load_array_data(const Model& model, const std::string& path, const DataOpti
   const bool is_builtin = is_builtin_dataset(path);
   const std::int64_t words = is_builtin ? embedding_size(model, 0) : 0;
   const Side input_side = inputs_of(model, options.features.items),
-             target_side = targets_of(model, options.label.items);
+             target_side = scored_targets_of(model, options.label.items);
   const DataFile file(path, input_side, options.split, words > 0 ? words : none);
   const ArrayFormat format = file.arrays.format();
   if (format != ArrayFormat::npz && options.targets.empty() && !options.inputs_only) {
@@ -195,9 +206,15 @@ Data load_array_data(const Model& model, const std::string& path, const DataOpti
   const DataFile targets =
       options.targets.empty() ? file : DataFile(options.targets, target_side, options.split);
   for (const Source& target : targets.read(target_side)) data.y.push_back(checked_rows(target, inputs[0]));
-  std::optional<Source> weights = file.read_sample_weight();
-  if (!weights) weights = targets.read_sample_weight();
-  if (weights) data.sample_weight = checked_rows(*weights, inputs[0]);
+  const auto read_weights = [&](const std::string& prefix) {
+    std::optional<Source> weights = file.read_sample_weight(prefix);
+    if (!weights) weights = targets.read_sample_weight(prefix);
+    return weights ? checked_rows(*weights, inputs[0]) : Tensor();
+  };
+  data.sample_weight = read_weights("");
+  Tensors each;
+  for (const std::string& name : target_side.array_names()) each.push_back(read_weights(name + "_"));
+  if (std::ranges::any_of(each, &Tensor::defined)) data.output_sample_weights = each;
   return data;
 }
 

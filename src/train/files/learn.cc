@@ -97,7 +97,8 @@ class Learner {
         one_label && first.dtype == DType::string && (source_.is_folder() || !measures_distance(loss));
     const bool one_class =
         loss.find("Categorical") != std::string::npos || (one_label && loss.starts_with("Binary"));
-    TargetRecipe recipe{fields, shape.size() == 2 && (named || (one_class && loss.ends_with("entropy")))};
+    TargetRecipe recipe{fields,
+                        shape.size() == 2 && (named || (one_class && lowercase(loss).ends_with("entropy")))};
     if (!named) require_numbers(fields, "a target must be numbers, or one class name");
     if (named && shape.size() != 2)
       refuse("its shape {} does not have one score for each class", to_string(shape));

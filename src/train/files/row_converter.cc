@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "data/csv/names.h"
 #include "ir/graph.h"
+#include "nn/losses/common.h"
 #include "tensor/host.h"
 #include "train/files/learn.h"
 
@@ -146,7 +147,7 @@ RowConverter::RowConverter(const Model& model, const RecordSource& source,
   for (std::size_t i = 0; i < preprocessing.targets.size(); ++i) {
     const TargetRecipe& recipe = preprocessing.targets[i];
     const Field& first = source.field(recipe.fields[0]);
-    const bool sparse = loss_name(model, i).starts_with("Sparse");
+    const bool sparse = takes_sparse_labels(loss_name(model, i));
     Shape row = ir::part(model.outputs()[i].shape(), 1);
     const bool one_label =
         recipe.classifies && recipe.fields.size() == 1 && (first.shape.empty() || first.shape == Shape{1});

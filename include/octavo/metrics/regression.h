@@ -1,0 +1,38 @@
+#pragma once
+
+// Metrics of distance. An empty `name` stands for the class's, in snake case.
+
+#include <optional>
+#include <string>
+
+#include "octavo/losses.h"
+#include "octavo/metrics.h"
+
+namespace octavo {
+
+/// The mean of a loss's values, with that loss's options. By default it takes the name of its function.
+struct MeanMetricWrapper : Metric {
+  explicit MeanMetricWrapper(const Loss& loss, const std::string& name = "");
+};
+
+struct RootMeanSquaredError : Metric {
+  explicit RootMeanSquaredError(const std::string& name = "");
+};
+
+struct R2Options {
+  /// Or "variance_weighted_average", or nothing for a score per column.
+  std::optional<std::string> class_aggregation = "uniform_average";
+  std::int64_t num_regressors = 0;  ///< for the adjusted score
+  std::string name{};
+};
+struct R2Score : Metric {
+  explicit R2Score(const R2Options& options = {});
+};
+
+/// The sum of whatever it is given. A scalar counts once on each replica.
+struct Sum : Metric {
+  explicit Sum(const std::string& name = "");
+  void update(const Tensor& values, const Tensor& sample_weight = {}) const;
+};
+
+}  // namespace octavo

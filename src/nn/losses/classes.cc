@@ -1,0 +1,161 @@
+// The built-in losses as classes: a name, a formula and its options.
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "nn/class_name.h"
+#include "nn/losses/common.h"
+#include "nn/numbers.h"
+#include "nn/serialization.h"
+
+namespace octavo {
+namespace {
+
+/// Some of the metrics that share these options have no axis in Keras, so the default is not written.
+void describe_axis(Fields& field, std::int64_t& axis) {
+  if (field.is_reading() || axis != -1) field("axis", axis);
+}
+
+void describe_options(Fields&, LossOptions&, std::string_view) {}
+void describe_options(Fields& field, HuberOptions& options, std::string_view) {
+  field("delta", options.delta);
+}
+void describe_options(Fields& field, GeneralizedCrossEntropyOptions& options, std::string_view) {
+  field("q", options.q);
+}
+void describe_options(Fields& field, CosineSimilarityOptions& options, std::string_view) {
+  describe_axis(field, options.axis);
+}
+void describe_options(Fields& field, DiceOptions& options, std::string_view) { field("axis", options.axis); }
+
+void describe_options(Fields& field, TverskyOptions& options, std::string_view) {
+  field("alpha", options.alpha);
+  field("beta", options.beta);
+  field("axis", options.axis);
+}
+
+void describe_options(Fields& field, CrossentropyOptions& options, std::string_view class_name) {
+  field("from_logits", options.from_logits);
+  if (class_name.starts_with("Sparse")) {
+    field("ignore_class", options.ignore_class);
+  } else {
+    field("label_smoothing", options.label_smoothing);
+  }
+  describe_axis(field, options.axis);
+}
+
+void describe_options(Fields& field, FocalOptions& options, std::string_view class_name) {
+  if (class_name.starts_with("Binary")) field("apply_class_balancing", options.apply_class_balancing);
+  field("alpha", options.alpha);
+  field("gamma", options.gamma);
+  field("from_logits", options.from_logits);
+  field("label_smoothing", options.label_smoothing);
+  describe_axis(field, options.axis);
+}
+
+template <ClassName known_as, auto formula, class Options = LossOptions>
+struct LossClass : LossDefinition {
+  explicit LossClass(const Options& given = {}) : options(given) { reduction = given.reduction; }
+  std::string class_name() const override { return known_as.text; }
+  void describe(Fields& field) override { describe_options(field, options, known_as.text); }
+
+  Tensor call(const Tensor& y_true, const Tensor& y_pred) const override {
+    if constexpr (std::same_as<Options, LossOptions>) {
+      return formula(y_true, y_pred);
+    } else {
+      return formula(y_true, y_pred, options);
+    }
+  }
+  bool reduces_batch() const override {
+    if constexpr (std::same_as<Options, DiceOptions> || std::same_as<Options, TverskyOptions>) {
+      return options.axis.items.empty() || std::ranges::count(options.axis.items, 0) > 0;
+    } else {
+      return false;
+    }
+  }
+
+  Options options;
+};
+
+using MeanSquaredErrorClass = LossClass<"MeanSquaredError", mean_squared_error>;
+using MeanAbsoluteErrorClass = LossClass<"MeanAbsoluteError", mean_absolute_error>;
+using MeanAbsolutePercentageErrorClass =
+    LossClass<"MeanAbsolutePercentageError", mean_absolute_percentage_error>;
+using MeanSquaredLogarithmicErrorClass =
+    LossClass<"MeanSquaredLogarithmicError", mean_squared_logarithmic_error>;
+using LogCoshClass = LossClass<"LogCosh", log_cosh>;
+using PoissonClass = LossClass<"Poisson", poisson>;
+using KLDivergenceClass = LossClass<"KLDivergence", kl_divergence>;
+using HingeClass = LossClass<"Hinge", hinge>;
+using SquaredHingeClass = LossClass<"SquaredHinge", squared_hinge>;
+using CategoricalHingeClass = LossClass<"CategoricalHinge", categorical_hinge>;
+using HuberClass = LossClass<"Huber", huber, HuberOptions>;
+using CosineSimilarityClass = LossClass<"CosineSimilarity", cosine_similarity, CosineSimilarityOptions>;
+using BinaryCrossentropyClass = LossClass<"BinaryCrossentropy", binary_crossentropy, CrossentropyOptions>;
+using CategoricalCrossentropyClass =
+    LossClass<"CategoricalCrossentropy", categorical_crossentropy, CrossentropyOptions>;
+using SparseCategoricalCrossentropyClass =
+    LossClass<"SparseCategoricalCrossentropy", sparse_categorical_crossentropy, CrossentropyOptions>;
+using BinaryFocalCrossentropyClass =
+    LossClass<"BinaryFocalCrossentropy", binary_focal_crossentropy, FocalOptions>;
+using CategoricalFocalCrossentropyClass =
+    LossClass<"CategoricalFocalCrossentropy", categorical_focal_crossentropy, FocalOptions>;
+using CategoricalGeneralizedCrossEntropyClass =
+    LossClass<"CategoricalGeneralizedCrossEntropy", categorical_generalized_cross_entropy,
+              GeneralizedCrossEntropyOptions>;
+using DiceClass = LossClass<"Dice", dice, DiceOptions>;
+using TverskyClass = LossClass<"Tversky", tversky, TverskyOptions>;
+
+}  // namespace
+
+Factories loss_classes() {
+  return factories<MeanSquaredErrorClass, MeanAbsoluteErrorClass, MeanAbsolutePercentageErrorClass,
+                   MeanSquaredLogarithmicErrorClass, LogCoshClass, PoissonClass, KLDivergenceClass,
+                   HingeClass, SquaredHingeClass, CategoricalHingeClass, HuberClass, CosineSimilarityClass,
+                   BinaryCrossentropyClass, CategoricalCrossentropyClass, SparseCategoricalCrossentropyClass,
+                   BinaryFocalCrossentropyClass, CategoricalFocalCrossentropyClass,
+                   CategoricalGeneralizedCrossEntropyClass, DiceClass, TverskyClass>();
+}
+
+Loss built_in_loss(const std::string& class_name) {
+  for (const auto make : loss_classes()) {
+    Loss loss(std::static_pointer_cast<LossDefinition>(make()));
+    if (loss.class_name() == class_name) return loss;
+  }
+  fail("there is no built-in loss {}", class_name);
+}
+
+MeanSquaredError::MeanSquaredError() : MeanSquaredError(LossOptions{}) {}
+MeanAbsoluteError::MeanAbsoluteError() : MeanAbsoluteError(LossOptions{}) {}
+MeanSquaredError::MeanSquaredError(const LossOptions& options) : Loss(MeanSquaredErrorClass(options)) {}
+MeanAbsoluteError::MeanAbsoluteError(const LossOptions& options) : Loss(MeanAbsoluteErrorClass(options)) {}
+MeanAbsolutePercentageError::MeanAbsolutePercentageError(const LossOptions& options)
+    : Loss(MeanAbsolutePercentageErrorClass(options)) {}
+MeanSquaredLogarithmicError::MeanSquaredLogarithmicError(const LossOptions& options)
+    : Loss(MeanSquaredLogarithmicErrorClass(options)) {}
+LogCosh::LogCosh(const LossOptions& options) : Loss(LogCoshClass(options)) {}
+Poisson::Poisson(const LossOptions& options) : Loss(PoissonClass(options)) {}
+KLDivergence::KLDivergence(const LossOptions& options) : Loss(KLDivergenceClass(options)) {}
+Hinge::Hinge(const LossOptions& options) : Loss(HingeClass(options)) {}
+SquaredHinge::SquaredHinge(const LossOptions& options) : Loss(SquaredHingeClass(options)) {}
+CategoricalHinge::CategoricalHinge(const LossOptions& options) : Loss(CategoricalHingeClass(options)) {}
+Huber::Huber(const HuberOptions& options) : Loss(HuberClass(options)) {}
+CosineSimilarity::CosineSimilarity(const CosineSimilarityOptions& options)
+    : Loss(CosineSimilarityClass(options)) {}
+BinaryCrossentropy::BinaryCrossentropy(const CrossentropyOptions& options)
+    : Loss(BinaryCrossentropyClass(options)) {}
+CategoricalCrossentropy::CategoricalCrossentropy(const CrossentropyOptions& options)
+    : Loss(CategoricalCrossentropyClass(options)) {}
+SparseCategoricalCrossentropy::SparseCategoricalCrossentropy(const CrossentropyOptions& options)
+    : Loss(SparseCategoricalCrossentropyClass(options)) {}
+BinaryFocalCrossentropy::BinaryFocalCrossentropy(const FocalOptions& options)
+    : Loss(BinaryFocalCrossentropyClass(options)) {}
+CategoricalFocalCrossentropy::CategoricalFocalCrossentropy(const FocalOptions& options)
+    : Loss(CategoricalFocalCrossentropyClass(options)) {}
+CategoricalGeneralizedCrossEntropy::CategoricalGeneralizedCrossEntropy(
+    const GeneralizedCrossEntropyOptions& options)
+    : Loss(CategoricalGeneralizedCrossEntropyClass(options)) {}
+Dice::Dice(const DiceOptions& options) : Loss(DiceClass(options)) {}
+Tversky::Tversky(const TverskyOptions& options) : Loss(TverskyClass(options)) {}
+
+}  // namespace octavo

@@ -1,0 +1,294 @@
+// What all optimizers share: their state, the sum over replicas, accumulation, clipping, weight decay and
+// moving averages.
+
+#include <regex.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "nn/serialization.h"
+#include "octavo/ops.h"
+#include "octavo/optimizers.h"
+#include "octavo/replica.h"
+#include "tensor/function_state.h"
+#include "tensor/variable_state.h"
+
+namespace octavo {
+namespace {
+
+constexpr std::int64_t most_steps = std::numeric_limits<std::int32_t>::max();
+
+Tensors clipped(Tensors gradients, const OptimizerDefinition& options) {
+  const auto is_set = [](const std::optional<double>& limit) { return limit.value_or(0) > 0; };
+  const auto shrink = [](const Tensor& squared_norm, double limit) {
+    return limit / maximum(sqrt(squared_norm), limit);
+  };
+  if (is_set(options.clipnorm) + is_set(options.global_clipnorm) + is_set(options.clipvalue) > 1) {
+    refuse("an optimizer takes only one of clipnorm, global_clipnorm and clipvalue");
+  }
+  if (is_set(options.clipnorm)) {
+    for (Tensor& gradient : gradients) gradient = gradient * shrink(sum(square(gradient)), *options.clipnorm);
+  } else if (is_set(options.global_clipnorm)) {
+    Tensor total = 0.0;
+    for (const Tensor& gradient : gradients) total = total + sum(square(gradient));
+    const Tensor factor = shrink(total, *options.global_clipnorm);
+    for (Tensor& gradient : gradients) gradient = gradient * factor;
+  } else if (is_set(options.clipvalue)) {
+    for (Tensor& gradient : gradients) gradient = clip(gradient, -*options.clipvalue, *options.clipvalue);
+  }
+  return gradients;
+}
+
+double checked_rate(double rate) {
+  if (!std::isfinite(rate) || rate < 0)
+    refuse("the learning rate must be a number of at least 0, not {}", rate);
+  return rate;
+}
+
+void check_shared_options(const OptimizerDefinition& options) {
+  if (options.gradient_accumulation_steps.value_or(2) < 2 ||
+      options.gradient_accumulation_steps > most_steps) {
+    refuse("gradient_accumulation_steps must be from 2 to {}, not {}", most_steps,
+           *options.gradient_accumulation_steps);
+  }
+  if (!options.use_ema) return;
+  if (!(options.ema_momentum >= 0 && options.ema_momentum <= 1))
+    refuse("ema_momentum must be from 0 to 1, not {}", options.ema_momentum);
+  if (options.ema_overwrite_frequency.value_or(1) < 1 || options.ema_overwrite_frequency > most_steps) {
+    refuse("ema_overwrite_frequency must be from 1 to {}, not {}", most_steps,
+           *options.ema_overwrite_frequency);
+  }
+}
+
+bool is_found_in(const std::string& text, const std::string& pattern) {
+  regex_t compiled;
+  if (regcomp(&compiled, pattern.c_str(), REG_EXTENDED | REG_NOSUB) != 0)
+    refuse("'{}' is not a regular expression", pattern);
+  const bool found = regexec(&compiled, text.c_str(), 0, nullptr, 0) == 0;
+  regfree(&compiled);
+  return found;
+}
+
+bool excludes(const WeightDecayExclusions& exclusions, const Variable& variable) {
+  const std::string own_name = variable.name().substr(variable.name().rfind('/') + 1);
+  return std::ranges::any_of(exclusions.var_list,
+                             [&](const Variable& other) { return other.is(variable); }) ||
+         std::ranges::any_of(exclusions.var_names,
+                             [&](const std::string& pattern) { return is_found_in(own_name, pattern); });
+}
+
+/// Runs `change`, and takes back what it did to the variables unless the condition holds.
+void change_if(const Tensor& condition, const Variables& variables, const std::function<void()>& change) {
+  const Tensors before(variables.begin(), variables.end());
+  change();
+  for (std::size_t i = 0; i < variables.size(); ++i)
+    variables[i].assign(where(condition, variables[i], before[i]));
+}
+
+Variable filled(DType dtype, const Shape& shape, double value, const std::string& name) {
+  return {dtype, shape, [=] { return full(shape, value, dtype); }, {.name = name, .trainable = false}};
+}
+
+}  // namespace
+
+struct OptimizerDefinition::State {
+  struct Slots {
+    Variable owner;  // kept alive, since its address is the key
+    Variables values;
+    Variable average, accumulator;  // where the options ask for them
+  };
+
+  const Slots& of(const Variable& variable) const { return slots.at(&Access::state(variable)); }
+
+  /// `updates` counts those that came before this one.
+  void update(const OptimizerDefinition& rule, const Tensors& gradients, const Variables& variables,
+              const Tensor& rate, const Tensor& updates) const {
+    const Tensors limited = clipped(gradients, rule);
+    const Tensor step = cast(updates + 1, float32);
+    rule.update_scalars(scalars, step);
+    for (std::size_t i = 0; i < variables.size(); ++i) {
+      const Variable& variable = variables[i];
+      if (rule.weight_decay && !(rule.exclusions_ && excludes(*rule.exclusions_, variable)))
+        variable.assign_sub(variable * (rate * *rule.weight_decay));
+      rule.update({variable, of(variable).values, limited[i], rate, step, scalars});
+    }
+  }
+
+  /// Graphs have no branches, so every step computes an update, and most discard it.
+  void accumulate(const OptimizerDefinition& rule, const Tensors& gradients, const Variables& variables,
+                  const Tensor& rate, const Tensor& updates) const {
+    const std::int64_t steps = *rule.gradient_accumulation_steps;
+    const Tensor is_due = equal(mod(iterations + 1, steps), 0);
+    Tensors means;
+    Variables changed = scalars;
+    for (std::size_t i = 0; i < variables.size(); ++i) {
+      const Slots& own = of(variables[i]);
+      const Tensor total = own.accumulator + gradients[i];
+      own.accumulator.assign(where(is_due, 0, total));
+      means.push_back(total / steps);
+      changed = ir::joined(std::move(changed), own.values, Variables{variables[i]});
+    }
+    change_if(is_due, changed, [&] { update(rule, means, variables, rate, updates); });
+  }
+
+  void average(const OptimizerDefinition& rule, const Variables& variables, const Tensor& updates) const {
+    const Tensor kept = cast(not_equal(updates, 0), float32) * rule.ema_momentum;
+    for (const Variable& variable : variables) {
+      const Variable& moving = of(variable).average;
+      moving.assign(kept * moving + (1 - kept) * variable);
+      if (rule.ema_overwrite_frequency)
+        variable.assign(where(equal(mod(updates + 1, *rule.ema_overwrite_frequency), 0), moving, variable));
+    }
+  }
+
+  Variable iterations, learning_rate;
+  std::map<const detail::VariableState*, Slots> slots{};
+  Variables scalars{};
+  bool built = false;
+};
+
+OptimizerDefinition::State& OptimizerDefinition::state() {
+  if (!state_) {
+    state_ = std::make_shared<State>(
+        State{filled(int32, {}, 0, "iteration"),
+              filled(float32, {}, checked_rate(learning_rate.value), "learning_rate")});
+  }
+  return *state_;
+}
+
+void OptimizerDefinition::describe_shared(Fields& field) {
+  if (name.empty()) name = lowercase(class_name());
+  field("name", name);
+  field("learning_rate", learning_rate);
+  field("weight_decay", weight_decay);
+  field("clipnorm", clipnorm);
+  field("global_clipnorm", global_clipnorm);
+  field("clipvalue", clipvalue);
+  field("use_ema", use_ema);
+  field("ema_momentum", ema_momentum);
+  field("ema_overwrite_frequency", ema_overwrite_frequency);
+  field("gradient_accumulation_steps", gradient_accumulation_steps);
+  field.ignore("loss_scale_factor");  // it cancels out, and only float16 needs it
+  if (field.is_reading()) check_shared_options(*this);
+}
+
+Optimizer::Optimizer(const std::string& name) : Handle(make_by_name<OptimizerDefinition>(name)) {}
+
+Variable Optimizer::iterations() const { return definition().state().iterations; }
+bool Optimizer::built() const { return definition().state().built; }
+
+Tensor Optimizer::learning_rate() const {
+  const auto& schedule = definition().learning_rate.schedule;
+  if (Trace* trace = Trace::current()) {
+    trace->assume([rule = shared(), schedule] { return rule->learning_rate.schedule == schedule; });
+  }
+  return schedule ? cast(schedule->rate(cast(iterations(), float32)), float32)
+                  : definition().state().learning_rate.value();
+}
+
+void Optimizer::set_learning_rate(const LearningRate& rate) const {
+  definition().state().learning_rate.assign(checked_rate(rate.value));
+  if (rate.schedule != definition().learning_rate.schedule) settings_changed();
+  definition().learning_rate = rate;
+}
+
+void Optimizer::exclude_from_weight_decay(const WeightDecayExclusions& exclusions) const {
+  for (const std::string& pattern : exclusions.var_names) is_found_in("", pattern);  // refuses a bad one now
+  definition().exclusions_ = std::make_shared<WeightDecayExclusions>(exclusions);
+  settings_changed();
+}
+
+void Optimizer::build(const Variables& variables) const {
+  OptimizerDefinition& rule = definition();
+  OptimizerDefinition::State& state = rule.state();
+  if (!state.built) {
+    check_shared_options(rule);
+    for (const double value : rule.initial_scalars())
+      state.scalars.push_back(filled(float32, {}, value, "scalar"));
+  }
+  state.built = true;
+  for (const Variable& variable : variables) {
+    OptimizerDefinition::State::Slots& slots = state.slots[&Access::state(variable)];
+    if (slots.owner.defined()) continue;
+    slots.owner = variable;
+    const auto make = [&](const std::string& name, const SlotLayout& layout) {
+      return filled(layout.dtype, layout.shape, layout.initial_value, variable.name() + "/" + name);
+    };
+    const SlotLayout alike{variable.shape(), 0, variable.dtype()};
+    if (rule.use_ema) slots.average = make("average", alike);
+    if (rule.gradient_accumulation_steps) slots.accumulator = make("gradient_accumulator", alike);
+    for (const std::vector<std::string>& group : rule.slot_names()) {
+      for (const std::string& name : group)
+        slots.values.push_back(make(name, rule.slot_layout(name, variable)));
+    }
+  }
+}
+
+Variables Optimizer::variables(const Variables& trained) const {
+  using State = OptimizerDefinition::State;
+  const State& state = definition().state();
+  Variables all{state.iterations};
+  if (!definition().learning_rate.schedule) all.push_back(state.learning_rate);
+  if (!state.built) return all;
+  build(trained);
+  for (const auto kind : {&State::Slots::average, &State::Slots::accumulator}) {
+    for (const Variable& variable : trained) {
+      if (const Variable& slot = state.of(variable).*kind; slot.defined()) all.push_back(slot);
+    }
+  }
+  std::int64_t first = 0;
+  for (const std::vector<std::string>& group : definition().slot_names()) {
+    for (const Variable& variable : trained) {
+      all = ir::joined(std::move(all), ir::part(state.of(variable).values, first, std::ssize(group)));
+    }
+    first += std::ssize(group);
+  }
+  return ir::joined(std::move(all), state.scalars);
+}
+
+void Optimizer::apply(const Tensors& gradients, const Variables& variables) const {
+  if (gradients.size() != variables.size()) {
+    refuse("the optimizer was given {} gradients for {} variables", gradients.size(), variables.size());
+  }
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    if (gradients[i].shape() == variables[i].shape()) continue;
+    refuse("variable '{}' has shape {}, but its gradient has {}", variables[i].name(),
+           to_string(variables[i].shape()), to_string(gradients[i].shape()));
+  }
+  build(variables);
+  staged([&](Trace& trace) {
+    const NameScope scope("optimizer");
+    OptimizerDefinition& rule = definition();
+    const OptimizerDefinition::State& state = rule.state();
+    trace.assume([alive = shared(), seen = rule.exclusions_] { return alive->exclusions_ == seen; });
+    const auto& accumulated = rule.gradient_accumulation_steps;
+    const Tensors totals = all_reduce(gradients);
+    const Tensor updates = accumulated ? floor_divide(iterations(), *accumulated) : iterations().value();
+    if (accumulated) {
+      state.accumulate(rule, totals, variables, learning_rate(), updates);
+    } else {
+      state.update(rule, totals, variables, learning_rate(), updates);
+    }
+    if (rule.use_ema) state.average(rule, variables, updates);
+    for (const Variable& variable : variables) {
+      if (const auto& constraint = Access::state(variable).options.constraint)
+        variable.assign(constraint(variable));
+    }
+    iterations().assign_add(1);
+    return Tensors{};
+  });
+}
+
+void Optimizer::finalize_variable_values(const Variables& variables) const {
+  const auto& slots = definition().state().slots;
+  for (const Variable& variable : variables) {
+    const auto found = slots.find(&Access::state(variable));
+    if (found != slots.end() && found->second.average.defined()) variable.assign(found->second.average);
+  }
+}
+
+}  // namespace octavo

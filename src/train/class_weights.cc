@@ -1,0 +1,117 @@
+#include "train/class_weights.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/fail.h"
+#include "nn/outputs.h"
+#include "train/batches.h"
+
+namespace octavo {
+namespace {
+
+using ClassWeights = std::map<std::int64_t, double>;
+
+/// Reads the classes in the batches of a model with one scored output.
+class ClassReader {
+ public:
+  explicit ClassReader(const Model& model) : inputs_(model.inputs().size()) {
+    const std::vector<std::size_t> scored = scored_outputs(model);
+    if (scored.size() != 1)
+      refuse(
+          "class weights need a model with one output to score; with several, give each its sample weights");
+    output_ = model.outputs()[scored[0]].shape();
+  }
+
+  /// The number of classes that the output tells apart, if it shows that.
+  std::int64_t class_count() const {
+    return output_.size() > 1 && output_.back() > 1 ? output_.back() : none;
+  }
+
+  const Tensor& targets_in(const Tensors& batch) const {
+    if (batch.size() > inputs_ + 1) refuse("class weights and sample weights cannot be used together");
+    if (batch.size() <= inputs_) refuse("class weights need targets");
+    return batch.back();
+  }
+
+  std::vector<std::int64_t> classes(const Tensor& targets) const {
+    const std::vector<float> values = targets.to_vector();
+    const std::int64_t width = holds_labels(targets) ? 1 : targets.dim(-1);
+    std::vector<std::int64_t> found;
+    for (auto first = values.begin(); first != values.end(); first += width)
+      found.push_back(width > 1 ? std::max_element(first, first + width) - first : std::llrint(*first));
+    return found;
+  }
+
+  Tensor sample_weights(const Tensor& targets, const ClassWeights& weights) const {
+    std::vector<float> values;
+    for (const std::int64_t label : classes(targets)) {
+      const auto found = weights.find(label);
+      values.push_back(found == weights.end() ? 1.F : static_cast<float>(found->second));
+    }
+    Shape shape = targets.shape();
+    if (!holds_labels(targets)) shape.pop_back();
+    return {std::move(values), shape};
+  }
+
+ private:
+  bool holds_labels(const Tensor& targets) const {
+    return targets.rank() < std::max<std::int64_t>(2, std::ssize(output_));
+  }
+
+  std::size_t inputs_;
+  Shape output_;
+};
+
+/// As scikit-learn's "balanced": the weights average 1 over the rows.
+ClassWeights balancing_weights(const Model& model, const Data& data, const ClassReader& reader,
+                               std::int64_t batch_size) {
+  ClassWeights counts;
+  double total = 0;
+  const auto count = [&](const Tensors& batch) {
+    for (const std::int64_t label : reader.classes(reader.targets_in(batch))) {
+      ++counts[label];
+      ++total;
+    }
+  };
+  if (holds_arrays(data)) {
+    count(checked_arrays(model, data, true));
+  } else {
+    for (const Dataset& dataset : batches_of(model, data, batch_size, true).datasets) {
+      if (dataset.cardinality() == Dataset::infinite)
+        refuse("the dataset never ends, so its classes cannot be counted; give class_weight");
+      DatasetIterator batches = dataset.iterator({});
+      while (const std::optional<Tensors> batch = batches.next()) count(*batch);
+    }
+  }
+  for (auto& [label, weight] : counts) weight = total / (static_cast<double>(counts.size()) * weight);
+  return counts;
+}
+
+void check_weights(const ClassWeights& weights, std::int64_t classes) {
+  for (const auto& [label, weight] : weights) {
+    if (!std::isfinite(weight) || weight < 0) refuse("class {} cannot weigh {}", label, weight);
+    if (classes != none && label >= classes && weight != 0)
+      refuse("class_weight names class {}, but the model's classes are 0 to {}", label, classes - 1);
+  }
+}
+
+}  // namespace
+
+std::function<Tensors(Tensors)> class_weigher(const Model& model, const Data& data,
+                                              const FitOptions& options) {
+  if (options.class_weight.empty() && !options.balance_classes) return nullptr;
+  if (!options.class_weight.empty() && options.balance_classes)
+    refuse("give either class_weight or balance_classes, not both");
+  const ClassReader reader(model);
+  check_weights(options.class_weight, reader.class_count());
+  const ClassWeights weights = options.balance_classes
+                                   ? balancing_weights(model, data, reader, options.batch_size)
+                                   : options.class_weight;
+  return [reader, weights](Tensors batch) {
+    batch.push_back(reader.sample_weights(reader.targets_in(batch), weights));
+    return batch;
+  };
+}
+
+}  // namespace octavo
