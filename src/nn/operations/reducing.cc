@@ -1,6 +1,7 @@
 // Reductions, what is built on them, and products.
 
 #include <algorithm>
+#include <limits>
 #include <sstream>
 
 #include "base/fail.h"
@@ -37,7 +38,8 @@ Tensor variance(In x, const Axes& axes) {
 Tensor deviation(In x, const Axes& axes) { return sqrt(variance(x, axes)); }
 
 Tensor log_sum_exp(In x, const Axes& axes) {
-  const Tensor top = stop_gradient(greatest(as_float(x), axes)), shift = where(equal(top - top, 0), top, 0);
+  const Tensor top = stop_gradient(greatest(as_float(x), axes)),
+               shift = where(abs(top) < std::numeric_limits<double>::infinity(), top, 0);
   return log(total(exp(x - shift), axes)) + shift;
 }
 
