@@ -35,7 +35,8 @@ struct Call {
   explicit Call(const Config& node) {
     if (!node.is_object())
       refuse("its calls are written as in Keras 2, but the file does not name that version");
-    if (node["fixed_training"].is_bool()) fixed_training = node["fixed_training"].as_bool();
+    if (node["fixed_training"].is_bool()) old.fixed_training = node["fixed_training"].as_bool();
+    old.heeds_mask = node["heeds_mask"] == true;
     const Config given =
         Config::Object{{"args", node["args"].as_list()}, {"kwargs", node["kwargs"].as_object()}};
     arguments = with_leaves(given, [&](const Config& leaf) {
@@ -48,7 +49,7 @@ struct Call {
 
   Config arguments;
   References references;
-  std::optional<bool> fixed_training;
+  OldRules old;
 };
 
 /// A functional model's inputs or outputs: one tensor, a list or a dict.
@@ -134,7 +135,7 @@ class Wiring {
       if (symbol == nullptr) return false;
       arguments.push_back(*symbol);
     }
-    operation.results.push_back(wire_call(operation.layer, call.arguments, arguments, call.fixed_training));
+    operation.results.push_back(wire_call(operation.layer, call.arguments, arguments, call.old));
     return true;
   }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 
 #include "base/fail.h"
@@ -12,6 +13,49 @@ namespace {
 using List = Config::List;
 using Object = Config::Object;
 
+bool makes_masks(const Config& layer) {
+  const Config& inner = layer["config"]["layers"];
+  return layer["class_name"] == "Masking" || layer["config"]["mask_zero"] == true ||
+         (inner.is_list() && std::ranges::any_of(inner.as_list(), makes_masks));
+}
+
+/// Keras 3 skips these keys of a call.
+void write_old_rules(const detail::LayerCall& call, Config& node) {
+  if (call.old.heeds_mask) node.set("heeds_mask", true);
+  if (!call.old.fixed_training) return;
+  node.set("fixed_training", *call.old.fixed_training);
+  notice(fmt::format("layer '{}' is always called with training={}; Octavo keeps that, but Keras 3 overrides it",
+                     call.layer.name(), *call.old.fixed_training ? "True" : "False"));
+}
+
+void say_where_keras_drops_masks(const Network& network) {
+  for (const detail::LayerCall* call : network.calls) {
+    if (!call->old.heeds_mask) continue;
+    notice(fmt::format("layer '{}' skips masked steps, as in Keras 2; Octavo keeps that, but Keras 3 runs over "
+                       "them, because the call has an initial_state",
+                       call->layer.name()));
+  }
+}
+
+/// Keras takes the initial states of stacked cells cell by cell, so an LSTM's two go in a list.
+void group_states_by_cell(const Config& layer, Config& node) {
+  const Config& recurrent = layer["class_name"] == "Bidirectional" ? layer["config"]["layer"] : layer;
+  const Config& cells = recurrent["config"]["cell"]["config"]["cells"];
+  Config keywords = node["kwargs"];
+  if (!cells.is_list() || !keywords["initial_state"].is_list()) return;
+  const List& states = keywords["initial_state"].as_list();
+  if (!std::ranges::all_of(states, [](const Config& state) { return state["class_name"] == "__keras_tensor__"; }))
+    return;
+  List grouped;
+  for (std::size_t i = 0; i < states.size(); ++i) {
+    const bool pair = cells.as_list()[grouped.size() % cells.as_list().size()]["class_name"] == "LSTMCell";
+    grouped.push_back(pair ? Config(List{states[i], states.at(i + 1)}) : states[i]);
+    i += pair;
+  }
+  keywords.set("initial_state", std::move(grouped));
+  node.set("kwargs", std::move(keywords));
+}
+
 /// Numbers each layer's calls within one functional model, as the file refers to them.
 class CallTable {
  public:
@@ -24,17 +68,14 @@ class CallTable {
     }
   }
 
-  List inbound_nodes(const Layer& layer) {
+  List inbound_nodes(const Layer& layer, const Config& serialized) {
     List nodes;
     for (const detail::LayerCall* call : calls_[&layer.definition()]) {
       nodes.push_back(with_leaves(call->arguments, [&](const Config& leaf) {
         return symbol_index(leaf) ? keras_tensor(call->inputs[*symbol_index(leaf)]) : leaf;
       }));
-      if (!call->fixed_training) continue;
-      nodes.back().set("fixed_training", *call->fixed_training);
-      notice(fmt::format(
-          "layer '{}' is always called with training={}; Octavo keeps that, but Keras 3 overrides it",
-          layer.name(), *call->fixed_training ? "True" : "False"));
+      group_states_by_cell(serialized, nodes.back());
+      write_old_rules(*call, nodes.back());
     }
     return nodes;
   }
@@ -119,8 +160,9 @@ class ArchitectureWriter {
     for (const Layer& layer : network.nodes) {
       Config& object = layers.emplace_back(write(layer));
       object.set("name", layer.name());
-      object.set("inbound_nodes", table.inbound_nodes(layer));
+      object.set("inbound_nodes", table.inbound_nodes(layer, object));
     }
+    if (std::ranges::any_of(layers, makes_masks)) say_where_keras_drops_masks(network);
     config.set("layers", std::move(layers));
     config.set("input_layers", table.ports(network.inputs, network.input_keys));
     config.set("output_layers", table.ports(network.outputs, network.output_keys));

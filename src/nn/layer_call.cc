@@ -144,11 +144,10 @@ Tensors detail::LayerCall::run(const Tensors& values, bool training) const {
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     if (masks[i].defined()) tensors[i] = with_mask(tensors[i], masks[i]);
   }
-  const Tensor withheld = given.initial_state.empty() || tensors.empty() || masks[0].defined()
-                              ? Tensor()
-                              : withhold_mask(tensors[0], layer);
+  const bool heeds_mask = old.heeds_mask || given.initial_state.empty() || tensors.empty() || masks[0].defined();
+  const Tensor withheld = heeds_mask ? Tensor() : withhold_mask(tensors[0], layer);
   Tensors outputs =
-      layer.call(tensors, {.training = fixed_training.value_or(training),
+      layer.call(tensors, {.training = old.fixed_training.value_or(training),
                            .initial_state = tensors_for(given.initial_state, values),
                            .attention_mask = attention_mask.empty() ? Tensor() : attention_mask[0],
                            .use_causal_mask = given.use_causal_mask,
@@ -160,9 +159,9 @@ Tensors detail::LayerCall::run(const Tensors& values, bool training) const {
 }
 
 Symbols wire_call(const Layer& layer, const Config& arguments, const Symbols& symbols,
-                  std::optional<bool> fixed_training) {
+                  const OldRules& old) {
   const auto call =
-      std::make_shared<detail::LayerCall>(detail::LayerCall{layer, {}, {}, {}, {}, fixed_training});
+      std::make_shared<detail::LayerCall>(detail::LayerCall{layer, {}, {}, {}, {}, old});
   call->arguments = with_leaves(arguments, [&](const Config& leaf) {
     if (!symbol_index(leaf)) return leaf;
     call->inputs.push_back(symbols.at(*symbol_index(leaf)));

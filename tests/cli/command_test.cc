@@ -95,6 +95,15 @@ TEST_F(Command, Describes) {
   EXPECT_THAT(succeed("train --help"), HasSubstr("--validation-split"));
 }
 
+TEST_F(Command, ConvertsAnOldFileAndSaysWhatChanged) {
+  const Outcome outcome = octavo("convert '" + fixture("legacy/convnet.h5").string() + "' --out new.keras");
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.err, HasSubstr("hard_sigmoid"));
+  const std::filesystem::path answers = fixture("legacy/convnet.npz");
+  succeed("predict new.keras --data '" + answers.string() + "' --out p.npy");
+  EXPECT_TRUE(close(load_array(folder / "p.npy"), load_array(answers, "predicted/0"), 1e-4));
+}
+
 TEST_F(Command, RefusesBadUsageBeforeTraining) {
   folder.put("out.keras", "earlier work");
   save_arrays(folder / "wide.npz", {{"x", answer("x")}, {"y", answer("x")}});

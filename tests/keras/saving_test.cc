@@ -59,6 +59,21 @@ TEST(Saving, ALayerSharedByNestedModelsStaysOneLayer) {
   EXPECT_TRUE(close(loaded.predict(x), model.predict(x)));
 }
 
+TEST(Saving, GroupsTheInitialStatesOfStackedCellsAsKerasTakesThem) {
+  const Input steps({4, 2}), start({3});
+  const RNN stack(std::vector<Layer>{GRUCell(3), LSTMCell(3)});
+  const Model model({steps, start}, stack.call({steps}, {.initial_state = {start, start, start}}));
+  const ScratchFolder folder;
+  model.save(folder / "m.keras");
+  const Config saved = config_of(folder / "m.keras")["config"]["layers"].as_list().back();
+  const Config::List states = saved["inbound_nodes"].as_list()[0]["kwargs"]["initial_state"].as_list();
+  ASSERT_EQ(states.size(), 2);
+  EXPECT_TRUE(states[0].is_object());
+  EXPECT_EQ(states[1].as_list().size(), 2);
+  const Tensors x{normal_tensor({2, 4, 2}, 1), normal_tensor({2, 3}, 2)};
+  EXPECT_TRUE(close(load_model(folder / "m.keras").call(x), model.call(x)));
+}
+
 TEST(Saving, KeepsOneLossAndOneMetricForAllOutputs) {
   const Input input({3});
   const Model model(input, {Dense(1, {.name = "a"})(input), Dense(2, {.name = "b"})(input)});

@@ -183,6 +183,8 @@ class Graph {
     if (is_causal_attention(object)) call.keywords.set("use_causal_mask", true);
     Config upgraded = node(call.first, call.keywords.config());
     if (call.keywords["training"].is_bool()) upgraded.set("fixed_training", call.keywords["training"]);
+    if (!call.keywords["initial_state"].is_null() && call.keywords["mask"].is_null())
+      upgraded.set("heeds_mask", true);
     return upgraded;
   }
 
