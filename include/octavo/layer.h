@@ -65,7 +65,7 @@ struct CallOptions {
 /// The same, for wiring a layer into a functional model.
 struct WireOptions {
   OneOrMore<Symbol> initial_state{};
-  OneOrMore<Symbol> mask{};  ///< one for each input, in place of those that they carry
+  OneOrMore<Symbol> mask{};  ///< replaces the inputs' own, for a layer that has this argument in Keras
   std::optional<Symbol> attention_mask{};
   bool use_causal_mask = false;
   bool return_attention_scores = false;
@@ -88,6 +88,13 @@ struct CallSignature {
 /// For layers whose only option is their name.
 struct LayerOptions {
   std::string name{};
+};
+
+/// For layers whose only other option is the place of the channels.
+struct ImageLayerOptions {
+  std::string name{};
+  /// Or "channels_first", which Cropping1D and UpSampling1D do not take.
+  std::string data_format = "channels_last";
 };
 
 struct WeightOptions {
@@ -154,6 +161,7 @@ class LayerDefinition : public Configurable {
   bool trainable_ = true;
   std::string policy_ = dtype_policy();
   bool built_ = false;
+  bool keras_2_masks_ = false;
   std::optional<Regularizer> activity_regularizer_;
   std::vector<Weight> weights_;
   std::vector<Nested> layers_;

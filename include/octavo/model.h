@@ -21,7 +21,8 @@ class FileRows;
 }
 
 /// Rows of inputs and targets, one tensor per input and output of the model; or a dataset of batches.
-/// An output with neither a loss nor a metric needs no target, and a dataset's batches hold none for it.
+/// An output with neither a loss nor a metric needs no target. A batch that has enough tensors for a target
+/// for every output is read that way.
 struct Data {
   Data() = default;
   Data(OneOrMore<Tensor> inputs, OneOrMore<Tensor> targets, Tensor weights = {})

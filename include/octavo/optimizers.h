@@ -84,6 +84,9 @@ class Optimizer : public Handle<OptimizerDefinition> {
   /// Replaces any earlier exclusions. As in Keras, they are not saved.
   void exclude_from_weight_decay(const WeightDecayExclusions& exclusions) const;
 
+  /// A new optimizer with the same options, and no state.
+  Optimizer fresh_copy() const;
+
   /// How often `apply` has run, which is what a schedule counts: an int32 scalar.
   Variable iterations() const;
   /// The rate that the next update will use.

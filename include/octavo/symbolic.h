@@ -20,75 +20,77 @@ using SymbolOrTensor = std::variant<Symbol, Tensor>;
 Symbols apply_operation(const std::string& class_name, const std::vector<SymbolOrTensor>& operands,
                         const Config::Object& options = {});
 
+namespace detail {
 template <class... Operands>
 concept AnySymbol = (std::derived_from<Operands, Symbol> || ...) &&
                     (std::convertible_to<Operands, SymbolOrTensor> && ...);
+}  // namespace detail
 
-template <class A, AnySymbol<A> B>
+template <class A, detail::AnySymbol<A> B>
 Symbol operator+(const A& a, const B& b) {
   return apply_operation("Add", {a, b})[0];
 }
-template <class A, AnySymbol<A> B>
+template <class A, detail::AnySymbol<A> B>
 Symbol operator-(const A& a, const B& b) {
   return apply_operation("Subtract", {a, b})[0];
 }
-template <class A, AnySymbol<A> B>
+template <class A, detail::AnySymbol<A> B>
 Symbol operator*(const A& a, const B& b) {
   return apply_operation("Multiply", {a, b})[0];
 }
-template <class A, AnySymbol<A> B>
+template <class A, detail::AnySymbol<A> B>
 Symbol operator/(const A& a, const B& b) {
   return apply_operation("TrueDivide", {a, b})[0];
 }
-template <class A, AnySymbol<A> B>
+template <class A, detail::AnySymbol<A> B>
 Symbol operator<(const A& a, const B& b) {
   return apply_operation("Less", {a, b})[0];
 }
-template <class A, AnySymbol<A> B>
+template <class A, detail::AnySymbol<A> B>
 Symbol operator<=(const A& a, const B& b) {
   return apply_operation("LessEqual", {a, b})[0];
 }
-template <class A, AnySymbol<A> B>
+template <class A, detail::AnySymbol<A> B>
 Symbol operator>(const A& a, const B& b) {
   return apply_operation("Greater", {a, b})[0];
 }
-template <class A, AnySymbol<A> B>
+template <class A, detail::AnySymbol<A> B>
 Symbol operator>=(const A& a, const B& b) {
   return apply_operation("GreaterEqual", {a, b})[0];
 }
-template <class A, AnySymbol<A> B>
+template <class A, detail::AnySymbol<A> B>
 Symbol equal(const A& a, const B& b) {
   return apply_operation("Equal", {a, b})[0];
 }
-template <class A, AnySymbol<A> B>
+template <class A, detail::AnySymbol<A> B>
 Symbol not_equal(const A& a, const B& b) {
   return apply_operation("NotEqual", {a, b})[0];
 }
-template <class A, AnySymbol<A> B>
+template <class A, detail::AnySymbol<A> B>
 Symbol logical_and(const A& a, const B& b) {
   return apply_operation("LogicalAnd", {a, b})[0];
 }
-template <class A, AnySymbol<A> B>
+template <class A, detail::AnySymbol<A> B>
 Symbol logical_or(const A& a, const B& b) {
   return apply_operation("LogicalOr", {a, b})[0];
 }
-template <class A, AnySymbol<A> B>
+template <class A, detail::AnySymbol<A> B>
 Symbol power(const A& a, const B& b) {
   return apply_operation("Power", {a, b})[0];
 }
-template <class A, AnySymbol<A> B>
+template <class A, detail::AnySymbol<A> B>
 Symbol maximum(const A& a, const B& b) {
   return apply_operation("Maximum", {a, b})[0];
 }
-template <class A, AnySymbol<A> B>
+template <class A, detail::AnySymbol<A> B>
 Symbol minimum(const A& a, const B& b) {
   return apply_operation("Minimum", {a, b})[0];
 }
-template <class A, AnySymbol<A> B>
+template <class A, detail::AnySymbol<A> B>
 Symbol matmul(const A& a, const B& b) {
   return apply_operation("Matmul", {a, b})[0];
 }
-template <class Condition, class A, AnySymbol<Condition, A> B>
+template <class Condition, class A, detail::AnySymbol<Condition, A> B>
 Symbol where(const Condition& condition, const A& if_true, const B& if_false) {
   return apply_operation("Where", {condition, if_true, if_false})[0];
 }

@@ -64,14 +64,15 @@ std::int64_t common_row_count(const Tensors& tensors) {
   return tensors[0].dim(0);
 }
 
-Dataset array_batches(const Tensors& tensors, std::int64_t batch_size,
-                      std::optional<std::int64_t> first_step) {
+Dataset array_batches(const Tensors& tensors, std::int64_t batch_size, std::optional<std::int64_t> first_step,
+                      bool keeps_size) {
   if (batch_size < 1) refuse("the batch size must be positive, not {}", batch_size);
   const std::int64_t rows = common_row_count(tensors);
   if (rows == 0) refuse("the data has no rows");
   // A few rows are not padded to a large batch, but only to a power of two, which bounds the shapes compiled.
   const auto enough = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(rows)));
-  return Dataset(std::make_shared<ArrayStage>(tensors, std::min(batch_size, enough), first_step));
+  return Dataset(std::make_shared<ArrayStage>(tensors, keeps_size ? batch_size : std::min(batch_size, enough),
+                                              first_step));
 }
 
 Dataset Dataset::from_tensor_slices(const OneOrMore<Tensor>& tensors) {

@@ -1,5 +1,7 @@
 #include "keras/json.h"
 
+#include <array>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
@@ -9,6 +11,25 @@ namespace octavo {
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+/// The parser knows no such words, so they pass through it as strings that start with a NUL.
+constexpr std::array<std::string_view, 3> python_words{"Infinity", "-Infinity", "NaN"};
+
+std::string as_marked_string(std::string_view word) { return fmt::format("\"\\u0000{}\"", word); }
+
+std::string with_python_words_marked(std::string_view text) {
+  std::string marked;
+  bool in_string = false;
+  while (!text.empty()) {
+    const auto word = std::ranges::find_if(python_words, [&](auto one) { return text.starts_with(one); });
+    const bool is_word = !in_string && word != python_words.end();
+    const std::string_view piece = is_word ? *word : text.substr(0, text[0] == '\\' ? 2 : 1);
+    is_word ? marked += as_marked_string(piece) : marked += piece;
+    in_string ^= piece == "\"";
+    text.remove_prefix(piece.size());
+  }
+  return marked;
+}
 
 /// Builds a Config from the parser's events, so that the depth is known before anything recurses.
 class ConfigBuilder final : public Json::json_sax_t {
@@ -22,7 +43,10 @@ class ConfigBuilder final : public Json::json_sax_t {
     return std::in_range<std::int64_t>(value) ? add(value) : add(static_cast<double>(value));
   }
   bool number_float(double value, const std::string& /*text*/) override { return add(value); }
-  bool string(std::string& value) override { return add(std::move(value)); }
+  bool string(std::string& value) override {
+    const bool is_word = value.starts_with('\0') && std::ranges::count(python_words, value.substr(1)) > 0;
+    return is_word ? add(std::strtod(value.c_str() + 1, nullptr)) : add(std::move(value));
+  }
   bool binary(binary_t& /*value*/) override { return false; }
   bool start_object(std::size_t /*size*/) override { return open(Config::Object{}); }
   bool start_array(std::size_t /*size*/) override { return open(Config::List{}); }
@@ -65,21 +89,27 @@ class ConfigBuilder final : public Json::json_sax_t {
   std::vector<Container> open_;
 };
 
-Json as_json(const Config& config) {
+Json as_json(const Config& config, bool marks_words) {
   if (config.is_bool()) return config.as_bool();
   if (config.is_int()) return config.as_int();
-  if (config.is_number()) return config.as_double();
+  if (config.is_number()) {
+    const double number = config.as_double();
+    if (std::isfinite(number) || !marks_words) return number;
+    return '\0' + std::string(python_words[std::isnan(number) ? 2 : number < 0]);
+  }
   if (config.is_string()) return config.as_string();
   Json json;
   if (config.is_list()) {
     json = Json::array();
-    for (const Config& item : config.as_list()) json.push_back(as_json(item));
+    for (const Config& item : config.as_list()) json.push_back(as_json(item, marks_words));
   } else if (config.is_object()) {
     json = Json::object();
-    for (const auto& [key, value] : config.as_object()) json[key] = as_json(value);
+    for (const auto& [key, value] : config.as_object()) json[key] = as_json(value, marks_words);
   }
   return json;
 }
+
+std::string dumped(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 }  // namespace
 
@@ -92,12 +122,21 @@ void require_json_size(std::int64_t bytes) {
 Config parse_json(std::string_view text) {
   require_json_size(std::ssize(text));
   ConfigBuilder builder;
-  Json::sax_parse(text, &builder);
+  Json::sax_parse(with_python_words_marked(text), &builder);
   return std::move(builder.result);
 }
 
-std::string to_json(const Config& config) {
-  return as_json(config).dump(-1, ' ', false, Json::error_handler_t::replace);
+std::string to_json(const Config& config) { return dumped(as_json(config, false)); }
+
+std::string to_python_json(const Config& config) {
+  std::string text = dumped(as_json(config, true));
+  for (const std::string_view word : python_words) {
+    const std::string marked = as_marked_string(word);
+    for (std::size_t at = text.find(marked); at != std::string::npos; at = text.find(marked, at))
+      text.replace(at, marked.size(),
+                   fmt::format("{:{}}", word, marked.size()));  // in place, so it stays quick
+  }
+  return text;
 }
 
 }  // namespace octavo

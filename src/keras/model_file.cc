@@ -163,7 +163,7 @@ void write_keras_archive(const fs::path& path, const Config& config, const Confi
   Config about = Config::Object{{"keras_version", written_keras_version}, {"date_saved", local_time()}};
   if (!preprocessing.is_null()) about.set(preprocessing_key, preprocessing);
   const std::string metadata = to_json(about);
-  const std::string config_text = to_json(config);
+  const std::string config_text = to_python_json(config);
   replace_file(path, [&](const fs::path& temporary) {
     const TemporaryFile weights(temporary);
     write_weights(weights.path());

@@ -3,14 +3,13 @@
 
 #include "keras/legacy/upgrade.h"
 #include "keras/read_model.h"
+#include "nn/file_scope.h"
 #include "nn/network.h"
 #include "nn/serialization.h"
 #include "nn/structure.h"
 
 namespace octavo {
 namespace {
-
-constexpr std::int64_t most_calls = 5'000;
 
 bool is_class(const Config& object, const char* name) { return object["class_name"] == Config(name); }
 bool is_model(const Config& object) {
@@ -35,8 +34,7 @@ struct Call {
   explicit Call(const Config& node) {
     if (!node.is_object())
       refuse("its calls are written as in Keras 2, but the file does not name that version");
-    if (node["fixed_training"].is_bool()) old.fixed_training = node["fixed_training"].as_bool();
-    old.heeds_mask = node["heeds_mask"] == true;
+    if (node["fixed_training"].is_bool()) fixed_training = node["fixed_training"].as_bool();
     const Config given =
         Config::Object{{"args", node["args"].as_list()}, {"kwargs", node["kwargs"].as_object()}};
     arguments = with_leaves(given, [&](const Config& leaf) {
@@ -49,7 +47,7 @@ struct Call {
 
   Config arguments;
   References references;
-  OldRules old;
+  std::optional<bool> fixed_training;
 };
 
 /// A functional model's inputs or outputs: one tensor, a list or a dict.
@@ -135,7 +133,7 @@ class Wiring {
       if (symbol == nullptr) return false;
       arguments.push_back(*symbol);
     }
-    operation.results.push_back(wire_call(operation.layer, call.arguments, arguments, call.old));
+    operation.results.push_back(wire_call(operation.layer, call.arguments, arguments, call.fixed_training));
     return true;
   }
 
@@ -160,8 +158,7 @@ class ArchitectureReader {
   std::optional<Model> read_sequential(const Config& config) {
     std::vector<Layer> layers;
     for (const Config& object : config["layers"].as_list()) {
-      count_calls(1);
-      if (const std::optional<Layer> layer = read_layer(object)) layers.push_back(*layer);
+      if (const std::optional<Layer> layer = read_layer(object, 1)) layers.push_back(*layer);
     }
     if (!problems_.empty()) return std::nullopt;
     const ModelOptions options{.name = config["name"].as_string()};
@@ -175,8 +172,7 @@ class ArchitectureReader {
     std::vector<Operation> operations;
     for (const Config& object : config["layers"].as_list()) {
       const Config::List& nodes = object["inbound_nodes"].as_list();
-      count_calls(std::max<std::int64_t>(1, std::ssize(nodes)));
-      const std::optional<Layer> layer = read_layer(object);
+      const std::optional<Layer> layer = read_layer(object, std::max<std::int64_t>(1, std::ssize(nodes)));
       if (!layer && !is_model(object)) continue;  // an unknown layer's arguments are no further problem
       std::vector<Call> calls;
       problems_.attempt([&] {
@@ -207,33 +203,30 @@ class ArchitectureReader {
     return model;
   }
 
-  std::optional<Layer> read_layer(const Config& object) {
-    // Keras marks a layer that several nested models share, but may miss its first appearance.
-    const Config& name = object["config"]["name"];
-    if (!object["shared_object_id"].is_null() && name.is_string() && made_.contains(name.as_string())) {
-      return made_.at(name.as_string());
-    }
-    const std::string subject = "layer " + to_string(name);
+  std::optional<Layer> read_layer(const Config& object, std::int64_t calls) {
+    file_.count_listed_calls(calls);
+    std::optional<Layer> layer = file_.find_shared(object);
+    if (!layer) layer = read_new_layer(object);
+    if (!layer) return std::nullopt;
+    file_.remember(*layer);
+    file_.count_traced_calls(*layer, calls);
+    return layer;
+  }
+
+  std::optional<Layer> read_new_layer(const Config& object) {
+    if (is_model(object)) return read_model(object);
+    const std::string subject = "layer " + to_string(object["config"]["name"]);
     std::optional<Layer> layer;
-    if (is_model(object)) {
-      layer = read_model(object);
-    } else if (is_class(object, legacy::unsupported_class)) {
+    if (is_class(object, legacy::unsupported_class)) {
       problems_.add(subject + ": " + object["config"]["problem"].as_string());
     } else {
       problems_.attempt([&] { layer = concerning(subject, [&] { return deserialize_layer(object); }); });
     }
-    if (layer) made_.insert_or_assign(layer->name(), *layer);
     return layer;
   }
 
-  void count_calls(std::int64_t calls) {
-    calls_ += calls;
-    if (calls_ > most_calls) refuse("the model has more than {} layer calls, which is the limit", most_calls);
-  }
-
   Problems& problems_;
-  std::map<std::string, Layer> made_;
-  std::int64_t calls_ = 0;
+  FileScope file_;
 };
 
 }  // namespace

@@ -1,6 +1,9 @@
+#include <algorithm>
+
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/notice.h"
+#include "base/text.h"
 #include "keras/compile_config.h"
 #include "keras/legacy/weights.h"
 #include "keras/model_file.h"
@@ -25,6 +28,43 @@ void undo_rescaling(LoadedValues& weights, const Model& model) {
   }
 }
 
+/// The layer and all those inside it.
+std::vector<Layer> all_layers(const Layer& layer) {
+  std::vector<Layer> found{layer};
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    for (const auto& [path, inner] : LayerInternals::nested_layers(found[next])) found.push_back(inner);
+  }
+  return found;
+}
+
+/// A file of weights alone cannot say which hard_sigmoid it suits.
+void warn_of_old_slope(const Model& model) {
+  const auto has_old_slope = [](const Layer& layer) {
+    const Config options = layer.get_config();
+    return legacy::with_new_hard_sigmoid(options) != options;
+  };
+  if (std::ranges::none_of(all_layers(model), has_old_slope)) return;
+  notice(
+      "this model has Keras 2's hard_sigmoid, so it cannot exchange a .weights.h5 file with its converted "
+      "copy");
+}
+
+void warn_of_old_masks(const Model& model) {
+  const std::vector<Layer> layers = all_layers(model);
+  std::vector<std::string> names;
+  for (const Layer& layer : layers) {
+    if (LayerInternals::keras_2_masks(layer.definition())) names.push_back(layer.name());
+  }
+  const auto makes_mask = [](const Layer& layer) {
+    return layer.class_name() == "Masking" ||
+           (layer.class_name() == "Embedding" && layer.get_config()["mask_zero"] == true);
+  };
+  if (names.empty() || std::ranges::none_of(layers, makes_mask)) return;
+  notice(fmt::format(
+      "Octavo keeps Keras 2's rules for masks in {}; Keras 3 has others, so its outputs may differ",
+      join_first(names)));
+}
+
 struct StateOptions {
   bool wanted, was_scheduled;
 };
@@ -35,6 +75,7 @@ void load_variables(const Model& model, const fs::path& path, const StateOptions
   const Hdf5Reader arrays = file.open_weights();
   LoadedValues weights = read_layer_weights(arrays, model, from_keras_2);
   if (file.is_archive() && !from_keras_2) undo_rescaling(weights, model);
+  if (path.string().ends_with(".weights.h5")) warn_of_old_slope(model);
   // A vocabulary belongs with the embedding that was trained on it, so it comes with the weights.
   Config preprocessing = file.read_preprocessing();
   if (state.wanted) read_optimizer_state(arrays, model, from_keras_2, state.was_scheduled).assign();
@@ -77,6 +118,7 @@ void Model::save(const fs::path& path) const {
   require_model_target(path);
   const std::vector<legacy::Rescaling> rescalings = legacy::hard_sigmoid_rescalings(*this);
   Config config = write_architecture(*this);
+  warn_of_old_masks(*this);
   if (!rescalings.empty()) {
     config = legacy::with_new_hard_sigmoid(config);
     notice(fmt::format(
@@ -92,6 +134,7 @@ void Model::save(const fs::path& path) const {
 void Model::save_weights(const fs::path& path) const {
   const bool listed = path.extension() == ".h5" && !path.string().ends_with(".weights.h5");
   require_model_target(path, listed ? ".h5" : ".weights.h5");
+  if (!listed) warn_of_old_slope(*this);
   replace_file(path, [&](const fs::path& temporary) {
     listed ? legacy::write_listed_weights(*this, temporary) : write_weights(*this, temporary);
   });

@@ -13,28 +13,13 @@ namespace {
 using List = Config::List;
 using Object = Config::Object;
 
-bool makes_masks(const Config& layer) {
-  const Config& inner = layer["config"]["layers"];
-  return layer["class_name"] == "Masking" || layer["config"]["mask_zero"] == true ||
-         (inner.is_list() && std::ranges::any_of(inner.as_list(), makes_masks));
-}
-
-/// Keras 3 skips these keys of a call.
-void write_old_rules(const detail::LayerCall& call, Config& node) {
-  if (call.old.heeds_mask) node.set("heeds_mask", true);
-  if (!call.old.fixed_training) return;
-  node.set("fixed_training", *call.old.fixed_training);
-  notice(fmt::format("layer '{}' is always called with training={}; Octavo keeps that, but Keras 3 overrides it",
-                     call.layer.name(), *call.old.fixed_training ? "True" : "False"));
-}
-
-void say_where_keras_drops_masks(const Network& network) {
-  for (const detail::LayerCall* call : network.calls) {
-    if (!call->old.heeds_mask) continue;
-    notice(fmt::format("layer '{}' skips masked steps, as in Keras 2; Octavo keeps that, but Keras 3 runs over "
-                       "them, because the call has an initial_state",
-                       call->layer.name()));
-  }
+/// Keras 3 skips this key of a call.
+void write_fixed_training(const detail::LayerCall& call, Config& node) {
+  if (!call.fixed_training) return;
+  node.set("fixed_training", *call.fixed_training);
+  notice(
+      fmt::format("layer '{}' is always called with training={}; Octavo keeps that, but Keras 3 overrides it",
+                  call.layer.name(), *call.fixed_training ? "True" : "False"));
 }
 
 /// Keras takes the initial states of stacked cells cell by cell, so an LSTM's two go in a list.
@@ -44,7 +29,8 @@ void group_states_by_cell(const Config& layer, Config& node) {
   Config keywords = node["kwargs"];
   if (!cells.is_list() || !keywords["initial_state"].is_list()) return;
   const List& states = keywords["initial_state"].as_list();
-  if (!std::ranges::all_of(states, [](const Config& state) { return state["class_name"] == "__keras_tensor__"; }))
+  if (!std::ranges::all_of(states,
+                           [](const Config& state) { return state["class_name"] == "__keras_tensor__"; }))
     return;
   List grouped;
   for (std::size_t i = 0; i < states.size(); ++i) {
@@ -75,7 +61,7 @@ class CallTable {
         return symbol_index(leaf) ? keras_tensor(call->inputs[*symbol_index(leaf)]) : leaf;
       }));
       group_states_by_cell(serialized, nodes.back());
-      write_old_rules(*call, nodes.back());
+      write_fixed_training(*call, nodes.back());
     }
     return nodes;
   }
@@ -112,24 +98,36 @@ class ArchitectureWriter {
 
   Config write(const Layer& layer) const {
     const std::optional<Model> model = Model::from_layer(layer);
-    Config object = model ? write_model(*model) : serialize_layer(layer);
+    Config object = model ? write_model(*model) : write_layer(layer);
     const auto use = uses_.find(&layer.definition());
-    if (use != uses_.end() && use->second.models > 1) object.set("shared_object_id", use->second.id);
+    if (use != uses_.end() && use->second.owners > 1) object.set("shared_object_id", use->second.id);
     return object;
   }
 
  private:
   struct Use {
     std::size_t id;
-    int models = 0;
+    int owners = 0;
   };
 
-  void count_uses(const Model& model) {
-    for (const Layer& layer : model.layers()) {
+  void count_uses(const Layer& owner) {
+    for (const auto& [path, layer] : LayerInternals::nested_layers(owner)) {
       Use& use = uses_.try_emplace(&layer.definition(), Use{uses_.size() + 1}).first->second;
-      const std::optional<Model> nested = Model::from_layer(layer);
-      if (++use.models == 1 && nested) count_uses(*nested);
+      if (++use.owners == 1) count_uses(layer);
     }
+  }
+
+  /// A wrapper's layers are written again, this time with the marks of those that are shared.
+  Config write_layer(const Layer& layer) const {
+    Config object = serialize_layer(layer), options = object["config"];
+    List cells;
+    for (const auto& [path, inner] : LayerInternals::nested_layers(layer)) {
+      if (options[path]["class_name"].is_string()) options.set(path, write(inner));
+      if (path.starts_with("cells/")) cells.push_back(write(inner));
+    }
+    if (options["cells"].is_list() && !cells.empty()) options.set("cells", std::move(cells));
+    object.set("config", std::move(options));
+    return object;
   }
 
   Config write_model(const Model& model) const {
@@ -162,7 +160,6 @@ class ArchitectureWriter {
       object.set("name", layer.name());
       object.set("inbound_nodes", table.inbound_nodes(layer, object));
     }
-    if (std::ranges::any_of(layers, makes_masks)) say_where_keras_drops_masks(network);
     config.set("layers", std::move(layers));
     config.set("input_layers", table.ports(network.inputs, network.input_keys));
     config.set("output_layers", table.ports(network.outputs, network.output_keys));

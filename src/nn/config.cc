@@ -102,7 +102,8 @@ void from_config(const Config& config, std::vector<double>& values) {
 
 Config to_config(const OneOrMore<std::int64_t>& sizes) {
   if (sizes.items.empty()) return {};
-  return sizes.items.size() == 1 ? Config(sizes.items[0]) : to_config(sizes.items);
+  return sizes.items.size() == 1 ? Config(sizes.items[0])
+                                 : Config(Config::List(sizes.items.begin(), sizes.items.end()));
 }
 
 void from_config(const Config& config, OneOrMore<std::int64_t>& sizes) {

@@ -6,7 +6,6 @@
 #include "base/notice.h"
 #include "base/text.h"
 #include "nn/network.h"
-#include "nn/serialization.h"
 
 namespace octavo {
 namespace {
@@ -58,7 +57,7 @@ std::vector<bool> trained_flags(const Model& model) {
 void restart_optimizer(const Model& model, CompileOptions options) {
   if (options.optimizer.iterations().value().item<std::int32_t>() > 0)
     notice("other weights are trainable now, so the optimizer starts without its state");
-  options.optimizer = deserialize_optimizer(serialize(options.optimizer));
+  options.optimizer = options.optimizer.fresh_copy();
   const StrategyScope scope = model.strategy().scope();
   model.compile(options);
 }

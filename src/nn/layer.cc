@@ -212,6 +212,11 @@ Tensors Layer::losses() const {
 }
 
 void Layer::set_activity_regularizer(std::optional<Regularizer> regularizer) const {
+  const std::string kind = class_name();
+  // Keras's constructors for these take none, or apply it elsewhere.
+  if (regularizer && (kind == "MultiHeadAttention" || kind == "GroupQueryAttention" ||
+                      kind == "ActivityRegularization" || kind.starts_with("SpatialDropout")))
+    refuse("layer '{}' takes no activity regularizer; put an ActivityRegularization layer after it", name());
   definition().activity_regularizer_ = std::move(regularizer);
   settings_changed();
 }

@@ -1,6 +1,8 @@
 #include "nn/layer_call.h"
 
 #include <algorithm>
+#include <array>
+#include <set>
 
 #include "base/fail.h"
 #include "base/notice.h"
@@ -90,20 +92,56 @@ Config symbol_arguments(const Symbols& given, Symbols& all, const std::vector<st
   return structured(items, keys);
 }
 
+/// The types of the results, with stand-ins for the unknown sizes.
+ir::Types traced_types(const detail::LayerCall& call, std::int64_t rows, std::int64_t other_sizes) {
+  ir::Types types;
+  for (const Symbol& input : call.inputs) {
+    Shape shape = input.shape();
+    if (!shape.empty() && shape[0] == none) shape[0] = rows;
+    std::ranges::replace(shape, none, other_sizes);
+    types.push_back({input.dtype(), shape});
+  }
+  const OnHost outside_any_trace;
+  Trace trace;
+  trace.infers_shapes = true;
+  return types_of(call.run(trace.add_arguments(types), false));
+}
+
+/// The known sizes that stand opposite an unknown one, where the operands' last axes are aligned.
+std::set<std::int64_t> opposite_sizes(const detail::LayerCall& call) {
+  std::vector<Shape> shapes;
+  for (const Config* leaf : leaves_of(call.arguments)) {
+    if (symbol_index(*leaf)) shapes.push_back(call.inputs[*symbol_index(*leaf)].shape());
+    if (is_constant_array(*leaf)) shapes.push_back(constant_from(*leaf).shape());
+  }
+  std::set<std::size_t> unknown;  // counted from the end
+  for (const Shape& shape : shapes) {
+    for (std::size_t axis = 1; axis < shape.size(); ++axis) {
+      if (shape[axis] == none) unknown.insert(shape.size() - axis);
+    }
+  }
+  std::set<std::int64_t> sizes;
+  for (const Shape& shape : shapes) {
+    for (const std::size_t back : unknown) {
+      if (back <= shape.size() && shape[shape.size() - back] > 1) sizes.insert(shape[shape.size() - back]);
+    }
+  }
+  return sizes;
+}
+
 /// The layer is traced with two stand-ins for the unknown sizes; an output size that differs is unknown.
 void infer_results(detail::LayerCall& call) {
-  const auto traced_types = [&](std::int64_t stand_in) {
-    ir::Types types;
-    for (const Symbol& input : call.inputs) {
-      types.push_back({input.dtype(), input.shape()});
-      std::ranges::replace(types.back().shape, none, stand_in);
-    }
-    const OnHost outside_any_trace;
-    Trace trace;
-    trace.infers_shapes = true;
-    return types_of(call.run(trace.add_arguments(types), false));
-  };
-  const ir::Types first = traced_types(1024), second = traced_types(2048);
+  ir::Types first, second;
+  try {
+    first = traced_types(call, 1024, 1024);
+    second = traced_types(call, 2048, 2048);
+  } catch (const InvalidInput&) {
+    // An unknown length that is added to a table of 50 positions can only be 50.
+    const std::set<std::int64_t> sizes = opposite_sizes(call);
+    if (sizes.size() != 1) throw;
+    first = traced_types(call, 1024, *sizes.begin());
+    second = traced_types(call, 2048, *sizes.begin());
+  }
   for (std::size_t i = 0; i < first.size(); ++i) {
     call.dtypes.push_back(first[i].dtype);
     Shape& shape = call.shapes.emplace_back(first[i].shape);
@@ -141,13 +179,15 @@ Tensors detail::LayerCall::run(const Tensors& values, bool training) const {
   Tensors tensors = tensors_for(given.inputs, values);
   const Tensors masks = tensors_for(given.masks, values),
                 attention_mask = tensors_for(given.attention_mask, values);
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
+  // Keras's MultiHeadAttention overwrites its query_mask with the one that the query carries.
+  for (std::size_t i = erases_masks() ? 1 : 0; i < tensors.size(); ++i) {
     if (masks[i].defined()) tensors[i] = with_mask(tensors[i], masks[i]);
   }
-  const bool heeds_mask = old.heeds_mask || given.initial_state.empty() || tensors.empty() || masks[0].defined();
+  const bool heeds_mask = LayerInternals::keras_2_masks(layer.definition()) || given.initial_state.empty() ||
+                          tensors.empty() || masks[0].defined();
   const Tensor withheld = heeds_mask ? Tensor() : withhold_mask(tensors[0], layer);
   Tensors outputs =
-      layer.call(tensors, {.training = old.fixed_training.value_or(training),
+      layer.call(tensors, {.training = fixed_training.value_or(training),
                            .initial_state = tensors_for(given.initial_state, values),
                            .attention_mask = attention_mask.empty() ? Tensor() : attention_mask[0],
                            .use_causal_mask = given.use_causal_mask,
@@ -158,10 +198,16 @@ Tensors detail::LayerCall::run(const Tensors& values, bool training) const {
   return outputs;
 }
 
+bool detail::LayerCall::erases_masks() const {
+  const auto is_named = [&](const char* key) { return !arguments["kwargs"][key].is_null(); };
+  return layer.class_name() == "MultiHeadAttention" &&
+         std::ranges::any_of(std::array{"query_mask", "value_mask", "key_mask"}, is_named);
+}
+
 Symbols wire_call(const Layer& layer, const Config& arguments, const Symbols& symbols,
-                  const OldRules& old) {
+                  std::optional<bool> fixed_training) {
   const auto call =
-      std::make_shared<detail::LayerCall>(detail::LayerCall{layer, {}, {}, {}, {}, old});
+      std::make_shared<detail::LayerCall>(detail::LayerCall{layer, {}, {}, {}, {}, fixed_training});
   call->arguments = with_leaves(arguments, [&](const Config& leaf) {
     if (!symbol_index(leaf)) return leaf;
     call->inputs.push_back(symbols.at(*symbol_index(leaf)));
@@ -198,8 +244,11 @@ Symbols Layer::call(const Symbols& inputs, const WireOptions& options) const {
   Object keywords;
   if (!options.initial_state.items.empty())
     keywords.emplace_back("initial_state", symbol_arguments(options.initial_state.items, symbols));
-  if (!options.mask.items.empty())
+  if (!options.mask.items.empty()) {
+    if (!model && std::ranges::count(definition().signature().others, "mask") == 0)
+      refuse("layer '{}' takes no mask argument; it heeds only the masks that its inputs carry", name());
     keywords.emplace_back("mask", symbol_arguments(options.mask.items, symbols));
+  }
   if (options.attention_mask)
     keywords.emplace_back("attention_mask", symbol_arguments({*options.attention_mask}, symbols));
   if (options.use_causal_mask) keywords.emplace_back("use_causal_mask", true);

@@ -8,17 +8,14 @@
 
 namespace octavo {
 
-/// What a call from a Keras 2 file does differently.
-struct OldRules {
-  std::optional<bool> fixed_training{};  // overrules `fit`
-  bool heeds_mask = false;               // even beside an initial_state
-};
-
 namespace detail {
 /// An input layer's call has no inputs.
 struct LayerCall {
   /// `values` are those of `inputs`.
   Tensors run(const Tensors& values, bool training) const;
+  /// In Keras 3, MultiHeadAttention takes the masks off its caller's tensors. Later layers then see only the
+  /// masks that their calls name. A file from Keras 3 names them, this call's included; other models do not.
+  bool erases_masks() const;
 
   Layer layer;
   Symbols inputs;             // every symbol among the arguments, in Keras's order
@@ -27,7 +24,7 @@ struct LayerCall {
   /// Keras's {"args": [...], "kwargs": {...}}, with a `symbol_argument` for each symbol. It is written back
   /// as it is, because Keras orders the layers, and so names their weights, by the order of their arguments.
   Config arguments{};
-  OldRules old{};
+  std::optional<bool> fixed_training{};  // before Keras 3, a call could overrule `fit`
 };
 }  // namespace detail
 
@@ -40,7 +37,8 @@ Config symbol_argument(std::size_t index);
 std::optional<std::size_t> symbol_index(const Config& leaf);
 
 /// Records a call. The symbols may be numbered in any order.
-Symbols wire_call(const Layer& layer, const Config& arguments, const Symbols& symbols, const OldRules& old = {});
+Symbols wire_call(const Layer& layer, const Config& arguments, const Symbols& symbols,
+                  std::optional<bool> fixed_training = {});
 
 /// Refuses an argument that the layer does not take. It needs no symbols, so a file's can all be checked
 /// first.

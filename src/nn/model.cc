@@ -86,8 +86,12 @@ void Model::compile(const CompileOptions& options) const {
   }
   if (options.steps_per_execution < 0)
     refuse("steps_per_execution cannot be {}", options.steps_per_execution);
-  for (const auto* metrics : {&options.metrics, &options.weighted_metrics}) {
-    for (const Metric& metric : *metrics) {
+  const std::vector<std::string> labels = output_labels(*this);
+  for (auto* metrics : {&own.metrics, &own.weighted_metrics}) {
+    for (Metric& metric : *metrics) {
+      if (const auto key = std::ranges::find(labels, metric.output());
+          key != labels.end() && std::ranges::count(output_names(), *key) == 0)
+        metric = metric.on_output(output_names()[key - labels.begin()]);
       if (metric.output().empty() || std::ranges::count(output_names(), metric.output()) > 0) continue;
       refuse("metric '{}' is for output '{}', but the outputs are {}", metric.name(), metric.output(),
              join(output_names()));
@@ -95,10 +99,7 @@ void Model::compile(const CompileOptions& options) const {
   }
   Network& network = Network::of(*this);
   const auto& earlier = own.optimizer.definition().model_;
-  if (earlier && earlier->lock() != shared()) {
-    own.optimizer = deserialize_optimizer(serialize(own.optimizer));
-    own.optimizer.definition().exclusions_ = options.optimizer.definition().exclusions_;
-  }
+  if (earlier && earlier->lock() != shared()) own.optimizer = own.optimizer.fresh_copy();
   own.optimizer.definition().model_ = shared();
   network.compiled = std::move(own);
   network.trainer = nullptr;

@@ -25,10 +25,9 @@ struct Walk {
   /// Keras lists layers by their distance from the outputs, furthest first, and names the folders of a
   /// weights file in that order.
   void sort_layers() {
-    std::map<const void*, int> depth;  // of calls and of layers
     for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
       int& of_layer = depth[&(*call)->layer.definition()];
-      of_layer = std::max(of_layer, depth[*call]);
+      depth[*call] = of_layer = std::max(of_layer, depth[*call]);
       for (const Symbol& input : (*call)->inputs)
         depth[&input.call()] = std::max(depth[&input.call()], of_layer + 1);
     }
@@ -36,6 +35,23 @@ struct Walk {
                              [&](const Layer& layer) { return depth[&layer.definition()]; });
   }
 
+  /// Keras runs the calls by their depth, and those of one depth in the order in which it lists them.
+  std::set<std::pair<const LayerCall*, std::size_t>> unmasked_inputs() {
+    std::vector<const LayerCall*> in_keras_order = calls;
+    std::ranges::stable_sort(in_keras_order, std::greater{},
+                             [&](const LayerCall* call) { return depth[call]; });
+    std::set<std::pair<const LayerCall*, std::size_t>> erased, unmasked;
+    for (const LayerCall* call : in_keras_order) {
+      for (std::size_t i = 0; i < call->inputs.size(); ++i) {
+        if (erased.contains({&call->inputs[i].call(), call->inputs[i].index()})) unmasked.emplace(call, i);
+      }
+      if (!call->erases_masks()) continue;
+      for (const Symbol& input : call->inputs) erased.emplace(&input.call(), input.index());
+    }
+    return unmasked;
+  }
+
+  std::map<const void*, int> depth;  // of calls and of layers
   std::set<const void*> seen, known_layers;
   std::vector<const LayerCall*> calls;
   std::vector<Layer> layers;
@@ -47,6 +63,11 @@ bool fits(const Shape& actual, const Shape& expected) {
 }
 
 }  // namespace
+
+std::string folder_stem(const Layer& layer) {
+  return layer.class_name() == "GroupQueryAttention" ? "grouped_query_attention"
+                                                     : snake_case(layer.class_name());
+}
 
 void Network::wire(const Symbols& new_inputs, const Symbols& new_outputs) {
   if (new_inputs.empty() || new_outputs.empty()) refuse("a model needs at least one input and one output");
@@ -76,12 +97,13 @@ void Network::wire(const Symbols& new_inputs, const Symbols& new_outputs) {
   inputs = new_inputs;
   outputs = new_outputs;
   calls = walk.calls;
+  unmasked_inputs = walk.unmasked_inputs();
   nodes = layers = walk.layers;
   std::erase_if(layers, is_operation);
   LayerInternals::forget_layers(*this);
   std::map<std::string, int> counts;
   for (const Layer& layer : layers) {
-    const std::string stem = snake_case(layer.class_name());
+    const std::string stem = folder_stem(layer);
     const int count = counts[stem]++;
     add_layer(count == 0 ? "layers/" + stem : fmt::format("layers/{}_{}", stem, count), layer);
   }
@@ -111,7 +133,11 @@ Tensors Network::call(const Tensors& arguments, const CallOptions& options) {
     return values;
   };
   for (const LayerCall* call : calls) {
-    if (!call->inputs.empty()) results[call] = call->run(values_of(call->inputs), options.training);
+    Tensors values = values_of(call->inputs);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (unmasked_inputs.contains({call, i})) values[i] = with_mask(values[i], {});
+    }
+    if (!values.empty()) results[call] = call->run(values, options.training);
   }
   return values_of(outputs);
 }

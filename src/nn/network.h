@@ -38,6 +38,9 @@ class LayerInternals {
   static void set_own_trainable(const Layer& layer, bool trainable) {
     layer.definition().trainable_ = trainable;
   }
+  /// Whether a layer from a Keras 2 file treats masks as it did there, where Keras 3 does otherwise.
+  static bool keras_2_masks(const LayerDefinition& definition) { return definition.keras_2_masks_; }
+  static void use_keras_2_masks(LayerDefinition& definition) { definition.keras_2_masks_ = true; }
   static void forget_layers(LayerDefinition& definition) { definition.layers_.clear(); }
   /// Checks the number of inputs, and builds the layer if it is not built.
   static void prepare(const Layer& layer, const std::vector<Shape>& input_shapes);
@@ -69,9 +72,11 @@ class Network final : public LayerDefinition {
   Symbols inputs, outputs;
   std::vector<std::string> input_keys, output_keys;  // where Keras has a dict of them, in sorted order
   std::vector<const detail::LayerCall*> calls;       // in topological order; `inputs` and `outputs` own them
-  std::vector<Layer> nodes;                          // layers and operations, in Keras's order
-  std::vector<Layer> layers;                         // the same without the operations
-  std::vector<Layer> listed_layers;                  // `layers` in the order of the file that it came from
+  /// The inputs, by their index, that reach a call without their masks; see LayerCall::erases_masks.
+  std::set<std::pair<const detail::LayerCall*, std::size_t>> unmasked_inputs;
+  std::vector<Layer> nodes;          // layers and operations, in Keras's order
+  std::vector<Layer> layers;         // the same without the operations
+  std::vector<Layer> listed_layers;  // `layers` in the order of the file that it came from
 
   Config preprocessing;  // what `load_data` learned from raw files; it is saved with the model
 
@@ -81,6 +86,9 @@ class Network final : public LayerDefinition {
   std::vector<Metric> extra_metrics;
   std::shared_ptr<Trainer> trainer;  // made and used by train/
 };
+
+/// What a layer's folder in a weights file is named after: its class in Python.
+std::string folder_stem(const Layer& layer);
 
 /// What the logs and `compile` call the outputs in Keras: their keys if they have any, or their layers'
 /// names.

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <set>
+#include <typeindex>
 
 #include "base/fail.h"
 #include "base/text.h"
 #include "nn/custom_layers.h"
 #include "nn/layer_call.h"
+#include "nn/network.h"
 #include "nn/operations/operation.h"
 #include "octavo/model.h"
 
@@ -43,8 +46,11 @@ class Registry {
   }
 
   void add(std::string_view family, std::shared_ptr<Configurable> (*make)(), bool built_in) {
-    const std::string name = make()->class_name();
+    const std::shared_ptr<Configurable> sample = make();
+    const std::string name = sample->class_name();
+    const Configurable& object = *sample;
     const std::lock_guard lock(mutex_);
+    if (built_in) built_in_types_.insert(typeid(object));
     families_[family].insert_or_assign(lookup_key(name), Entry{name, make, built_in});
   }
 
@@ -53,8 +59,15 @@ class Registry {
     return families_[name];
   }
 
+  /// A program's own class may have a built-in's name.
+  bool is_built_in(const Configurable& object) {
+    const std::lock_guard lock(mutex_);
+    return built_in_types_.contains(typeid(object));
+  }
+
  private:
   std::mutex mutex_;
+  std::set<std::type_index> built_in_types_;
   std::map<std::string_view, std::map<std::string, Entry>> families_;
 };
 
@@ -77,18 +90,14 @@ const Config& function_name(const Config& object) {
                                                                 : function_name(object["config"]["fn"]);
 }
 
-bool is_supplied(const std::string& layer_class) {
-  const auto entries = registry_of(LayerDefinition::family).family(LayerDefinition::family);
-  const auto found = entries.find(lookup_key(layer_class));
-  return found != entries.end() && !found->second.built_in;
-}
+bool is_supplied_layer(const std::string& name) { return is_supplied(LayerDefinition::family, name); }
 
 /// The class that was registered under a Lambda's name or its function's. Its `arguments` become options.
 Config lambda_replacement(const Config& lambda) {
   std::vector<std::string> names{lambda["name"].as_string()};
   if (const Config& function = function_name(lambda["function"]); function.is_string())
     names.push_back(function.as_string());
-  const auto found = std::ranges::find_if(names, is_supplied);
+  const auto found = std::ranges::find_if(names, is_supplied_layer);
   if (found == names.end()) {
     refuse(
         "it is a Lambda, whose Python code is never run; a C++ program can supply a layer class named '{}' "
@@ -101,21 +110,26 @@ Config lambda_replacement(const Config& lambda) {
   return Config::Object{{"class_name", *found}, {"config", options}};
 }
 
-/// A Python class may share a built-in's name, as many a hand-written Attention does.
-void require_no_namesake(const Config& object) {
+}  // namespace
+
+bool is_supplied(std::string_view family, const std::string& name) {
+  const auto entries = registry_of(family).family(family);
+  const auto found = entries.find(lookup_key(name));
+  return found != entries.end() && !found->second.built_in;
+}
+
+void require_no_namesake(std::string_view family, const Config& object) {
   const Config& module = object["module"];
   const bool from_keras =
       module.is_string() && (module == "keras" || module.as_string().starts_with("keras.") ||
                              module.as_string().starts_with("tf_keras."));
-  if (from_keras || !object["registered_name"].is_string() || is_supplied(object["class_name"].as_string()))
-    return;
+  const std::string& name = object["class_name"].as_string();
+  if (from_keras || !object["registered_name"].is_string() || is_supplied(family, name)) return;
   refuse(
-      "'{}' is a custom layer, whose Python code is not in the file; a C++ program can supply it with "
+      "'{}' is a custom class, whose code is not in the file; a C++ program can supply it with "
       "register_class",
-      object["class_name"].as_string());
+      name);
 }
-
-}  // namespace
 
 void detail::register_class(std::string_view family, std::shared_ptr<Configurable> (*make)()) {
   registry_of(family).add(family, make, false);
@@ -137,9 +151,7 @@ std::shared_ptr<Configurable> make_by_name(std::string_view family, const std::s
 
 Config serialize(std::string_view family, Configurable& definition) {
   const std::string name = definition.class_name();
-  const auto entries = registry_of(family).family(family);
-  const auto found = entries.find(lookup_key(name));
-  const bool built_in = found != entries.end() && found->second.built_in;
+  const bool built_in = registry_of(family).is_built_in(definition);
   return Config::Object{{"module", built_in ? Config(std::string(family)) : Config()},
                         {"class_name", name},
                         {"config", definition.get_config()},
@@ -147,7 +159,7 @@ Config serialize(std::string_view family, Configurable& definition) {
 }
 
 std::shared_ptr<LayerDefinition> make_custom_layer(const std::string& name) {
-  return is_supplied(name) ? make_by_name<LayerDefinition>(name) : nullptr;
+  return is_supplied_layer(name) ? make_by_name<LayerDefinition>(name) : nullptr;
 }
 
 Layer deserialize_layer(const Config& object) {
@@ -156,14 +168,19 @@ Layer deserialize_layer(const Config& object) {
   if (is_serialized_operation(object)) return deserialize_operation(object);
   if (object["class_name"] == "Lambda")
     return Layer(deserialize<LayerDefinition>(lambda_replacement(object["config"])));
-  require_no_namesake(object);
-  return Layer(deserialize<LayerDefinition>(object));
+  Layer layer(deserialize<LayerDefinition>(object));
+  if (object[keras_2_masks_key] == true) LayerInternals::use_keras_2_masks(layer.definition());
+  return layer;
 }
 
 Config serialize_layer(const Layer& layer) {
   if (const std::optional<Model> model = Model::from_layer(layer)) return write_architecture(*model);
   const auto* operation = dynamic_cast<const OperationDefinition*>(&layer.definition());
-  if (operation == nullptr) return serialize(layer);
+  if (operation == nullptr) {
+    Config object = serialize(layer);
+    if (LayerInternals::keras_2_masks(layer.definition())) object.set(keras_2_masks_key, true);
+    return object;
+  }
   return Config::Object{{"module", operation->module()},
                         {"class_name", layer.class_name()},
                         {"config", layer.get_config()},

@@ -31,15 +31,22 @@ Factories optimizer_classes();
 /// An unknown name is refused with the known ones.
 std::shared_ptr<Configurable> make_by_name(std::string_view family, const std::string& name);
 
+/// Whether the program has registered a class of this name.
+bool is_supplied(std::string_view family, const std::string& name);
+
 template <class Definition>
 std::shared_ptr<Definition> make_by_name(const std::string& name) {
   return std::static_pointer_cast<Definition>(make_by_name(Definition::family, name));
 }
 
+/// Refuses a custom class that has not been registered, even if a built-in one has its name.
+void require_no_namesake(std::string_view family, const Config& object);
+
 /// From a serialized object, or from a bare name.
 template <class Definition>
 std::shared_ptr<Definition> deserialize(const Config& object) {
   if (object.is_string()) return make_by_name<Definition>(object.as_string());
+  require_no_namesake(Definition::family, object);
   std::shared_ptr<Definition> definition = make_by_name<Definition>(object["class_name"].as_string());
   definition->set_config(object["config"]);
   return definition;
@@ -56,6 +63,9 @@ Config serialize(const Handle<Definition>& handle) {
 // weights without making them, and refuses all unsupported layers and options at once.
 Model read_architecture(const Config& object);
 Config write_architecture(const Model& model);
+
+/// Beside a layer's "class_name", where Keras skips it; see LayerInternals::keras_2_masks.
+inline constexpr const char* keras_2_masks_key = "keras_2_masks";
 
 /// Any layer, operation or model. An InputLayer is applied with `input_of`.
 Layer deserialize_layer(const Config& object);

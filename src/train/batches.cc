@@ -44,12 +44,14 @@ Tensors checked_weights(const Model& model, const Data& data) {
   return weights;
 }
 
-/// Files give a target for every output.
+/// Files give a target for every output, and so does a batch that has enough tensors for that.
 Tensors without_unscored(const Tensors& row, const Model& model) {
   const std::int64_t inputs = std::ssize(model.inputs()), outputs = std::ssize(model.outputs());
-  return ir::joined(ir::part(row, 0, inputs),
-                    of_scored_outputs(model, ir::part(row, inputs, outputs), "targets"),
-                    ir::part(row, inputs + outputs));
+  if (std::ssize(row) < inputs + outputs) return row;
+  const Tensors weights = ir::part(row, inputs + outputs);
+  return ir::joined(
+      ir::part(row, 0, inputs), of_scored_outputs(model, ir::part(row, inputs, outputs), "targets"),
+      std::ssize(weights) == outputs ? of_scored_outputs(model, weights, "sample weights") : weights);
 }
 
 bool scores_all(const Model& model) { return scored_outputs(model).size() == model.outputs().size(); }
@@ -90,17 +92,23 @@ detail::Batches batches_of(const Model& model, const Data& data, std::int64_t ba
   if (!data.dataset && !data.datasets_from_function)
     check_stateful_batches(model, batch_size, first_step.has_value());
   if (holds_arrays(data))
-    return {{array_batches(checked_arrays(model, data, with_targets), batch_size, first_step)}};
+    return {{array_batches(checked_arrays(model, data, with_targets), batch_size, first_step,
+                           is_stateful(model))}};
   if (data.sample_weight.defined() || !data.output_sample_weights.empty())
     refuse("with a dataset, sample weights must be the last tensor of each batch");
-  if (data.dataset) return {{*data.dataset}};
-  if (data.datasets_from_function)
-    return detail::batches_from_function(data.datasets_from_function,
-                                         model.strategy().num_replicas_in_sync());
-  const Dataset batches = data.files->batches(
-      batch_size, first_step ? std::optional(shuffle_random(*first_step).bits()) : std::nullopt);
-  if (!with_targets || scores_all(model)) return {{batches}};
-  return {{batches.map([model](const Tensors& batch) { return without_unscored(batch, model); })}};
+  const auto scored = [&](const Dataset& batches) {
+    if (!with_targets || scores_all(model)) return batches;
+    return batches.map([model](const Tensors& batch) { return without_unscored(batch, model); });
+  };
+  if (data.dataset) return {{scored(*data.dataset)}};
+  if (data.datasets_from_function) {
+    const auto make = [&](const InputContext& context) {
+      return scored(data.datasets_from_function(context));
+    };
+    return detail::batches_from_function(make, model.strategy().num_replicas_in_sync());
+  }
+  return {{scored(data.files->batches(
+      batch_size, first_step ? std::optional(shuffle_random(*first_step).bits()) : std::nullopt))}};
 }
 
 ir::Types types_in_batch(const Model& model, const Data& data, bool with_targets) {

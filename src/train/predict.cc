@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "distribute/steps.h"
+#include "nn/stateful.h"
 #include "tensor/host.h"
 #include "train/batches.h"
 #include "train/launch_size.h"
@@ -60,8 +61,8 @@ Tensor Model::predict(const OneOrMore<Tensor>& x, const PredictOptions& options)
 
 Tensor Model::predict(const Tensor& x, const PredictOptions& options) const {
   // One row needs no batching, padding or gathering.
-  const bool direct =
-      x.rank() > 0 && x.dim(0) == 1 && outputs().size() == 1 && strategy().devices().size() == 1;
+  const bool direct = x.rank() > 0 && x.dim(0) == 1 && outputs().size() == 1 &&
+                      strategy().devices().size() == 1 && !is_stateful(*this);
   if (!direct || options.verbose > 0) return predict(OneOrMore<Tensor>(x), options);
   return Access::state(Trainer::of(*this)->predict_step)
       .run_for_one_output(strategy().devices(), {&x, 1})

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "base/environment.h"
 #include "distribute/resolver.h"
 #include "octavo/error.h"
 #include "support/files.h"
@@ -86,7 +87,7 @@ TEST_F(MockMachine, KnowsWherePythonsKeepPackages) {
                           folder / "prefix/lib/python3.9/site-packages"));
 
   const fs::path plugin = put("venv/lib/python3.13/site-packages/jax_plugins/xla_cuda12/xla_cuda_plugin.so");
-  const std::string path = xla::environment("PATH");
+  const std::string path = environment("PATH");
   setenv("PATH", (folder / "venv/bin").c_str(), 1);
   const xla::Machine local = xla::Machine::local();
   setenv("PATH", path.c_str(), 1);

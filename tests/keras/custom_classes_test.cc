@@ -1,6 +1,7 @@
 #include "keras/edited_file.h"
 #include "keras/json.h"
 #include "keras/read_model.h"
+#include "nn/serialization.h"
 #include "octavo/octavo.h"
 #include "support/files.h"
 #include "support/tensors.h"
@@ -125,6 +126,23 @@ TEST(CustomClasses, AreNotTakenForTheirBuiltInNamesakes) {
   EXPECT_TRUE(refused(R"("class_name": "Dense")", R"("class_name": "Mine>Dense")"));
   EXPECT_TRUE(refused(R"("module": "keras.layers", "class_name": "Dense")",
                       R"("module": null, "registered_name": "Dense", "class_name": "Dense")"));
+  const auto function = [](const char* name) {
+    return Config::Object{{"class_name", "function"}, {"config", name}};
+  };
+  EXPECT_TRUE(refuses([&] { deserialize_metric(function("f1_score")); }, "custom function"));
+  EXPECT_EQ(deserialize_metric(function("mean_absolute_error")).name(), "mean_absolute_error");
+}
+
+struct OwnHuber : PowerError {
+  std::string class_name() const override { return "Huber"; }
+};
+
+TEST(CustomClasses, AreNotSavedAsTheirBuiltInNamesakes) {
+  const Sequential model{Input({2}), Dense(1)};
+  model.compile({.loss = OwnHuber()});
+  const ScratchFolder folder;
+  model.save(folder / "m.keras");
+  EXPECT_TRUE(refuses([&] { load_model(folder / "m.keras"); }, "'Huber' is a custom class"));
 }
 
 }  // namespace

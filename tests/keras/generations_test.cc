@@ -27,7 +27,8 @@ class OldFile : public ::testing::TestWithParam<std::string> {
     Tensors expected;
     for (std::size_t i = 0; i < model.outputs().size(); ++i)
       expected.push_back(load_array(answers, answer + "/" + std::to_string(i)));
-    return close(model.predict_all(load_data(model, answers), {.batch_size = batch_size}), expected, tolerance);
+    return close(model.predict_all(load_data(model, answers), {.batch_size = batch_size}), expected,
+                 tolerance);
   }
 
   const StrategyScope scope = Strategy::connect("cpu").scope();
@@ -75,8 +76,9 @@ std::string case_name(const ::testing::TestParamInfo<std::string>& info) {
   return name;
 }
 
-const auto whole_models = ::testing::Values("convnet.h5", "graph.h5", "graph.keras", "sequences.h5",
-                                            "sequences.keras", "operators.h5", "standalone.h5", "keras_3.h5");
+const auto whole_models =
+    ::testing::Values("convnet.h5", "graph.h5", "graph.keras", "sequences.h5", "sequences.keras", "masks.h5",
+                      "operators.h5", "standalone.h5", "keras_3.h5");
 
 INSTANTIATE_TEST_SUITE_P(Whole, OldFile, whole_models, case_name);
 INSTANTIATE_TEST_SUITE_P(Whole, OldFileWithOptimizer, whole_models, case_name);

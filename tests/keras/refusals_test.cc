@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 #include <hdf5.h>
 
@@ -101,6 +102,26 @@ TEST(Config, HasLimits) {
   EXPECT_TRUE(refused(file.write(), "config.json: the JSON is nested more than 128 deep"));
   file.members["config.json"] = std::string(most_json_bytes + 1, ' ');
   EXPECT_TRUE(refused(file.write(), "the limit is 16"));
+}
+
+TEST(Config, NestedModelsCannotMultiplyTheWork) {
+  const auto twice = [](const std::string& layer, const std::string& name, const std::string& inner,
+                        int first) {
+    const auto call = [](const std::string& source) {
+      return R"({"kwargs": {}, "args": [{"class_name": "__keras_tensor__", "config": {"keras_history": [")" +
+             source + R"(", 0, 0]}}]})";
+    };
+    return fmt::format(R"("class_name": "Functional", "config": {{"name": "{0}", "input_layers": ["x", 0, 0],
+        "output_layers": ["{1}", {2}, 0], "layers": [
+        {{"class_name": "InputLayer", "name": "x", "inbound_nodes": [], "config": {{"name": "x", "batch_shape": [null, 1]}}}},
+        {{{3}, "name": "{1}", "inbound_nodes": [{4}, {5}]}}]}})",
+                       name, inner, first + 1, layer, call("x"), call(inner));
+  };
+  std::string model = R"("class_name": "Identity", "config": {"name": "m0", "trainable": true})";
+  for (int depth = 0; depth < 25; ++depth)
+    model = twice(model, fmt::format("m{}", depth + 1), fmt::format("m{}", depth), depth > 0);
+  const ScratchFolder folder;
+  EXPECT_TRUE(refused(folder.put("m.json", R"({"module": "keras", )" + model + "}"), "expand to more than"));
 }
 
 TEST(Config, AnyWrongValueLoadsOrIsRefused) {

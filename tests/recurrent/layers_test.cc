@@ -185,6 +185,10 @@ TEST(Stateful, GoesOnWhereEachRowLeftOff) {
     model.reset_states();
     predict(concatenate({halves[0], slice(halves[1], 0, 0, 1)}));
     EXPECT_TRUE(close(slice(predict(halves[1]), 0, 1, 6), slice(whole, 0, 1, 6)));
+
+    model.reset_states();
+    predict(slice(halves[0], 0, 0, 1));
+    EXPECT_TRUE(close(predict(slice(halves[1], 0, 0, 1)), slice(whole, 0, 0, 1)));
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "keras/json.h"
 #include "nn/serialization.h"
 #include "octavo/arrays.h"
@@ -68,6 +70,15 @@ TEST(Optimizers, ExclusionsFromWeightDecayReachACompiledStep) {
       close(Tensors(variables.begin(), variables.end()), {full({2}, 0.25), full({2}, 0.5), full({2}, 0.5)}));
   EXPECT_TRUE(
       refuses([&] { optimizer.exclude_from_weight_decay({.var_names = {"("}}); }, "regular expression"));
+}
+
+TEST(Optimizers, AWeightThatJoinsLateIsAveragedFromItsValue) {
+  const Variable early(ones({2})), late(full({2}, 3));
+  const SGD optimizer({.learning_rate = 0.1, .use_ema = true});
+  optimizer.apply({zeros({2})}, {early});
+  optimizer.apply({zeros({2}), zeros({2})}, {early, late});
+  optimizer.finalize_variable_values({early, late});
+  EXPECT_TRUE(close(late, full({2}, 3)));
 }
 
 TEST(Optimizers, BadOptionsAreRefusedByName) {

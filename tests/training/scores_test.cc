@@ -178,13 +178,17 @@ TEST_F(Outputs, HaveLossesByNameAndWeightsOfTheirOwn) {
   Data all(x, {a, Tensor(), c}), scored(x, {a, c});
   all.output_sample_weights = {Tensor(), Tensor(), weights};
   scored.output_sample_weights = {Tensor(), weights};
-  const Data batches = Dataset::from_tensor_slices({x, a, c, ones({6}), weights}).batch(4);
+  const Data batches = Dataset::from_tensor_slices({x, a, c + 1, c, ones({6}), ones({6}), weights}).batch(4);
   for (const Data& data : {all, scored, batches}) {
     const Logs logs = load_model(folder / "m.keras").evaluate(data, quiet);
     EXPECT_EQ(logs.size(), 3U);
     EXPECT_NEAR(logs.at("a_loss"), mean(square(predicted[0] - a)).item(), 1e-5);
     EXPECT_NEAR(logs.at("c_loss"), mean(abs(predicted[2] - c) * reshape(weights, {6, 1})).item(), 1e-5);
   }
+  const auto loss_of = [&](const Tensors& rows) {
+    return model.evaluate(Dataset::from_tensor_slices(rows).batch(4), quiet).at("loss");
+  };
+  EXPECT_EQ(loss_of({x, a, c + 1, c}), loss_of({x, a, c}));
   const History history = model.fit(all, {.verbose = false, .validation_split = 0.5});
   EXPECT_TRUE(history.history.contains("val_c_loss"));
 }

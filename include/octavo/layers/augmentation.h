@@ -12,21 +12,16 @@
 
 namespace octavo {
 
-struct AugmentationOptions {
-  std::string data_format = "channels_last";
-  std::string name{};
-};
-
 /// `mode` may also be "horizontal" or "vertical". As in Keras, an image is flipped both ways or not at all.
 struct RandomFlip : Layer {
   explicit RandomFlip(const std::string& mode = "horizontal_and_vertical",
-                      const AugmentationOptions& options = {});
+                      const ImageLayerOptions& options = {});
 };
 
 /// Cuts one window out of all the images of a batch. Outside training, or if the images are not larger than
 /// the window, it takes the middle that has the window's proportions and resizes that.
 struct RandomCrop : Layer {
-  RandomCrop(std::int64_t height, std::int64_t width, const AugmentationOptions& options = {});
+  RandomCrop(std::int64_t height, std::int64_t width, const ImageLayerOptions& options = {});
 };
 
 struct WarpOptions {

@@ -55,7 +55,7 @@ using Conv1DTranspose = ConvTranspose<1>;
 using Conv2DTranspose = ConvTranspose<2>;
 using Conv3DTranspose = ConvTranspose<3>;
 
-struct DepthwiseConvOptions {
+struct DepthwiseConvLayerOptions {
   Sizes strides = 1;
   std::string padding = "valid";
   Sizes dilation_rate = 1;
@@ -71,12 +71,12 @@ struct DepthwiseConvOptions {
 };
 template <int rank>
 struct DepthwiseConv : Layer {
-  explicit DepthwiseConv(const Sizes& kernel_size, const DepthwiseConvOptions& options = {});
+  explicit DepthwiseConv(const Sizes& kernel_size, const DepthwiseConvLayerOptions& options = {});
 };
 using DepthwiseConv1D = DepthwiseConv<1>;
 using DepthwiseConv2D = DepthwiseConv<2>;
 
-struct SeparableConvOptions {
+struct SeparableConvLayerOptions {
   Sizes strides = 1;
   std::string padding = "valid";
   Sizes dilation_rate = 1;
@@ -93,7 +93,8 @@ struct SeparableConvOptions {
 };
 template <int rank>
 struct SeparableConv : Layer {
-  SeparableConv(std::int64_t filters, const Sizes& kernel_size, const SeparableConvOptions& options = {});
+  SeparableConv(std::int64_t filters, const Sizes& kernel_size,
+                const SeparableConvLayerOptions& options = {});
 };
 using SeparableConv1D = SeparableConv<1>;
 using SeparableConv2D = SeparableConv<2>;

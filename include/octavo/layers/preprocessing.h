@@ -47,13 +47,9 @@ struct Resizing : Layer {
   Resizing(std::int64_t height, std::int64_t width, const ResizingOptions& options = {});
 };
 
-struct CenterCropOptions {
-  std::string data_format = "channels_last";
-  std::string name{};
-};
 /// An image that is too small is cropped to the proportions, and enlarged.
 struct CenterCrop : Layer {
-  CenterCrop(std::int64_t height, std::int64_t width, const CenterCropOptions& options = {});
+  CenterCrop(std::int64_t height, std::int64_t width, const ImageLayerOptions& options = {});
 };
 
 }  // namespace octavo

@@ -17,19 +17,15 @@ struct ActivityRegularization : Layer {
   explicit ActivityRegularization(const ActivityRegularizationOptions& options = {});
 };
 
-struct SpatialDropoutOptions {
-  std::string data_format = "channels_last";
-  std::string name{};
-};
 /// These drop whole channels.
 struct SpatialDropout1D : Layer {
   explicit SpatialDropout1D(double rate, const LayerOptions& options = {});
 };
 struct SpatialDropout2D : Layer {
-  explicit SpatialDropout2D(double rate, const SpatialDropoutOptions& options = {});
+  explicit SpatialDropout2D(double rate, const ImageLayerOptions& options = {});
 };
 struct SpatialDropout3D : Layer {
-  explicit SpatialDropout3D(double rate, const SpatialDropoutOptions& options = {});
+  explicit SpatialDropout3D(double rate, const ImageLayerOptions& options = {});
 };
 
 struct GaussianNoise : Layer {

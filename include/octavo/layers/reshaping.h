@@ -11,12 +11,6 @@
 
 namespace octavo {
 
-struct ImageLayerOptions {
-  std::string name{};
-  /// Or "channels_first", which Cropping1D and UpSampling1D do not take.
-  std::string data_format = "channels_last";
-};
-
 struct Flatten : Layer {
   explicit Flatten(const ImageLayerOptions& options = {});
   template <std::same_as<LayerOptions> Options>

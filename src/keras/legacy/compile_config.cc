@@ -1,6 +1,7 @@
 // What older files record of `compile`.
 
 #include "base/notice.h"
+#include "base/text.h"
 #include "keras/legacy/upgrade.h"
 #include "nn/structure.h"
 
@@ -60,13 +61,31 @@ Config upgrade_optimizer(const Config& object, const Version& version) {
 
 /// A loss or a metric.
 Config upgrade_score(const Config& object) {
+  const Config& function = object["class_name"] == "function" ? object["config"] : object;
+  // Keras 2 has no functions of these names, so they are the user's own.
+  if (function == "dice" || function == "tversky") return "Custom>" + function.as_string();
   if (!object["config"].is_object()) return object;
   const std::string& name = object["class_name"].as_string();
   Options options(object["config"]);
   if (!name.ends_with("Wrapper")) options.drop({"fn"});  // the class says more than its function
   if (options["reduction"] == "auto") options.set("reduction", "sum_over_batch_size");
   if (!options.has("name")) options.drop({"name"});
-  return serialized(name, options.config());
+  Config upgraded = serialized(name, options.config());
+  for (const char* key : {"module", "registered_name"}) upgraded.set(key, object[key]);
+  return upgraded;
+}
+
+/// Keras 2 takes a class by its exact name, so a name in lower case is a function's.
+Config upgrade_metric(const Config& metric, bool binary) {
+  if (metric == "accuracy" || metric == "acc")
+    return binary ? serialized("BinaryAccuracy", Object{{"name", metric}}) : metric;
+  const Config upgraded = upgrade_score(metric);
+  const bool is_function = upgraded.is_string() && lowercase(upgraded.as_string()) == upgraded.as_string();
+  return is_function && metric != "cosine_similarity" ? serialized("function", upgraded) : upgraded;
+}
+
+bool is_binary_crossentropy(const Config* loss) {
+  return *loss == "binary_crossentropy" || (*loss)["class_name"] == "BinaryCrossentropy";
 }
 
 std::vector<std::string> output_names(const Config& saved) {
@@ -117,14 +136,11 @@ Config upgrade_compile_config(const Config& saved, bool keeps_optimizer) {
   config.set("loss",
              leaves_of(config["loss"]).empty() ? Config() : with_leaves(config["loss"], upgrade_score));
   // Keras 3 goes by the output's shape alone, and would take several yes-or-no labels for one class.
-  const bool binary = version.is_standalone && config["loss"] == "binary_crossentropy";
-  const auto upgrade_metric = [&](const Config& metric) {
-    return binary && (metric == "accuracy" || metric == "acc")
-               ? serialized("BinaryAccuracy", Object{{"name", metric}})
-               : upgrade_score(metric);
-  };
+  const bool binary = version.picks_accuracy_by_loss &&
+                      std::ranges::all_of(leaves_of(config["loss"]), is_binary_crossentropy);
+  const auto upgrade = [&](const Config& metric) { return upgrade_metric(metric, binary); };
   for (const char* key : {"metrics", "weighted_metrics"})
-    config.set(key, for_each_output(with_leaves(config[key], upgrade_metric), output_names(saved)));
+    config.set(key, for_each_output(with_leaves(config[key], upgrade), output_names(saved)));
   return config.config();
 }
 

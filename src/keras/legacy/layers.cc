@@ -5,6 +5,7 @@
 #include "base/notice.h"
 #include "keras/legacy/hard_sigmoid.h"
 #include "keras/legacy/upgrade.h"
+#include "nn/serialization.h"
 
 namespace octavo::legacy {
 namespace {
@@ -28,6 +29,23 @@ Config upgrade_initializer(const Config& initializer) {
   return object.config();
 }
 
+/// In Keras 2 a frozen wrapper hides the weights of what it wraps, whatever their own flags say.
+Config frozen(const Config& object) {
+  if (object.is_list()) {
+    List items;
+    for (const Config& item : object.as_list()) items.push_back(frozen(item));
+    return items;
+  }
+  if (!object["config"].is_object()) return object;
+  Options layer(object), options(object["config"]);
+  if (options.has("trainable")) options.set("trainable", false);
+  for (const char* key : {"layer", "backward_layer", "cell", "cells", "layers"}) {
+    if (options.has(key)) options.set(key, frozen(options[key]));
+  }
+  layer.set("config", options.config());
+  return layer.config();
+}
+
 /// The options that hold other objects, whatever the class.
 Options with_upgraded_members(const Config& config, const Version& version) {
   Config::Object members = config.as_object();
@@ -37,7 +55,7 @@ Options with_upgraded_members(const Config& config, const Version& version) {
     } else if (key.ends_with("_initializer")) {
       value = upgrade_initializer(value);
     } else if (is_any_of(key, {"layer", "backward_layer", "cell"}) && value["class_name"].is_string()) {
-      value = upgrade_layer(value, version);
+      value = upgrade_layer(config["trainable"] == false ? frozen(value) : value, version);
     } else if (key == "cells" && value.is_list()) {
       List cells;
       for (const Config& cell : value.as_list()) cells.push_back(upgrade_layer(cell, version));
@@ -150,6 +168,9 @@ Config upgrade_layer(const Config& object, const Version& version) {
   for (const char* key : {"module", "registered_name", "shared_object_id"}) {
     if (!object[key].is_null()) upgraded.set(key, object[key]);
   }
+  if (is_any_of(name, {"Add", "Subtract", "Multiply", "Average", "Maximum", "Minimum", "Concatenate",
+                       "TimeDistributed"}))
+    upgraded.set(keras_2_masks_key, true);
   return upgraded;
 }
 

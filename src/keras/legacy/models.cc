@@ -5,6 +5,7 @@
 
 #include "keras/legacy/hard_sigmoid.h"
 #include "keras/legacy/upgrade.h"
+#include "nn/serialization.h"
 #include "nn/structure.h"
 
 namespace octavo::legacy {
@@ -183,8 +184,6 @@ class Graph {
     if (is_causal_attention(object)) call.keywords.set("use_causal_mask", true);
     Config upgraded = node(call.first, call.keywords.config());
     if (call.keywords["training"].is_bool()) upgraded.set("fixed_training", call.keywords["training"]);
-    if (!call.keywords["initial_state"].is_null() && call.keywords["mask"].is_null())
-      upgraded.set("heeds_mask", true);
     return upgraded;
   }
 
@@ -203,6 +202,8 @@ class Graph {
     List nodes;
     for (const Config& old : object["inbound_nodes"].as_list())
       nodes.push_back(upgrade_call(object, read_call(old)));
+    const auto has_state = [](const Config& call) { return !call["kwargs"]["initial_state"].is_null(); };
+    if (std::ranges::any_of(nodes, has_state)) layer.set(keras_2_masks_key, true);
     if (const Config slope = split_off_slope(layer); !slope.is_null()) {
       layers.push_back(listed(slope, nodes));
       for (std::size_t i = 0; i < nodes.size(); ++i)

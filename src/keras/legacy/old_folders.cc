@@ -52,7 +52,7 @@ class FolderMatcher {
     std::map<std::string, Numbered> by_class = folders_in(parent);
     for (const Layer& layer : layers_in_file_order(model)) {
       if (seen_.contains(&layer.definition()) || layer.weights().empty()) continue;
-      Numbered& folders = by_class[snake_case(layer.class_name())];
+      Numbered& folders = by_class[folder_stem(layer)];
       match(layer,
             parent + (folders.empty() ? layer.name() : folders.extract(folders.begin()).mapped()) + "/");
     }
@@ -79,7 +79,7 @@ class FolderMatcher {
 bool has_old_folders(const Hdf5Reader& file) {
   return std::ranges::any_of(file.paths(), [](const std::string& path) {
     return path.starts_with("_layer_checkpoint_dependencies") || path.starts_with("layers\\") ||
-           path.ends_with("/_query_dense");
+           (path.ends_with("/_query_dense") && path.find("grouped_query_attention") == std::string::npos);
   });
 }
 

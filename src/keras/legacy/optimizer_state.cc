@@ -69,8 +69,9 @@ LoadedValues read_old_optimizer_state(const Hdf5Reader& file, const std::vector<
   Variables state;
   if (!used.empty()) {
     optimizer.build(trained);
-    state = is_ordered_by_kind(file) ? slots_by_kind(optimizer, trained)
-                                     : slots_as_in_keras_3(optimizer, trained);
+    state = is_ordered_by_kind(file) && optimizer.class_name() != "Ftrl"
+                ? slots_by_kind(optimizer, trained)
+                : slots_as_in_keras_3(optimizer, trained);
     // SGD without momentum and Adam without amsgrad may have a last kind of slot that they never use.
     const bool may_have_spare = optimizer.class_name() == "SGD" || optimizer.class_name() == "Adam";
     if (may_have_spare && used.size() == state.size() + trained.size()) used.resize(state.size());

@@ -37,10 +37,7 @@ struct ReLUDefinition : MaskKeeping, ReLUOptions {
 struct LeakyReLUDefinition : MaskKeeping {
   explicit LeakyReLUDefinition(double slope = 0.3) : negative_slope(slope) {}
   std::string class_name() const override { return "LeakyReLU"; }
-  void describe(Fields& field) override {
-    field("negative_slope", negative_slope);
-    if (field.is_reading()) field("alpha", negative_slope);  // its name in Keras 2
-  }
+  void describe(Fields& field) override { field("negative_slope", negative_slope); }
   void build(const std::vector<Shape>&) override { require_not_negative("negative_slope", negative_slope); }
   Tensors call(const Tensors& inputs, const CallOptions&) override {
     return {leaky_relu(inputs[0], negative_slope)};

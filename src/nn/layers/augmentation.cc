@@ -4,9 +4,11 @@
 #include <numbers>
 
 #include "base/fail.h"
+#include "base/notice.h"
 #include "nn/factories.h"
 #include "nn/layers/image.h"
 #include "nn/layers/numbers.h"
+#include "nn/layers/spatial.h"
 #include "nn/layers/warp.h"
 #include "octavo/ops.h"
 #include "octavo/random.h"
@@ -50,7 +52,7 @@ struct RandomImageLayer : ImageLayer {
 
 struct RandomFlipDefinition : RandomImageLayer {
   explicit RandomFlipDefinition(std::string given = "horizontal_and_vertical",
-                                const AugmentationOptions& options = {})
+                                const ImageLayerOptions& options = {})
       : RandomImageLayer(options.data_format), mode(std::move(given)) {}
   std::string class_name() const override { return "RandomFlip"; }
   void describe(Fields& field) override { field("mode", mode); }
@@ -69,7 +71,7 @@ struct RandomFlipDefinition : RandomImageLayer {
 
 struct RandomCropDefinition : RandomImageLayer {
   explicit RandomCropDefinition(std::int64_t rows = 0, std::int64_t columns = 0,
-                                const AugmentationOptions& options = {})
+                                const ImageLayerOptions& options = {})
       : RandomImageLayer(options.data_format), height(rows), width(columns) {}
   std::string class_name() const override { return "RandomCrop"; }
   void describe(Fields& field) override {
@@ -80,6 +82,8 @@ struct RandomCropDefinition : RandomImageLayer {
   // Outside training Keras 3.15 leaves the images whole, against its manual and the shape that it declares.
   Tensor transform(const Tensor& images, bool training) const override {
     const bool has_room = images.dim(1) > height && images.dim(2) > width;
+    if (!training && !is_inferring_shapes() && (images.dim(1) != height || images.dim(2) != width))
+      notice("outside training RandomCrop gives images of its declared size; Keras 3.15 leaves them whole");
     return training && has_room ? augment(images) : cropped_to_fit(images, height, width);
   }
   Tensor augment(const Tensor& images) const override { return window(window(images, 1, height), 2, width); }
@@ -239,9 +243,9 @@ Factories augmentation_layer_classes() {
                    RandomTranslationDefinition, RandomContrastDefinition, RandomBrightnessDefinition>();
 }
 
-RandomFlip::RandomFlip(const std::string& mode, const AugmentationOptions& options)
+RandomFlip::RandomFlip(const std::string& mode, const ImageLayerOptions& options)
     : Layer(RandomFlipDefinition(mode, options), options.name) {}
-RandomCrop::RandomCrop(std::int64_t height, std::int64_t width, const AugmentationOptions& options)
+RandomCrop::RandomCrop(std::int64_t height, std::int64_t width, const ImageLayerOptions& options)
     : Layer(RandomCropDefinition(height, width, options), options.name) {}
 RandomRotation::RandomRotation(const OneOrMore<double>& factor, const WarpOptions& options)
     : Layer(RandomRotationDefinition(factor.items, options), options.name) {}

@@ -28,6 +28,7 @@ struct BatchNormalizationDefinition : LayerDefinition, BatchNormalizationOptions
   }
   bool autocasts() const override { return false; }
   bool passes_mask() const override { return true; }
+  CallSignature signature() const override { return {.others = {"training", "mask"}}; }
 
   void build(const std::vector<Shape>& inputs) override {
     const std::int64_t kept = ir::resolve_axis(axis, std::ssize(inputs[0]));
@@ -73,11 +74,11 @@ struct BatchNormalizationDefinition : LayerDefinition, BatchNormalizationOptions
 
   Tensors by_unmasked_steps(const Tensor& x, const Tensor& mask, const Tensor& factor,
                             const Tensor& offset) const {
-    const Tensor counted = broadcast_to(zero_padding_rows(cast(expand_dims(mask, axis), float32)), x.shape());
+    const Tensor counted = broadcast_to(zero_padding_rows(cast(expand_dims(mask, -1), float32)), x.shape());
     const Axes others = ir::other_axes(x.rank(), {ir::resolve_axis(axis, x.rank())});
     const Tensor count = all_reduce(sum(counted, others)) + 1e-7;
     const auto average = [&](const Tensor& values) {
-      return all_reduce(sum(values * counted, others)) / count;
+      return all_reduce(sum(where(counted > 0, values, 0), others)) / count;
     };
     const Tensor average_value = average(x), variance = average(square(x - per_channel(average_value, x)));
     return {normalized(x, average_value, variance, factor, offset), average_value, variance};

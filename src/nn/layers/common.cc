@@ -11,6 +11,11 @@ void describe_weight(Fields& field, const std::string& name, Initializer& initia
   field(name + "_constraint", constraint);
 }
 
+Tensor round_half_to_even(const Tensor& x) {
+  const Tensor below = floor(x), rest = stop_gradient(x - below);
+  return below + cast(where(equal(rest, 0.5), equal(mod(below, 2), 1), rest > 0.5), below.dtype());
+}
+
 void require_positive(const std::string& option, std::int64_t value) {
   if (value < 1) refuse("{} must be positive, not {}", option, value);
 }

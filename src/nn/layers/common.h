@@ -23,6 +23,8 @@ void describe_activation(Fields& field, const std::string& key, std::string& nam
 void describe_weight(Fields& field, const std::string& name, Initializer& initializer,
                      std::optional<Regularizer>& regularizer, std::optional<Constraint>& constraint);
 
+Tensor round_half_to_even(const Tensor& x);
+
 void require_positive(const std::string& option, std::int64_t value);
 /// `layout` describes the wanted axes, such as "(batch, time, features)".
 void require_rank(const Shape& shape, std::int64_t rank, const std::string& layout);

@@ -78,12 +78,6 @@ class Convolution : public LayerDefinition, protected Options {
   Variable bias_;
 };
 
-/// Keras 2 wrote these for depthwise and separable layers, which never used them.
-void ignore_inherited_options(Fields& field) {
-  field.only("groups", 1);
-  for (const char* key : {"kernel_initializer", "kernel_regularizer", "kernel_constraint"}) field.ignore(key);
-}
-
 struct ConvDefinition : Convolution<ConvLayerOptions> {
   explicit ConvDefinition(int axes, std::int64_t count = 0, const Sizes& size = 1,
                           const ConvLayerOptions& options = {})
@@ -97,7 +91,7 @@ struct ConvDefinition : Convolution<ConvLayerOptions> {
   std::int64_t add_kernels(const Shape& taps, std::int64_t channels) override {
     require_positive("filters", filters);
     require_positive("groups", groups);
-    if (rank() != 2) require_strides_or_dilation();  // programs rely on Conv2D's taking both
+    if (rank() != 2) require_strides_or_dilation();  // Conv2D takes both, though Keras then refuses the file
     if (channels % groups != 0 || filters % groups != 0)
       refuse("{} groups do not divide both {} channels and {} filters", groups, channels, filters);
     kernel = add_weight("kernel", ir::joined(taps, Shape{channels / groups, filters}), kernel_initializer,
@@ -118,7 +112,6 @@ struct ConvTransposeDefinition : Convolution<ConvTransposeLayerOptions> {
   void describe_kernels(Fields& field) override {
     field("filters", filters);
     field("output_padding", output_padding);
-    field.only("groups", 1);
     describe_weight(field, "kernel", kernel_initializer, kernel_regularizer, kernel_constraint);
   }
   std::int64_t add_kernels(const Shape& taps, std::int64_t channels) override {
@@ -141,14 +134,14 @@ struct ConvTransposeDefinition : Convolution<ConvTransposeLayerOptions> {
   Variable kernel;
 };
 
-struct DepthwiseConvDefinition : Convolution<DepthwiseConvOptions> {
-  explicit DepthwiseConvDefinition(int axes, const Sizes& size = 1, const DepthwiseConvOptions& options = {})
+struct DepthwiseConvDefinition : Convolution<DepthwiseConvLayerOptions> {
+  explicit DepthwiseConvDefinition(int axes, const Sizes& size = 1,
+                                   const DepthwiseConvLayerOptions& options = {})
       : Convolution(axes, size, options) {}
   std::string class_name() const override { return fmt::format("DepthwiseConv{}D", rank()); }
   void describe_kernels(Fields& field) override {
     field("depth_multiplier", depth_multiplier);
     describe_weight(field, "depthwise", depthwise_initializer, depthwise_regularizer, depthwise_constraint);
-    ignore_inherited_options(field);
   }
   std::int64_t add_kernels(const Shape& taps, std::int64_t channels) override {
     require_positive("depth_multiplier", depth_multiplier);
@@ -163,9 +156,9 @@ struct DepthwiseConvDefinition : Convolution<DepthwiseConvOptions> {
   Variable kernel;
 };
 
-struct SeparableConvDefinition : Convolution<SeparableConvOptions> {
+struct SeparableConvDefinition : Convolution<SeparableConvLayerOptions> {
   explicit SeparableConvDefinition(int axes, std::int64_t count = 0, const Sizes& size = 1,
-                                   const SeparableConvOptions& options = {})
+                                   const SeparableConvLayerOptions& options = {})
       : Convolution(axes, size, options), filters(count) {}
   std::string class_name() const override { return fmt::format("SeparableConv{}D", rank()); }
   void describe_kernels(Fields& field) override {
@@ -173,7 +166,6 @@ struct SeparableConvDefinition : Convolution<SeparableConvOptions> {
     field("depth_multiplier", depth_multiplier);
     describe_weight(field, "depthwise", depthwise_initializer, depthwise_regularizer, depthwise_constraint);
     describe_weight(field, "pointwise", pointwise_initializer, pointwise_regularizer, pointwise_constraint);
-    ignore_inherited_options(field);
   }
   std::int64_t add_kernels(const Shape& taps, std::int64_t channels) override {
     require_positive("filters", filters);
@@ -220,14 +212,14 @@ template struct ConvTranspose<2>;
 template struct ConvTranspose<3>;
 
 template <int rank>
-DepthwiseConv<rank>::DepthwiseConv(const Sizes& kernel_size, const DepthwiseConvOptions& options)
+DepthwiseConv<rank>::DepthwiseConv(const Sizes& kernel_size, const DepthwiseConvLayerOptions& options)
     : Layer(DepthwiseConvDefinition(rank, kernel_size, options), options.name) {}
 template struct DepthwiseConv<1>;
 template struct DepthwiseConv<2>;
 
 template <int rank>
 SeparableConv<rank>::SeparableConv(std::int64_t filters, const Sizes& kernel_size,
-                                   const SeparableConvOptions& options)
+                                   const SeparableConvLayerOptions& options)
     : Layer(SeparableConvDefinition(rank, filters, kernel_size, options), options.name) {}
 template struct SeparableConv<1>;
 template struct SeparableConv<2>;

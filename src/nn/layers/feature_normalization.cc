@@ -63,6 +63,7 @@ struct NormalizationDefinition : LayerDefinition {
 
   void build(const std::vector<Shape>& inputs) override {
     if (given_mean.is_null() != given_variance.is_null()) refuse("give both mean and variance, or neither");
+    if (given_mean.is_list() != given_variance.is_list()) refuse("give as many means as variances");
     rank = std::ssize(inputs[0]);
     kept_axes = axes_in(axis, rank);
     std::ranges::sort(kept_axes);

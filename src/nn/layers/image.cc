@@ -6,47 +6,12 @@
 #include "nn/layers/numbers.h"
 #include "nn/layers/resize.h"
 #include "nn/layers/spatial.h"
+#include "nn/structure.h"
 #include "octavo/layers/preprocessing.h"
 #include "tensor/trace.h"
 
 namespace octavo {
 namespace {
-
-/// A number or an array of them, which is written back in the form it was read in.
-struct Numbers {
-  Numbers(double number) : written(number), values{static_cast<float>(number)} {}
-  Tensor as(DType dtype) const { return cast(Tensor(values, shape), dtype); }
-
-  Config written;
-  std::vector<float> values;
-  Shape shape;
-};
-
-/// Appends the numbers of nested lists, and returns their shape.
-Shape flatten(const Config& config, std::vector<float>& values) {
-  if (!config.is_list() && !config.is_object()) {
-    values.push_back(static_cast<float>(config.as_double()));
-    return {};
-  }
-  const Config::List& items = config.as_list();
-  if (items.empty()) refuse("the list is empty");
-  Shape shape = flatten(items[0], values);
-  for (std::size_t i = 1; i < items.size(); ++i) {
-    if (flatten(items[i], values) != shape) refuse("the lists in {} differ in length", to_string(config));
-  }
-  shape.insert(shape.begin(), std::ssize(items));
-  return shape;
-}
-
-Config to_config(const Numbers& numbers) { return numbers.written; }
-
-void from_config(const Config& config, Numbers& numbers) {
-  const bool is_array = config["class_name"] == "__numpy__" || config["class_name"] == "__tensor__";
-  std::vector<float> values;
-  numbers.shape = flatten(is_array ? config["config"]["value"] : config, values);
-  numbers.values = std::move(values);
-  numbers.written = config;
-}
 
 struct RescalingDefinition : LayerDefinition {
   explicit RescalingDefinition(double factor = 1, double shift = 0) : scale(factor), offset(shift) {}
@@ -58,17 +23,17 @@ struct RescalingDefinition : LayerDefinition {
   bool passes_mask() const override { return true; }
   Tensors call(const Tensors& inputs, const CallOptions&) override {
     const DType dtype = compute_dtype();
-    return {cast(inputs[0], dtype) * scale.as(dtype) + offset.as(dtype)};
+    return {cast(inputs[0], dtype) * cast(constant_from(scale), dtype) + cast(constant_from(offset), dtype)};
   }
 
-  Numbers scale, offset;
+  Config scale, offset;  // each a number or an array, written back in the form it was read in
 };
 
 RescalingDefinition rescaling_by_channel(const std::vector<double>& scale,
                                          const std::vector<double>& offset) {
   RescalingDefinition definition;
-  from_config(one_or_list(scale), definition.scale);
-  from_config(one_or_list(offset), definition.offset);
+  definition.scale = one_or_list(scale);
+  definition.offset = one_or_list(offset);
   return definition;
 }
 
@@ -96,6 +61,7 @@ struct ResizingDefinition : LayerDefinition, ResizingOptions {
   Tensors call(const Tensors& inputs, const CallOptions&) override {
     const SpatialLayout layout(2, data_format);
     if (inputs[0].rank() != 3) layout.require_fit(inputs[0].shape());  // a single image will do too
+    require_bounded_rows({1, height, width, inputs[0].dim(layout.channel_axis() - 4)});
     return {resize_images(inputs[0], layout.spatial_axes()[0] - 4, height, width, *this)};
   }
 
@@ -105,7 +71,7 @@ struct ResizingDefinition : LayerDefinition, ResizingOptions {
 
 struct CenterCropDefinition : ImageLayer {
   explicit CenterCropDefinition(std::int64_t rows = 0, std::int64_t columns = 0,
-                                const CenterCropOptions& options = {})
+                                const ImageLayerOptions& options = {})
       : height(rows), width(columns) {
     data_format = options.data_format;
   }
@@ -173,7 +139,7 @@ Rescaling::Rescaling(double scale, const RescalingOptions& options)
 Rescaling::Rescaling(const std::vector<double>& scale, const std::vector<double>& offset,
                      const LayerOptions& options)
     : Layer(rescaling_by_channel(scale, offset), options.name) {}
-CenterCrop::CenterCrop(std::int64_t height, std::int64_t width, const CenterCropOptions& options)
+CenterCrop::CenterCrop(std::int64_t height, std::int64_t width, const ImageLayerOptions& options)
     : Layer(CenterCropDefinition(height, width, options), options.name) {}
 Resizing::Resizing(std::int64_t height, std::int64_t width, const ResizingOptions& options)
     : Layer(ResizingDefinition(height, width, options), options.name) {}

@@ -7,6 +7,7 @@
 #include "ir/build.h"
 #include "nn/factories.h"
 #include "nn/layers/numbers.h"
+#include "nn/network.h"
 #include "octavo/ops.h"
 
 namespace octavo {
@@ -28,6 +29,8 @@ struct Merge : LayerDefinition {
   void build(const std::vector<Shape>& inputs) override {
     if (inputs.empty()) refuse("it takes at least one input");
   }
+  /// Keras 2 keeps the steps that every mask keeps, and Keras 3 those that any does.
+  bool intersects_masks() const { return LayerInternals::keras_2_masks(*this); }
 };
 
 struct ElementwiseMerge : Merge {
@@ -40,7 +43,9 @@ struct ElementwiseMerge : Merge {
     for (Tensor& x : aligned) {
       while (x.rank() > 0 && x.rank() < rank) x = expand_dims(x, 1);
       if (is_masked(x)) masks.push_back(mask_of(x));
+      if (intersects_masks()) x = with_mask(x, {});
     }
+    if (intersects_masks() && !masks.empty()) return {with_mask(merge(aligned), folded(masks, logical_and))};
     return {with_mask(merge(aligned), masks.size() == inputs.size() ? folded(masks, logical_or) : Tensor())};
   }
 };
@@ -105,8 +110,8 @@ struct ConcatenateDefinition : Merge {
     if (std::ranges::none_of(inputs, is_masked)) return {joined};
     Tensors masks;
     for (const Tensor& x : inputs) masks.push_back(step_mask(x));
-    return {with_mask(joined,
-                      along == joined.rank() - 1 ? folded(masks, logical_or) : concatenate(masks, along))};
+    if (along < joined.rank() - 1) return {with_mask(joined, concatenate(masks, along))};
+    return {with_mask(joined, intersects_masks() ? folded(masks, logical_and) : folded(masks, logical_or))};
   }
 
   /// Over every axis but the last, even if `x` has no mask.

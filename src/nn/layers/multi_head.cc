@@ -60,7 +60,6 @@ struct HeadsDefinition : LayerDefinition, MultiHeadAttentionOptions {
     field.ignore("flash_attention");
   }
   std::int64_t input_count() const override { return none; }
-  bool passes_mask() const override { return true; }
   CallSignature signature() const override {
     return {{"query", "value", "key"},
             {"query_mask", "value_mask", "key_mask", "attention_mask", "return_attention_scores", "training",
@@ -186,6 +185,7 @@ struct HeadsDefinition : LayerDefinition, MultiHeadAttentionOptions {
             ? attend_with_scores(projected, mask, attended, options.training)
             : Tensors{dot_product_attention(projected[0], projected[1], projected[2], {.mask = mask})};
     results[0] = project(output, use_gate ? results[0] * sigmoid(project(gate, inputs[0])) : results[0]);
+    results[0] = with_mask(results[0], mask_of(inputs[0]));
     if (!options.return_attention_scores) results.resize(1);
     return results;
   }
@@ -207,8 +207,6 @@ struct MultiHeadDefinition : HeadsDefinition {
     field("output_shape", output_shape);
     field("attention_axes", attention_axes);
     HeadsDefinition::describe(field);
-    for (const char* shape : {"query_shape", "key_shape", "value_shape"})
-      field.ignore(shape);  // Keras 2 wrote them
   }
   void build(const std::vector<Shape>& inputs) override {
     require_positive("num_heads", heads);
@@ -237,6 +235,7 @@ struct GroupedQueryDefinition : HeadsDefinition {
       refuse("it takes no value_dim, output_shape or attention_axes");
     for (const Shape& shape : inputs) require_rank(shape, 3, "(batch, steps, features)");
     add_projections(inputs, key_heads, "_");
+    if (inputs[0].back() != inputs[1].back()) refuse("its query and its value must have as many features");
   }
   std::int64_t key_heads;
 };

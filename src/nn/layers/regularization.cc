@@ -138,9 +138,9 @@ ActivityRegularization::ActivityRegularization(const ActivityRegularizationOptio
     : Layer(ActivityRegularizationDefinition(options), options.name) {}
 SpatialDropout1D::SpatialDropout1D(double rate, const LayerOptions& options)
     : Layer(SpatialDropoutDefinition<1>(rate), options.name) {}
-SpatialDropout2D::SpatialDropout2D(double rate, const SpatialDropoutOptions& options)
+SpatialDropout2D::SpatialDropout2D(double rate, const ImageLayerOptions& options)
     : Layer(SpatialDropoutDefinition<2>(rate, options.data_format), options.name) {}
-SpatialDropout3D::SpatialDropout3D(double rate, const SpatialDropoutOptions& options)
+SpatialDropout3D::SpatialDropout3D(double rate, const ImageLayerOptions& options)
     : Layer(SpatialDropoutDefinition<3>(rate, options.data_format), options.name) {}
 GaussianNoise::GaussianNoise(double stddev, const LayerOptions& options)
     : Layer(GaussianNoiseDefinition(stddev), options.name) {}

@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "nn/layers/common.h"
 #include "octavo/ops.h"
 
 namespace octavo {
@@ -96,11 +97,6 @@ Tensor pad_around(const Tensor& x, std::int64_t axis, std::int64_t wanted, doubl
   if (shape[axis] <= 0) return x;
   const Tensor border = full(shape, value);
   return concatenate({border, cast(x, float32), border}, axis);
-}
-
-Tensor round_half_to_even(const Tensor& x) {
-  const Tensor below = floor(x), rest = x - below;
-  return below + where(equal(rest, 0.5), mod(below, 2), floor(2 * rest));
 }
 
 Tensor saturate_cast(const Tensor& x, DType dtype) {

@@ -1,11 +1,20 @@
 #include "nn/layers/wrapped.h"
 
 #include "base/fail.h"
+#include "nn/file_scope.h"
 #include "nn/network.h"
 #include "nn/serialization.h"
 
 namespace octavo {
 namespace {
+
+Layer read_wrapped(const Config& object) {
+  FileScope file;
+  const std::optional<Layer> shared = file.find_shared(object);
+  Layer layer = shared ? *shared : deserialize_layer(object);
+  file.remember(layer);
+  return layer;
+}
 
 struct LayerField {
   std::optional<Layer>& layer;
@@ -15,7 +24,7 @@ Config to_config(const LayerField& field) { return field.layer ? serialize_layer
 
 void from_config(const Config& config, LayerField& field) {
   if (config.is_null()) return;
-  const Layer layer = deserialize_layer(config);
+  const Layer layer = read_wrapped(config);
   if (is_operation(layer) || layer.class_name() == "InputLayer")
     refuse("{} cannot be wrapped", to_string(config));
   field.layer = layer;
@@ -36,7 +45,7 @@ void from_config(const Config& config, LayersField& field) {
   if (config.as_list().size() > most_layers)
     refuse("there are more than {}, which is the limit", most_layers);
   std::vector<Layer> layers;
-  for (const Config& object : config.as_list()) layers.push_back(deserialize_layer(object));
+  for (const Config& object : config.as_list()) layers.push_back(read_wrapped(object));
   field.layers = layers;
 }
 

@@ -39,7 +39,17 @@ std::shared_ptr<MetricDefinition> metric_by_name(const std::string& name) {
 
 /// Keras's function `cosine_similarity` is the loss, whose sign is not that of the metric.
 std::shared_ptr<MetricDefinition> metric_of_function(const std::string& name) {
-  return name == "cosine_similarity" ? mean_of_loss(Loss(name)) : metric_by_name(name);
+  std::shared_ptr<MetricDefinition> metric =
+      name == "cosine_similarity" ? mean_of_loss(Loss(name)) : metric_by_name(name);
+  // Keras has functions only for means, so an `f1_score` or a `precision` is the user's own.
+  if (dynamic_cast<MeanMetricDefinition*>(metric.get()) == nullptr &&
+      !is_supplied(MetricDefinition::family, name)) {
+    refuse(
+        "'{}' is a custom function, whose code is not in the file; a C++ program can supply it with "
+        "register_class",
+        name);
+  }
+  return metric;
 }
 
 bool is_loss_object(const Config& object) {

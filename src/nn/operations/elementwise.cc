@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "nn/layers/activation.h"
+#include "nn/layers/common.h"
 #include "nn/operations/operation.h"
 #include "nn/structure.h"
 #include "octavo/activations.h"
@@ -27,11 +28,6 @@ double real(Call call, std::string_view key) { return call.option(key).as_double
 Tensor is_nan(In x) { return not_equal(x, x); }
 Tensor is_infinite(In x) { return abs(cast(x, float32)) > greatest; }
 Tensor ceiling(In x) { return -floor(-as_float(x)); }
-
-Tensor round_half_to_even(In x) {
-  const Tensor below = floor(x), rest = stop_gradient(x - below);
-  return below + cast(where(equal(rest, 0.5), equal(mod(below, 2), 1), rest > 0.5), below.dtype());
-}
 
 Tensor rounded(Call call) {
   const double scale = std::pow(10.0, static_cast<double>(call.option("decimals").as_int()));

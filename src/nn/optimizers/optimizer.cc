@@ -178,6 +178,12 @@ void OptimizerDefinition::describe_shared(Fields& field) {
 
 Optimizer::Optimizer(const std::string& name) : Handle(make_by_name<OptimizerDefinition>(name)) {}
 
+Optimizer Optimizer::fresh_copy() const {
+  Optimizer copy = deserialize_optimizer(serialize(*this));
+  copy.definition().exclusions_ = definition().exclusions_;
+  return copy;
+}
+
 Variable Optimizer::iterations() const { return definition().state().iterations; }
 bool Optimizer::built() const { return definition().state().built; }
 
@@ -210,7 +216,7 @@ void Optimizer::build(const Variables& variables) const {
     for (const double value : rule.initial_scalars())
       state.scalars.push_back(filled(float32, {}, value, "scalar"));
   }
-  state.built = true;
+  const bool joins_late = std::exchange(state.built, true);
   for (const Variable& variable : variables) {
     OptimizerDefinition::State::Slots& slots = state.slots[&Access::state(variable)];
     if (slots.owner.defined()) continue;
@@ -219,7 +225,12 @@ void Optimizer::build(const Variables& variables) const {
       return filled(layout.dtype, layout.shape, layout.initial_value, variable.name() + "/" + name);
     };
     const SlotLayout alike{variable.shape(), 0, variable.dtype()};
-    if (rule.use_ema) slots.average = make("average", alike);
+    if (rule.use_ema && joins_late) {  // only the optimizer's first update overwrites the averages
+      slots.average = Variable(variable.dtype(), variable.shape(), [variable] { return variable.value(); },
+                               {.name = variable.name() + "/average", .trainable = false});
+    } else if (rule.use_ema) {
+      slots.average = make("average", alike);
+    }
     if (rule.gradient_accumulation_steps) slots.accumulator = make("gradient_accumulator", alike);
     for (const std::vector<std::string>& group : rule.slot_names()) {
       for (const std::string& name : group)

@@ -83,8 +83,17 @@ struct TimeDistributedDefinition : LayerDefinition {
     require_steps(x.shape());
     if (mask.defined() && (mask.rank() < 2 || mask.dim(0) != x.dim(0) || mask.dim(1) != x.dim(1)))
       refuse("the mask must start with (batch, time), but has shape {}", to_string(mask.shape()));
-    return {options.training && mixes_rows(wrapped()) ? step_by_step(x, mask)
-                                                      : all_at_once(x, mask, options.training)};
+    if (LayerInternals::keras_2_masks(*this))
+      return {with_own_mask(all_at_once(x, mask, options.training), mask)};
+    if (options.training && mixes_rows(wrapped())) return {step_by_step(x, mask)};
+    return {with_mask(all_at_once(x, mask, options.training), {})};
+  }
+
+  /// Keras 2 hands on the wrapped layer's mask, or else masks the steps of which everything was masked.
+  static Tensor with_own_mask(const Tensor& y, const Tensor& input_mask) {
+    if (mask_of(y).defined() || !input_mask.defined()) return y;
+    const Tensor by_step = reshape(input_mask, {y.dim(0), y.dim(1), none});
+    return with_mask(y, max(cast(by_step, int32), {2}) > 0);
   }
 
   Tensor apply(const Tensor& x, const Tensor& mask, bool training) const {
@@ -101,7 +110,10 @@ struct TimeDistributedDefinition : LayerDefinition {
     const StepsAsRows folded(x.dim(0), x.dim(1));
     const Tensor y = apply(fold_time(x), fold_time(mask), training);
     if (y.rank() == 0) refuse("the wrapped layer must keep the batch axis");
-    return with_mask(reshape(y, ir::joined(ir::part(x.shape(), 0, 2), ir::part(y.shape(), 1))), {});
+    const auto unfold = [&](const Tensor& rows) {
+      return reshape(rows, ir::joined(ir::part(x.shape(), 0, 2), ir::part(rows.shape(), 1)));
+    };
+    return with_mask(unfold(y), mask_of(y).defined() ? unfold(mask_of(y)) : Tensor());
   }
 
   /// Keras normalizes each step by its own statistics, and moves the averages after each.
