@@ -59,6 +59,18 @@ TEST(Saving, ALayerSharedByNestedModelsStaysOneLayer) {
   EXPECT_TRUE(close(loaded.predict(x), model.predict(x)));
 }
 
+TEST(Saving, ALayerSharedByWrappersStaysOneLayer) {
+  const Dense dense(2, {.activation = "tanh"});
+  const GRUCell cell(2);
+  const Sequential model{Input({3, 2}), TimeDistributed(dense), TimeDistributed(dense),
+                         RNN(cell, {.return_sequences = true}), RNN(cell)};
+  const ScratchFolder folder;
+  model.save(folder / "m.keras");
+  const Model loaded = load_model(folder / "m.keras");
+  EXPECT_EQ(loaded.get_weights().size(), 5);
+  EXPECT_TRUE(close(loaded.get_weights(), model.get_weights(), 0));
+}
+
 TEST(Saving, GroupsTheInitialStatesOfStackedCellsAsKerasTakesThem) {
   const Input steps({4, 2}), start({3});
   const RNN stack(std::vector<Layer>{GRUCell(3), LSTMCell(3)});
