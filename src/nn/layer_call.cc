@@ -1,7 +1,6 @@
 #include "nn/layer_call.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "base/fail.h"
@@ -199,9 +198,7 @@ Tensors detail::LayerCall::run(const Tensors& values, bool training) const {
 }
 
 bool detail::LayerCall::erases_masks() const {
-  const auto is_named = [&](const char* key) { return !arguments["kwargs"][key].is_null(); };
-  return layer.class_name() == "MultiHeadAttention" &&
-         std::ranges::any_of(std::array{"query_mask", "value_mask", "key_mask"}, is_named);
+  return layer.class_name() == "MultiHeadAttention" && !LayerInternals::keras_2_masks(layer.definition());
 }
 
 Symbols wire_call(const Layer& layer, const Config& arguments, const Symbols& symbols,

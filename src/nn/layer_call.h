@@ -14,7 +14,7 @@ struct LayerCall {
   /// `values` are those of `inputs`.
   Tensors run(const Tensors& values, bool training) const;
   /// In Keras 3, MultiHeadAttention takes the masks off its caller's tensors. Later layers then see only the
-  /// masks that their calls name. A file from Keras 3 names them, this call's included; other models do not.
+  /// masks that their calls name.
   bool erases_masks() const;
 
   Layer layer;

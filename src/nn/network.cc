@@ -26,6 +26,8 @@ struct Walk {
   /// weights file in that order.
   void sort_layers() {
     for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
+      met.try_emplace(*call, met.size());
+      for (const Symbol& input : (*call)->inputs) met.try_emplace(&input.call(), met.size());
       int& of_layer = depth[&(*call)->layer.definition()];
       depth[*call] = of_layer = std::max(of_layer, depth[*call]);
       for (const Symbol& input : (*call)->inputs)
@@ -35,11 +37,11 @@ struct Walk {
                              [&](const Layer& layer) { return depth[&layer.definition()]; });
   }
 
-  /// Keras runs the calls by their depth, and those of one depth in the order in which it lists them.
+  /// Keras runs the calls by their depth, and those of one depth in the order in which it met them.
   std::set<std::pair<const LayerCall*, std::size_t>> unmasked_inputs() {
     std::vector<const LayerCall*> in_keras_order = calls;
-    std::ranges::stable_sort(in_keras_order, std::greater{},
-                             [&](const LayerCall* call) { return depth[call]; });
+    std::ranges::sort(in_keras_order, {},
+                      [&](const LayerCall* call) { return std::pair(-depth[call], met[call]); });
     std::set<std::pair<const LayerCall*, std::size_t>> erased, unmasked;
     for (const LayerCall* call : in_keras_order) {
       for (std::size_t i = 0; i < call->inputs.size(); ++i) {
@@ -52,6 +54,7 @@ struct Walk {
   }
 
   std::map<const void*, int> depth;  // of calls and of layers
+  std::map<const LayerCall*, std::size_t> met;
   std::set<const void*> seen, known_layers;
   std::vector<const LayerCall*> calls;
   std::vector<Layer> layers;

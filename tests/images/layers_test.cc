@@ -90,7 +90,8 @@ TEST(ImageLayers, RefuseBadOptionsByName) {
   EXPECT_TRUE(refuses([&] { with_option(Resizing(2, 2), "data_format", "nhwc")(image); }, "not 'nhwc'"));
   EXPECT_TRUE(refuses([&] { with_option(Rescaling(1), "scale", "half"); }, "scale: expected a number"));
   const Config ragged = Config::List{1, Config::List{2, 3}};
-  EXPECT_TRUE(refuses([&] { with_option(Rescaling(1), "offset", ragged); }, "differ in length"));
+  EXPECT_TRUE(
+      refuses([&] { with_option(Rescaling(1), "offset", ragged); }, "offset: expected a number, not [2, 3]"));
 }
 
 }  // namespace

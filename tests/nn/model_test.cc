@@ -62,13 +62,12 @@ TEST(Config, RoundTripsAndRefusesEveryUnsupportedOptionAtOnce) {
   EXPECT_EQ(serialize(deserialize_layer(object)), object);
 
   Config options = object["config"];
-  options.set("data_format", "channels_first");
-  options.set("kernel_regularizer", Config::Object{{"class_name", "L2"}});
+  options.set("lora_rank", 2);
+  options.set("quantization_config", "int8");
   options.set("an_option_of_a_later_keras", Config());
   object.set("config", options);
   EXPECT_TRUE(refuses([&] { deserialize_layer(object); },
-                      "data_format 'channels_first' is not supported, only 'channels_last'; "
-                      "kernel_regularizer 'L2' is not supported"));
+                      "lora_rank 2 is not supported; quantization_config 'int8' is not supported"));
 }
 
 TEST(MixedPrecision, ComputesInBfloat16AndKeepsFloat32Weights) {

@@ -36,8 +36,10 @@ TEST(Activations, HaveKerassValuesAndGradientsAtTheKinksToo) {
 
 TEST(Activations, MayBeSpelledAsLayers) {
   const Sequential model{Input({3}), Activation("ReLU(max_value=2, negative_slope=0.5)"),
-                         Activation("keras2_hard_sigmoid")};
-  EXPECT_TRUE(close(reloaded(model).predict(floats({-9, -1, 3}, {1, 3})), floats({0, 0.4, 0.9}, {1, 3})));
+                         Activation("LeakyReLU(negative_slope=0.2)")};
+  EXPECT_TRUE(close(reloaded(model).predict(floats({-9, -1, 3}, {1, 3})), floats({-0.9, -0.1, 2}, {1, 3})));
+  EXPECT_TRUE(
+      close(Activation("keras2_hard_sigmoid")(floats({-4.5, -0.5, 2}, {3})), floats({0, 0.4, 0.9}, {3})));
   const auto wired = [](const char* name) { return [name] { Activation{name}(Input({3})); }; };
   EXPECT_TRUE(refuses(wired("PReLU()"), "'PReLU' is not among the layers that can serve"));
   EXPECT_TRUE(refuses(wired("ELU(2)"), "NAME=NUMBER"));

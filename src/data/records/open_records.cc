@@ -98,7 +98,8 @@ std::shared_ptr<const RecordSource> open_records(const std::string& path, const 
                                                  const SourceUse& use) {
   if (options.record_bytes != 0)
     return fixed_length_source(is_folder(path) ? files_under(path) : match_files({path}), options);
-  if (is_builtin_dataset(path)) return nullptr;
+  // A server that ignores ranges would send the whole archive for each look at its start.
+  if (is_builtin_dataset(path) || (is_remote(path) && extension_of(path) == ".npz")) return nullptr;
   const bool in_folder = is_folder(path);
   auto [kind, files] = in_folder ? commonest_kind(path) : std::pair(SourceKind::arrays, match_files({path}));
   if (!in_folder) kind = kind_of_file(files[0], use);

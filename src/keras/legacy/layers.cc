@@ -169,7 +169,7 @@ Config upgrade_layer(const Config& object, const Version& version) {
     if (!object[key].is_null()) upgraded.set(key, object[key]);
   }
   if (is_any_of(name, {"Add", "Subtract", "Multiply", "Average", "Maximum", "Minimum", "Concatenate",
-                       "TimeDistributed"}))
+                       "TimeDistributed", "MultiHeadAttention"}))
     upgraded.set(keras_2_masks_key, true);
   return upgraded;
 }

@@ -19,6 +19,9 @@ struct RescalingDefinition : LayerDefinition {
   void describe(Fields& field) override {
     field("scale", scale);
     field("offset", offset);
+    if (!field.is_reading()) return;
+    concerning("scale", [&] { constant_from(scale); });
+    concerning("offset", [&] { constant_from(offset); });
   }
   bool passes_mask() const override { return true; }
   Tensors call(const Tensors& inputs, const CallOptions&) override {

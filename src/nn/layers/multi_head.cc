@@ -8,6 +8,7 @@
 #include "nn/factories.h"
 #include "nn/layers/common.h"
 #include "nn/layers/projection.h"
+#include "nn/network.h"
 #include "octavo/attention.h"
 #include "octavo/einsum.h"
 #include "octavo/layers/attention.h"
@@ -246,7 +247,10 @@ Factories multi_head_layer_classes() { return factories<MultiHeadDefinition, Gro
 
 MultiHeadAttention::MultiHeadAttention(std::int64_t num_heads, std::int64_t key_dim,
                                        const MultiHeadAttentionOptions& options)
-    : Layer(MultiHeadDefinition(num_heads, key_dim, options), options.name) {}
+    : Layer(MultiHeadDefinition(num_heads, key_dim, options), options.name) {
+  // Calls that are wired in C++ name no masks, so with Keras 3's rule every later layer would lose them.
+  LayerInternals::use_keras_2_masks(definition());
+}
 GroupQueryAttention::GroupQueryAttention(std::int64_t head_dim, std::int64_t num_query_heads,
                                          std::int64_t num_key_value_heads,
                                          const MultiHeadAttentionOptions& options)
