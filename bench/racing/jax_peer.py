@@ -49,8 +49,8 @@ def initial_weights(layer: Layer, random: np.random.Generator) -> list[np.ndarra
             return [uniform(0.05, config["input_dim"], config["output_dim"])]
         case "LSTM" | "Bidirectional":
             units = recurrent_config(layer)["units"]
-            bias = [np.array([0, 1, 0, 0], np.float32).repeat(units)]
-            cell = [glorot(width, 4 * units), glorot(units, 4 * units), *bias]
+            cell = [glorot(width, 4 * units), glorot(units, 4 * units), zeros(4 * units)]
+            cell[2][units : 2 * units] = 1
             return cell if layer.kind == "LSTM" else [*cell, *(weight.copy() for weight in cell)]
         case "GRU":
             units = config["units"]

@@ -1,7 +1,6 @@
 #include "tensor/host.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/fail.h"
 #include "engine/cpu/parallel.h"
@@ -62,7 +61,7 @@ bool is_borrowed(const Tensor& tensor) {
 Tensor host_copy(const Tensor& tensor) {
   if (tensor.dtype() == DType::string) return make_string_tensor(tensor.shape(), tensor.strings());
   return make_host_tensor(tensor.dtype(), tensor.shape(),
-                          [&](std::byte* to) { std::memcpy(to, tensor.data(), type_of(tensor).bytes()); });
+                          [&](std::byte* to) { std::copy_n(bytes_of(tensor), type_of(tensor).bytes(), to); });
 }
 
 Tensor host_reshape(const Tensor& tensor, const Shape& shape) {
@@ -90,7 +89,7 @@ Tensor host_take(const Tensor& tensor, std::span<const std::int32_t> rows) {
         cpu::parallel_ranges(cpu::thread_count(), std::ssize(rows), rows_per_piece,
                              [&](auto begin, auto end) {
                                for (std::int64_t i = begin; i < end; ++i)
-                                 std::memcpy(to + i * size, from + rows[i] * size, size);
+                                 std::copy_n(from + rows[i] * size, size, to + i * size);
                              });
       }));
 }
@@ -108,7 +107,7 @@ Tensor host_concatenate(const Tensors& parts) {
       make_host_tensor(parts.at(0).dtype(), with_rows(parts[0].shape(), rows), [&](std::byte* to) {
         for (const Tensor& part : parts) {
           const Tensor host = part.to(Device());
-          std::memcpy(to, host.data(), type_of(host).bytes());
+          std::copy_n(bytes_of(host), type_of(host).bytes(), to);
           to += type_of(host).bytes();
         }
       }));

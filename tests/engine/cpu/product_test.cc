@@ -58,11 +58,12 @@ struct Case {
     const Product& p = product;
     const std::int64_t column = at % p.columns, row = at / p.columns % p.rows,
                        index = at / p.columns / p.rows;
-    const float* left = a.data() + index * p.rows * p.depth + row * (p.transpose_a ? 1 : p.depth);
-    const float* right = b.data() + index * p.depth * p.columns + column * (p.transpose_b ? p.depth : 1);
+    const std::int64_t left = index * p.rows * p.depth + row * (p.transpose_a ? 1 : p.depth);
+    const std::int64_t right = index * p.depth * p.columns + column * (p.transpose_b ? p.depth : 1);
     const std::int64_t left_step = p.transpose_a ? p.rows : 1, right_step = p.transpose_b ? 1 : p.columns;
     double sum = p.has_bias ? bias[column] : 0;
-    for (std::int64_t k = 0; k < p.depth; ++k) sum += double{left[k * left_step]} * right[k * right_step];
+    for (std::int64_t k = 0; k < p.depth; ++k)
+      sum += double{a[left + k * left_step]} * b[right + k * right_step];
     return (p.relu && sum < 0) || (p.has_gate && gate[at] <= 0) ? 0 : sum;
   }
 
