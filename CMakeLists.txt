@@ -12,7 +12,7 @@ include(cmake/dependencies.cmake)
 include(cmake/pjrt.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cc)
-list(FILTER library_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+list(FILTER library_sources EXCLUDE REGEX "/src/(cli|engine/remote|base/processes)/[^/]*$")
 
 # What code that includes headers from src/ needs: the library itself, its tests and its benchmarks.
 add_library(octavo_internals INTERFACE)
@@ -25,6 +25,7 @@ target_link_libraries(octavo_internals INTERFACE ${octavo_dependencies})
 
 add_library(octavo ${library_sources})
 add_library(octavo::octavo ALIAS octavo)
+include(cmake/components.cmake)
 target_compile_features(octavo PUBLIC cxx_std_20)
 target_include_directories(octavo PUBLIC include)
 target_link_libraries(octavo PRIVATE octavo_internals)

@@ -5,6 +5,8 @@ add_executable(input_pipeline EXCLUDE_FROM_ALL input_pipeline.cc)
 target_link_libraries(input_pipeline PRIVATE octavo::octavo)
 add_executable(save_model EXCLUDE_FROM_ALL save_model.cc)
 target_link_libraries(save_model PRIVATE octavo::octavo)
+add_executable(sharded_table EXCLUDE_FROM_ALL sharded_table.cc)
+target_link_libraries(sharded_table PRIVATE octavo::octavo)
 
 # What race.py runs.
 add_custom_target(race_programs DEPENDS octavo_command imdb_lstm mnist_mlp fashion_cnn mnist_cnn save_model latency)
@@ -22,4 +24,4 @@ target_link_libraries(kernel_bench PRIVATE octavo octavo_internals benchmark::be
 add_executable(model_bench EXCLUDE_FROM_ALL models.cc)
 target_link_libraries(model_bench PRIVATE example_support benchmark::benchmark_main)
 
-add_custom_target(benchmarks DEPENDS kernel_bench model_bench latency)
+add_custom_target(benchmarks DEPENDS kernel_bench model_bench latency sharded_table)

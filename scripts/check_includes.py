@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PARTS = ["base", "ir", "engine", "tensor", "data", "distribute", "nn", "keras", "train", "cli"]
-ENGINES = ["engine/cpu/", "engine/xla/"]
+ENGINES = ["engine/cpu/", "engine/xla/", "engine/remote/"]
 INCLUDE = re.compile(r'^#include ([<"])(.+?)[>"]', re.MULTILINE)
 
 

@@ -12,6 +12,17 @@ add_library(test_environment OBJECT environment.cc)
 
 # One program per folder: tests/engine/cpu becomes engine_cpu_test.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cc)
+if(NOT OCTAVO_WITH_GRPC)
+  list(FILTER test_sources EXCLUDE REGEX "^workers/|^cli/worker_test")
+endif()
+if(NOT OCTAVO_WITH_MPI)
+  list(FILTER test_sources EXCLUDE REGEX "^processes/|^cli/processes_test")
+endif()
+# More processes than cores, in a container, and over shared memory and the loopback alone.
+set(mpirun ${MPIEXEC_EXECUTABLE} --oversubscribe --allow-run-as-root --mca pml ob1 --mca btl self,vader
+  --mca btl_vader_single_copy_mechanism none --mca oob_tcp_if_include lo)
+set(processes_test_launcher ${mpirun} -n 3)
+
 foreach(source IN LISTS test_sources)
   get_filename_component(folder ${source} DIRECTORY)
   string(REPLACE "/" "_" target ${folder}_test)
@@ -21,7 +32,7 @@ foreach(source IN LISTS test_sources)
     if(OCTAVO_SANITIZE)
       target_precompile_headers(${target} PRIVATE <gtest/gtest.h> <filesystem> <functional> <map> <random>)
     endif()
-    add_test(NAME ${target} COMMAND ${target} --gtest_brief=1)
+    add_test(NAME ${target} COMMAND ${${target}_launcher} $<TARGET_FILE:${target}> --gtest_brief=1)
   endif()
   target_sources(${target} PRIVATE ${source})
 endforeach()
@@ -33,4 +44,5 @@ endif()
 target_sources(remote_test PRIVATE remote/server.cc)
 
 add_dependencies(cli_test octavo_command)
-target_compile_definitions(cli_test PRIVATE OCTAVO_COMMAND="$<TARGET_FILE:octavo_command>")
+list(JOIN mpirun " " mpirun_line)
+target_compile_definitions(cli_test PRIVATE OCTAVO_COMMAND="$<TARGET_FILE:octavo_command>" "OCTAVO_MPIRUN=\"${mpirun_line}\"")

@@ -16,3 +16,4 @@
 #include "octavo/layers/recurrent.h"
 #include "octavo/layers/regularization.h"
 #include "octavo/layers/reshaping.h"
+#include "octavo/layers/sharded_embedding.h"

@@ -7,7 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "octavo/callback.h"
 #include "octavo/dataset.h"
+#include "octavo/error.h"
 #include "octavo/layer.h"
 #include "octavo/losses.h"
 #include "octavo/metrics.h"
@@ -71,6 +73,13 @@ struct FitOptions {
   std::map<std::int64_t, double> class_weight{};
   /// Counts the classes in one pass, and weighs them so that each has the same total.
   bool balance_classes = false;
+  std::vector<Callback> callbacks{};
+  /// The run is saved there as it goes, when it ends, and on SIGTERM or Ctrl-C. If the folder already holds a
+  /// checkpoint of the same run, `fit` goes on from it.
+  std::filesystem::path checkpoint_dir{};
+  std::int64_t checkpoint_every = 0;  ///< in steps, besides by time
+  double checkpoint_seconds = 300;
+  bool terminate_on_nan = true;  ///< see Diverged
 };
 
 struct EvaluateOptions {
@@ -85,12 +94,16 @@ struct PredictOptions {
   int verbose = 0;
 };
 
-/// By Keras's names: "loss", "accuracy", "val_loss" and so on.
-using Logs = std::map<std::string, double>;
+/// What `fit` throws once the loss or a weight is not finite. The message names the step.
+class Diverged : public Error {
+ public:
+  using Error::Error;
+};
 
-struct History {
-  std::map<std::string, std::vector<double>> history;  ///< one value per epoch
-  std::vector<double> seconds;                         ///< each epoch's wall time, validation included
+/// What `fit` throws when a signal has stopped it, and its checkpoint is saved.
+class Interrupted : public Error {
+ public:
+  using Error::Error;
 };
 
 struct ModelOptions {
@@ -144,6 +157,7 @@ class Model : public Layer {
   void update_metrics(const Data& batch, const OneOrMore<Tensor>& y_pred) const;
 
   /// A `.keras` file, with the optimizer's state. It is written beside its target and renamed.
+  /// Of several processes, all call this and the chief writes.
   void save(const std::filesystem::path& path) const;
   /// A `.weights.h5` file.
   void save_weights(const std::filesystem::path& path) const;

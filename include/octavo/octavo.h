@@ -5,6 +5,7 @@
 #include "octavo/activations.h"
 #include "octavo/arrays.h"
 #include "octavo/attention.h"
+#include "octavo/callbacks.h"
 #include "octavo/cluster.h"
 #include "octavo/csv.h"
 #include "octavo/data_files.h"
@@ -31,3 +32,4 @@
 #include "octavo/text.h"
 #include "octavo/tfrecord.h"
 #include "octavo/window_ops.h"
+#include "octavo/worker.h"

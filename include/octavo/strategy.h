@@ -15,7 +15,7 @@ namespace detail {
 class Feed;
 }
 
-/// One tensor for each replica.
+/// One tensor for each of this process's replicas.
 struct PerReplica {
   Tensors values;
 };
@@ -64,7 +64,7 @@ struct InputContext {
 enum class Reduction : std::uint8_t { sum, mean };
 
 struct ConnectOptions {
-  int replicas = 0;  ///< by default, every core of an accelerator, or one on a CPU
+  int replicas = 0;  ///< in each process; by default, every core of an accelerator, or one on a CPU
 };
 
 class StrategyScope;
@@ -75,7 +75,8 @@ class Strategy {
   /// One replica on the built-in engine.
   Strategy() = default;
   explicit Strategy(std::vector<Device> devices);
-  /// `device` is as for `list_logical_devices`.
+  /// `device` is as for `resolve_cluster`. Under an MPI launcher the strategy spans all its processes, which
+  /// get the first one's seed and must then make the same calls on it, in the same order.
   static Strategy connect(const std::string& device = "auto", const ConnectOptions& options = {});
   /// That of the innermost scope on this thread, or else the default one.
   static Strategy current();
@@ -84,8 +85,13 @@ class Strategy {
   /// function that is called directly runs on its first device.
   StrategyScope scope() const;
 
-  int num_replicas_in_sync() const { return static_cast<int>(devices_.size()); }
+  int num_replicas_in_sync() const { return static_cast<int>(devices_.size()) * processes_; }
+  /// This process's.
   const std::vector<Device>& devices() const { return devices_; }
+  int num_processes() const { return processes_; }
+  int process_index() const { return process_; }
+  /// Whether this is the process that writes files and logs.
+  bool is_chief() const { return process_ == 0; }
 
   /// Runs `step` on every replica. An argument is a Tensor, which all replicas get, or a PerReplica. The
   /// result is void, a PerReplica or a list of them, as the step returns void, a tensor or a list.
@@ -137,6 +143,7 @@ class Strategy {
                         const detail::StepArguments& others) const;
 
   std::vector<Device> devices_{Device()};
+  int process_ = 0, processes_ = 1;
 };
 
 class [[nodiscard]] StrategyScope {

@@ -65,6 +65,17 @@ TemporaryFile::TemporaryFile(const fs::path& neighbor, fs::perms permissions) {
 
 TemporaryFile::~TemporaryFile() { unlink(path_.c_str()); }
 
+bool is_temporary_file(const fs::path& path) {
+  const std::string name = path.filename();
+  return name.starts_with(".octavo-") && name.find(".partial") != std::string::npos;
+}
+
+void create_folder(const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) refuse("cannot make the folder '{}': {}", path.string(), error.message());
+}
+
 void require_writable(const fs::path& target) { const TemporaryFile trial(destination_of(target)); }
 
 void require_distinct(const fs::path& target, const std::vector<fs::path>& others) {

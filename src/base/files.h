@@ -29,6 +29,12 @@ class TemporaryFile {
   std::filesystem::path path_;
 };
 
+/// Whether it has the name of such a file, or of one that a library has made beside it.
+bool is_temporary_file(const std::filesystem::path& path);
+
+/// With its parents, unless it exists.
+void create_folder(const std::filesystem::path& path);
+
 /// Refuses a target that `replace_file` could not make, so that a long run can find out before it starts.
 void require_writable(const std::filesystem::path& target);
 /// Refuses a target that is one of the run's other files.

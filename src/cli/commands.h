@@ -3,7 +3,9 @@
 // One struct for each command: its flags, and `run`.
 
 #include "cli/options.h"
+#include "cli/watching.h"
 #include "octavo/fine_tuning.h"
+#include "octavo/worker.h"
 
 namespace octavo::cli {
 
@@ -12,6 +14,7 @@ struct TrainCommand {
   DataFlags data, validation;
   RunFlags execution;
   ScoreFlags scores;
+  WatchFlags watching;
   FitOptions fit;
   std::string out, history, optimizer;
   std::vector<std::string> class_weights;
@@ -77,6 +80,14 @@ struct InspectCommand {
 struct ConvertDataCommand {
   std::string path, out;
   ConvertOptions options;
+
+  void run() const;
+};
+
+struct WorkerCommand {
+  WorkerOptions options;
+  std::string token_file;
+  int threads = 0;
 
   void run() const;
 };

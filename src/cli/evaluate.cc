@@ -19,6 +19,7 @@ void EvaluateCommand::run() const {
   execution.profiled(
       evaluated, [&] { logs = concerning(data.path, [&] { return evaluated.evaluate(rows, options); }); });
 
+  if (!evaluated.strategy().is_chief()) return;
   if (json) {
     std::cout << to_json(logs_config(logs)) << '\n';
   } else {

@@ -132,7 +132,9 @@ void add_flags(CLI::App& app, RunFlags& flags) {
   app.add_option("--matmul-precision", flags.matmul_precision,
                  "For float32 products on TPU and GPU (default: fast)")
       ->check(CLI::IsMember({"fast", "high", "highest"}));
-  app.add_option("--device", flags.device, "auto (the default), cpu, xla-cpu, gpu or tpu")->type_name("KIND");
+  app.add_option("--device", flags.device,
+                 "auto (the default), cpu, xla-cpu, gpu, tpu, or a worker's grpc://HOST:PORT")
+      ->type_name("KIND");
   add_count(app, "--replicas", flags.replicas, "Cores that share each batch (default: all, or 1 on a CPU)");
   add_count(app, "--threads", flags.threads, "Threads of the built-in engine (default: one per core)");
   add_count(app, "--steps-per-execution", flags.steps_per_execution, "Steps per launch (default: automatic)");
@@ -180,6 +182,59 @@ void add_freezing(CLI::App& app, std::vector<TrainableRule>& rules) {
   }
 }
 
+template <class Integer>
+CLI::Option* add_epochs(CLI::App& app, const std::string& name, Integer& count, const std::string& help) {
+  return app.add_option(name, count, help)->type_name("EPOCHS")->check(number("0 or more", [](double value) {
+    return value >= 0;
+  }));
+}
+
+void add_flags(CLI::App& command, WatchFlags& flags) {
+  CLI::App& app = *command.add_option_group("Watching");
+  app.add_option("--monitor", flags.monitor, "What counts as improving (default: val_loss, or else loss)")
+      ->type_name("NAME");
+  app.add_option("--monitor-mode", flags.mode, "Whether it should fall or rise (default: by its name)")
+      ->check(CLI::IsMember({"auto", "min", "max"}));
+  app.add_option("--min-delta", flags.min_delta, "The least change that is an improvement")->type_name("X");
+  CLI::Option* stopping =
+      add_epochs(app, "--early-stopping", flags.early_stopping, "Stop after so many without improvement");
+  app.add_flag("--restore-best-weights", flags.restore_best_weights, "End with the best epoch's weights")
+      ->needs(stopping);
+  CLI::Option* reducing = add_epochs(app, "--reduce-lr", flags.reduce_lr,
+                                     "Lower the learning rate after so many without improvement");
+  app.add_option("--reduce-lr-factor", flags.plateau.factor, "What it is multiplied by (default: 0.1)")
+      ->type_name("X")
+      ->needs(reducing);
+  add_epochs(app, "--reduce-lr-cooldown", flags.plateau.cooldown, "Not counted after a reduction")
+      ->needs(reducing);
+  app.add_option("--min-lr", flags.plateau.min_lr, "The rate is not lowered below this")
+      ->type_name("RATE")
+      ->needs(reducing);
+  add_names(app, "--lr-schedule", "Rates from these epochs on: such as 1=0.01,10=0.001",
+            [&flags](const auto& items) { flags.lr_schedule = items; });
+  add_file(app, "--save-best", flags.save_best, "Save the model whenever it has improved");
+  add_file(app, "--save-each", flags.save_each,
+           "Save it after each epoch, such as '{epoch:02d}-{loss:.2f}.keras'");
+  add_file(app, "--csv-log", flags.csv_log, "Write a line of logs for each epoch");
+  app.add_option("--tensorboard", flags.tensorboard, "Write TensorBoard's event files")->type_name("DIR");
+  add_file(app, "--report", flags.report, "Write an HTML page with curves and a confusion matrix");
+  app.add_option("--on-epoch-end", flags.on_epoch_end,
+                 "Run this, with $OCTAVO_EPOCH and $OCTAVO_LOGS; status 3 ends training")
+      ->type_name("COMMAND");
+}
+
+void add_resuming(CLI::App& command, FitOptions& fit) {
+  CLI::App& app = *command.add_option_group("Resuming");
+  CLI::Option* folder = app.add_option("--checkpoint-dir", fit.checkpoint_dir,
+                                       "Save the run here as it goes, and resume it from here")
+                            ->type_name("DIR");
+  add_count(app, "--checkpoint-every", fit.checkpoint_every, "Save after so many steps too")->needs(folder);
+  app.add_option("--checkpoint-seconds", fit.checkpoint_seconds, "The time between saves (default: 300)")
+      ->type_name("S")
+      ->check(number("positive", [](double value) { return value > 0; }))
+      ->needs(folder);
+}
+
 void add_flags(CLI::App& app, TrainCommand& train) {
   add_flags(app, train.model);
   add_flags(app, train.data);
@@ -205,6 +260,8 @@ void add_flags(CLI::App& app, TrainCommand& train) {
             [&train](const auto& items) { train.class_weights = items; });
   add_flags(app, train.scores);
   add_running(app, train.execution);
+  add_flags(app, train.watching);
+  add_resuming(app, train.fit);
 }
 
 void add_flags(CLI::App& app, EvaluateCommand& evaluate) {
@@ -266,6 +323,26 @@ void add_flags(CLI::App& app, ConvertCommand& convert) {
   add_file(app, "--out", convert.out, "The .keras file to write")->required();
 }
 
+void add_flags(CLI::App& app, WorkerCommand& worker) {
+  WorkerOptions& options = worker.options;
+  app.add_option("--listen", options.address,
+                 "Any other host than the default, 127.0.0.1:8470, needs TLS and a token")
+      ->type_name("HOST:PORT");
+  app.add_option("--device", options.device, "auto (the default), cpu, xla-cpu, gpu or tpu")
+      ->type_name("KIND");
+  add_count(app, "--replicas", options.replicas, "Cores to serve (default: all, or 1 on a CPU)");
+  add_count(app, "--threads", worker.threads, "Threads of the built-in engine (default: one per core)");
+  app.add_option("--tls-cert", options.tls_certificate, "The certificate chain, as PEM")->type_name("FILE");
+  app.add_option("--tls-key", options.tls_key, "Its private key, as PEM")->type_name("FILE");
+  add_file(app, "--token-file", worker.token_file,
+           "What clients must present (default: $OCTAVO_WORKER_TOKEN)");
+  app.add_option("--client-memory", options.client_memory_bytes,
+                 "For each client, such as 8GB (default: all there is)")
+      ->type_name("SIZE")
+      ->transform(CLI::AsSizeValue(false).description(""));
+  add_count(app, "--max-clients", options.max_clients, "Clients at one time (default: 8)");
+}
+
 void add_flags(CLI::App& app, SummaryCommand& summary) { add_flags(app, summary.model); }
 void add_flags(CLI::App& /*app*/, DevicesCommand& /*devices*/) {}
 
@@ -290,6 +367,7 @@ int run(int argc, char** argv) {
   add_command<InspectCommand>(data, "inspect", "Print the fields, shapes and count of any data");
   add_command<ConvertDataCommand>(data, "convert", "Write any data as TFRecord shards");
   add_command<DevicesCommand>(app, "devices", "List the devices found, and how to get the others");
+  add_command<WorkerCommand>(app, "worker", "Serve this machine's devices to other machines, over gRPC");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -1,5 +1,7 @@
 #include "cli/options.h"
 
+#include <charconv>
+
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/notice.h"
@@ -16,7 +18,22 @@ Score parse_score(const std::string& text) {
                                      : Score(text.substr(equals + 1)).on_output(text.substr(0, equals));
 }
 
+template <class Number>
+bool parse_number(std::string_view text, Number& number) {
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end();
+}
+
 }  // namespace
+
+std::optional<std::pair<std::int64_t, double>> parse_numbered(std::string_view item) {
+  const std::size_t equals = item.find('=');
+  std::pair<std::int64_t, double> entry;
+  if (equals == std::string::npos || !parse_number(item.substr(0, equals), entry.first) ||
+      !parse_number(item.substr(equals + 1), entry.second))
+    return std::nullopt;
+  return entry;
+}
 
 Config logs_config(const Logs& logs) {
   Config json = Config::Object{};
@@ -68,7 +85,7 @@ std::int64_t RunFlags::prepare(const Model& model, const StepOptions& step) cons
 }
 
 void RunFlags::profiled(const Model& model, const std::function<void()>& action) const {
-  if (profile.empty()) return action();
+  if (profile.empty() || !model.strategy().is_chief()) return action();
   if (model.strategy().devices()[0] != Device())
     refuse("--profile times the built-in engine; add --device cpu");
   require_writable(profile);

@@ -17,6 +17,9 @@ namespace octavo::cli {
 /// As Keras has them: the items of a vector, such as "f1_score[0]", become one list.
 Config logs_config(const Logs& logs);
 
+/// From "INTEGER=NUMBER".
+std::optional<std::pair<std::int64_t, double>> parse_numbered(std::string_view item);
+
 struct ModelFlags {
   std::string path, weights;
 

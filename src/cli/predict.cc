@@ -12,7 +12,7 @@ namespace octavo::cli {
 void PredictCommand::run() const {
   const StrategyScope scope = execution.connect().scope();
   const Model loaded = model.load_uncompiled();
-  if (!out.empty()) {
+  if (!out.empty() && loaded.strategy().is_chief()) {
     require_array_target(out, loaded.outputs().size());
     require_distinct(out, {data.path});
   }
@@ -25,6 +25,7 @@ void PredictCommand::run() const {
   execution.profiled(loaded, [&] {
     predictions = concerning(data.path, [&] { return loaded.predict_all(rows, options); });
   });
+  if (!loaded.strategy().is_chief()) return;
   if (out.empty()) return write_csv(std::cout, describe_predictions(loaded, predictions, rows));
   save_arrays(out, holds_one_array(out) ? name_predictions(loaded, predictions)
                                         : describe_predictions(loaded, predictions, rows));

@@ -1,11 +1,10 @@
-#include <charconv>
-
 #include "base/fail.h"
 #include "base/files.h"
 #include "cli/commands.h"
 #include "keras/json.h"
 #include "keras/legacy/hard_sigmoid.h"
 #include "keras/model_file.h"
+#include "octavo/cluster.h"
 #include "octavo/data_files.h"
 #include "octavo/random.h"
 
@@ -36,25 +35,16 @@ void scale_learning_rate(const TrainCommand& command, const Optimizer& optimizer
                      .first_step = optimizer.iterations().value().item<std::int32_t>()}));
 }
 
-template <class Number>
-bool parse_number(std::string_view text, Number& number) {
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end();
-}
-
 FitOptions with_class_weights(FitOptions options, const std::vector<std::string>& items) {
   options.balance_classes = items == std::vector<std::string>{"balanced"};
   if (options.balance_classes) return options;
   for (const std::string_view item : items) {
-    const std::size_t equals = item.find('=');
-    std::int64_t label = 0;
-    double weight = 0;
-    if (equals == std::string::npos || !parse_number(item.substr(0, equals), label) ||
-        !parse_number(item.substr(equals + 1), weight))
+    const std::optional<std::pair<std::int64_t, double>> entry = parse_numbered(item);
+    if (!entry)
       refuse("--class-weight takes classes' numbers and weights, such as 0=1,1=5, or 'balanced', not '{}'",
              item);
-    if (!options.class_weight.emplace(label, weight).second)
-      refuse("--class-weight names class {} twice", label);
+    if (!options.class_weight.insert(*entry).second)
+      refuse("--class-weight names class {} twice", entry->first);
   }
   return options;
 }
@@ -72,17 +62,42 @@ void write_history(const std::string& path, const History& history) {
   write_file(path, [&](std::ostream& stream) { stream << to_json(json) << '\n'; });
 }
 
+struct SaveResults : CallbackDefinition {
+  explicit SaveResults(const TrainCommand& given) : command(given) {}
+  std::string class_name() const override { return "SaveResults"; }
+  void on_train_end(FitState& fit) override {
+    fit.model.save(command.out);
+    if (!command.history.empty() && fit.model.strategy().is_chief())
+      write_history(command.history, fit.history);
+  }
+
+  const TrainCommand& command;
+};
+
+/// Before any work, so that none is lost to a path that cannot be written.
+void require_targets(const TrainCommand& command) {
+  require_model_target(command.out);
+  const WatchFlags& watching = command.watching;
+  std::vector<std::filesystem::path> used{
+      command.out,          command.model.path,      command.model.weights,     command.data.path,
+      command.data.targets, command.validation.path, command.validation.targets};
+  for (const std::string& target : {command.history, watching.csv_log, watching.report}) {
+    if (!target.empty()) require_writable(target);
+  }
+  for (const std::string& target :
+       {command.history, watching.csv_log, watching.report, watching.save_best, watching.save_each}) {
+    if (target.empty()) continue;
+    require_distinct(target, used);
+    used.emplace_back(target);
+  }
+}
+
 }  // namespace
 
 void TrainCommand::run() const {
-  require_model_target(out);
-  if (!history.empty()) {
-    require_writable(history);
-    require_distinct(history, {out, model.path, model.weights, data.path, data.targets, validation.path,
-                               validation.targets});
-  }
   FitOptions options = with_class_weights(fit, class_weights);
   if (seed) set_random_seed(*seed);
+  if (resolve_cluster(execution.device).process_index == 0) require_targets(*this);
   const StrategyScope scope = execution.connect().scope();
 
   CompileOverrides overrides = scores.overrides(execution);
@@ -98,12 +113,11 @@ void TrainCommand::run() const {
   options.verbose = !execution.quiet;
   options.validation_data = load_validation(*this, trained, rows.files != nullptr);
   const std::string subject = validation.path.empty() ? data.path : data.path + " with " + validation.path;
-  History result;
-  execution.profiled(trained,
-                     [&] { result = concerning(subject, [&] { return trained.fit(rows, options); }); });
-
-  trained.save(out);
-  if (!history.empty()) write_history(history, result);
+  options.callbacks = watching.callbacks(!options.validation_data.empty() || options.validation_split > 0);
+  options.callbacks.push_back(SaveResults(*this));
+  // It comes last, so that nothing which goes wrong with it can cost the model.
+  if (!watching.report.empty()) options.callbacks.push_back(HtmlReport(watching.report));
+  execution.profiled(trained, [&] { concerning(subject, [&] { trained.fit(rows, options); }); });
 }
 
 }  // namespace octavo::cli

@@ -9,6 +9,7 @@
 #include "distribute/resolver.h"
 #include "engine/cpu/engine.h"
 #include "engine/cpu/parallel.h"
+#include "engine/remote/remote.h"
 #include "engine/xla/platforms.h"
 #include "tensor/access.h"
 
@@ -29,6 +30,8 @@ std::optional<Platform> platform_named(const std::string& kind) {
 
 engine::Engine& open_kind(const Machine& machine, const std::string& kind, int cpu_devices) {
   if (kind == "cpu") return cpu::engine();
+  if (constexpr std::string_view scheme = "grpc://"; kind.starts_with(scheme))
+    return worker::connect(kind.substr(scheme.size()));
   // XLA's CPU client sizes its thread pool from this.
   if (kind == "xla-cpu") setenv("PJRT_NPROC", std::to_string(cpu::thread_count()).c_str(), /*replace=*/0);
   if (const std::optional<Platform> platform = platform_named(kind)) {
@@ -39,7 +42,11 @@ engine::Engine& open_kind(const Machine& machine, const std::string& kind, int c
   }
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(kind, ignored)) {
-    refuse("unknown device '{}'; use auto, cpu, xla-cpu, gpu, tpu or the path of a PJRT plugin", kind);
+    refuse(
+        "unknown device '{0}'; use auto, cpu, xla-cpu, gpu, tpu, grpc://HOST:PORT or the path of a PJRT "
+        "plugin. If it is the name of a Cloud TPU, run `octavo worker` on that TPU VM, forward its port with "
+        "`gcloud compute tpus tpu-vm ssh {0} -- -N -L 8470:localhost:8470`, and use grpc://localhost:8470",
+        kind);
   }
   return xla::open_engine(kind, xla::platform_of(kind), machine, cpu_devices);
 }
@@ -91,7 +98,7 @@ std::vector<Device> list_logical_devices(const Machine& machine, const std::stri
     refuse("{} {} devices were asked for, but there {} only {}", count, engine.devices()[0].type,
            present == 1 ? "is" : "are", present);
   }
-  if (count == 0) count = engine.runs_on_host() ? 1 : present;
+  if (count == 0) count = engine.runs_on_host() && !engine.is_remote() ? 1 : present;
   std::vector<Device> devices(count);
   for (int i = 0; i < count; ++i) devices[i] = Access::device(engine, i);
   return devices;

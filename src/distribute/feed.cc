@@ -5,9 +5,11 @@
 #include <numeric>
 #include <utility>
 
+#include "base/checksum.h"
 #include "base/fail.h"
 #include "base/notice.h"
 #include "base/numbers.h"
+#include "base/processes.h"
 #include "data/array_batches.h"
 #include "distribute/target.h"
 #include "octavo/ops.h"
@@ -55,28 +57,42 @@ std::int64_t resident_bytes(const Tensors& arrays, std::int64_t device_bytes) {
   return bytes <= device_bytes / 8 ? bytes : 0;  // training and validation data together leave three quarters
 }
 
-std::int64_t Batches::cardinality() const {
-  std::vector<std::int64_t> counts;
-  for (const Dataset& dataset : datasets) counts.push_back(dataset.cardinality());
-  if (std::ranges::count(counts, Dataset::infinite) > 0) return Dataset::infinite;
-  return std::ranges::count(counts, Dataset::unknown) > 0 ? Dataset::unknown : std::ranges::max(counts);
-}
-
-Batches batches_from_function(const std::function<Dataset(const InputContext&)>& make, int replicas) {
-  Batches batches{{}, true};
-  for (int r = 0; r < replicas; ++r) batches.datasets.push_back(make({r, replicas}));
+Batches batches_from_function(const std::function<Dataset(const InputContext&)>& make,
+                              const Replicas& replicas) {
+  Batches batches{{}, Batches::Of::replica};
+  for (int r = 0; r < std::ssize(replicas); ++r)
+    batches.datasets.push_back(make({replicas.first() + r, replicas.total()}));
   return batches;
 }
 
 Feed::Feed(Replicas replicas, Batches batches, bool read_again)
     : replicas_(std::move(replicas)),
-      datasets_(std::move(batches.datasets)),
-      per_replica_(batches.per_replica),
-      read_again_(read_again) {}
+      batches_(std::move(batches)),
+      read_again_(read_again),
+      counts_apart_(replicas_.processes > 1 && batches_.of != Batches::Of::all) {
+  ir::Ints counts;
+  for (const Dataset& dataset : batches_.datasets) counts.push_back(dataset.cardinality());
+  if (counts_apart_) counts = processes::all_gather(counts);
+  cardinality_ =
+      std::ranges::count(counts, Dataset::unknown) > 0 ? Dataset::unknown : std::ranges::max(counts);
+  if (std::ranges::count(counts, Dataset::infinite) > 0) cardinality_ = Dataset::infinite;
+}
+
+void Feed::seek(const Position& position) {
+  restart();
+  passes_ = position.passes;
+  batches_read_ = position.batches;
+  for (std::size_t i = 0; i < batches_.datasets.size(); ++i) {
+    const DatasetStage& stage = batches_.datasets[i].stage();
+    streams_.emplace_back(stage.open(passes_.at(i)))->skip(position.batches);
+    if (stage.passes) *stage.passes = passes_[i] + 1;
+  }
+}
 
 void Feed::restart() {
   upcoming_.reset();
   streams_.clear();
+  passes_.clear();
   batches_read_ = 0;
 }
 
@@ -111,33 +127,74 @@ std::int64_t Feed::capacity_for(const Part& part, std::int64_t rows) {
   return capacities_.emplace_back(std::move(row), rows).second;
 }
 
-std::optional<Feed::Parts> Feed::read() {
-  while (streams_.size() < datasets_.size()) {
-    const DatasetStage& stage = datasets_[streams_.size()].stage();
-    streams_.push_back(stage.open(stage.next_pass()));
+/// `rows` becomes the size of the largest batch, padding included.
+Feed::Parts Feed::read_datasets(std::int64_t& rows) {
+  while (streams_.size() < batches_.datasets.size()) {
+    const DatasetStage& stage = batches_.datasets[streams_.size()].stage();
+    passes_.push_back(static_cast<std::int64_t>(stage.next_pass()));
+    streams_.push_back(stage.open(passes_.back()));
   }
   Parts parts(replicas_.size());
-  std::int64_t rows = 0;
   const auto start = std::chrono::steady_clock::now();
   for (std::size_t i = 0; i < streams_.size(); ++i) {
     const std::optional<Element> element = streams_[i]->next();
     if (!element) continue;
     parts[i] = whole(*element);
+    padding_ = {parts[i].source, {parts[i].rows[0]}, 0, parts[i].lasting};
     rows = std::max({rows, element->batch_size, parts[i].real});
   }
   seconds_reading_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  const auto found = std::ranges::find_if(parts, [](const Part& part) { return part.real > 0; });
-  if (found == parts.end()) return std::nullopt;
-  const Part some = *found;
+  return parts;
+}
+
+/// The most rows per replica that any process wants: 0 once all have ended.
+std::int64_t Feed::agreed_capacity(std::int64_t wanted) {
+  wanted = std::ranges::max(processes::all_gather({wanted}));
+  if (wanted == 0) return 0;
+  if (!padding_.source && batches_.sample_row) padding_ = {element_of(batches_.sample_row()).tensors, {0}};
+  if (!padding_.source)
+    refuse("the datasets of process {} have no batches, but another's have", replicas_.process);
+  std::string row;
+  for (const Tensor& tensor : *padding_.source)
+    row += to_string(tensor.dtype()) + to_string(ir::part(tensor.shape(), 1));
+  const ir::Ints kinds = processes::all_gather({checksum_of(row.data(), std::ssize(row))});
+  if (std::ranges::count(kinds, kinds[0]) < std::ssize(kinds))
+    refuse("the processes' datasets give rows of different shapes or dtypes");
+  return wanted;
+}
+
+std::optional<Feed::Parts> Feed::read() {
+  using Of = Batches::Of;
+  std::int64_t rows = 0;
+  Parts parts = read_datasets(rows);
+  const std::int64_t here = std::ssize(parts);
+  const std::int64_t sharing = batches_.of == Of::all       ? replicas_.total()
+                               : batches_.of == Of::process ? here
+                                                            : 1;
+  const std::int64_t wanted =
+      counts_apart_ ? agreed_capacity(divide_up(rows, sharing)) : divide_up(rows, sharing);
+  if (wanted == 0) return std::nullopt;
   ++batches_read_;
-  capacity_ = capacity_for(some, divide_up(rows, per_replica_ ? 1 : std::ssize(replicas_)));
-  for (std::int64_t r = 0; r < std::ssize(parts); ++r) {
-    if (!per_replica_) {
-      const std::int64_t first = std::min(r * capacity_, some.real),
-                         count = std::min(capacity_, some.real - first);
-      parts[r] = {some.source, ir::part(some.rows, first, count), count, some.lasting};
+  capacity_ = capacity_for(padding_, wanted);
+
+  upcoming_rows_.clear();
+  if (batches_.of == Of::replica) {
+    for (const Part& part : parts) upcoming_rows_.push_back(part.real);
+  } else {
+    const Part batch = std::move(parts[0]);
+    for (std::int64_t r = 0; r < sharing; ++r)
+      upcoming_rows_.push_back(std::clamp<std::int64_t>(batch.real - r * capacity_, 0, capacity_));
+    for (std::int64_t r = 0; r < here; ++r) {
+      const std::int64_t place = r + (batches_.of == Of::all ? replicas_.first() : 0),
+                         count = upcoming_rows_[place];
+      parts[r] = count == 0 ? Part{}
+                            : Part{batch.source, ir::part(batch.rows, place * capacity_, count), count,
+                                   batch.lasting};
     }
-    if (parts[r].real == 0) parts[r] = {some.source, {some.rows[0]}, 0, some.lasting};
+  }
+  if (counts_apart_) upcoming_rows_ = processes::all_gather(upcoming_rows_);
+  for (Part& part : parts) {
+    if (part.real == 0) part = padding_;
   }
   return parts;
 }
@@ -156,7 +213,7 @@ ir::Types Feed::next_types() {
   };
   ir::Types types = types_for(upcoming_->front());
   for (const Part& part : *upcoming_) {
-    if (per_replica_ && types_for(part) != types)
+    if (batches_.of == Batches::Of::replica && types_for(part) != types)
       refuse("the replicas' datasets give rows of different shapes or dtypes");
   }
   return types;
@@ -190,8 +247,8 @@ Feed::Stack Feed::assemble(std::int64_t steps, const Shape& leading) {
   std::vector<Parts> batches;
   do {
     batches.push_back(*std::exchange(upcoming_, std::nullopt));
-    std::vector<std::int64_t>& counts = stack.replica_rows.emplace_back();
-    for (const Part& part : batches.back()) counts.push_back(part.real);
+    stack.replica_rows.push_back(upcoming_rows_);
+    rows_given_ += std::reduce(upcoming_rows_.begin(), upcoming_rows_.end());
   } while (std::ssize(batches) < steps && has_next() && next_types() == types);
 
   const Shape grid = ir::joined(leading, Shape{capacity});

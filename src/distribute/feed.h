@@ -12,21 +12,33 @@ namespace octavo::detail {
 /// stay.
 std::int64_t resident_bytes(const Tensors& arrays, std::int64_t device_bytes);
 
-/// One dataset of global batches or, if `per_replica`, one for each replica.
 struct Batches {
-  /// Of a pass, which ends when all have ended.
-  std::int64_t cardinality() const;
+  /// Whose rows a dataset's batch holds. For `replica` there is a dataset for each one here, otherwise one.
+  enum class Of : std::uint8_t { all, process, replica };
 
   std::vector<Dataset> datasets;
-  bool per_replica = false;
+  Of of = Of::all;
+  /// One row with a batch axis, which a process pads with if its datasets have given none.
+  std::function<Tensors()> sample_row{};
 };
-Batches batches_from_function(const std::function<Dataset(const InputContext&)>& make, int replicas);
+Batches batches_from_function(const std::function<Dataset(const InputContext&)>& make,
+                              const Replicas& replicas);
 
 /// Turns a dataset's batches into each replica's padded part of them.
 class Feed {
  public:
   /// If the data is `read_again`, arrays that fit are uploaded once and batches are gathered on the devices.
   Feed(Replicas replicas, Batches batches, bool read_again);
+
+  /// Of a pass, which ends when all datasets, in all processes, have ended.
+  std::int64_t cardinality() const { return cardinality_; }
+
+  struct Position {
+    ir::Ints passes;  // for each dataset
+    std::int64_t batches = 0;
+  };
+  Position position() const { return {passes_, batches_in_pass()}; }
+  void seek(const Position& position);
 
   /// Starts another pass.
   void restart();
@@ -40,11 +52,13 @@ class Feed {
   std::int64_t batches_in_pass() const { return batches_read_ - upcoming_.has_value(); }
   /// The time spent waiting for the datasets, in all passes.
   double seconds_reading() const { return seconds_reading_; }
+  /// The real rows of all replicas, in all passes.
+  std::int64_t rows_given() const { return rows_given_; }
 
   /// Consecutive batches of one shape, stacked along a new leading axis.
   struct Stack {
     std::vector<PerReplica> values;
-    std::vector<std::vector<std::int64_t>> replica_rows;  // for each batch
+    std::vector<std::vector<std::int64_t>> replica_rows;  // for each batch, in all processes
   };
   /// At most `steps` batches, and at least one, in a stack with room for `slots`.
   Stack next_stack(std::int64_t steps, std::int64_t slots);
@@ -60,20 +74,27 @@ class Feed {
   using Parts = std::vector<Part>;
 
   std::optional<Parts> read();
+  Parts read_datasets(std::int64_t& rows);
+  std::int64_t agreed_capacity(std::int64_t wanted);
   static Part whole(const Element& element);
   std::int64_t capacity_for(const Part& part, std::int64_t rows);
   Stack assemble(std::int64_t steps, const Shape& leading);
   bool make_resident(const std::vector<Parts>& batches);
 
   Replicas replicas_;
-  std::vector<Dataset> datasets_;
-  bool per_replica_, read_again_;
+  Batches batches_;
+  bool read_again_;
+  bool counts_apart_;  // whether each process knows only its own rows
+  std::int64_t cardinality_;
   std::vector<std::unique_ptr<ElementStream>> streams_;
+  ir::Ints passes_;
   std::optional<Parts> upcoming_;
+  ir::Ints upcoming_rows_;  // of each replica in each process
+  Part padding_;
   std::int64_t capacity_ = 1;  // rows per replica of the upcoming batch
   // For each shape of row. They only grow, so that short batches compile nothing.
   std::vector<std::pair<ir::Types, std::int64_t>> capacities_;
-  std::int64_t batches_read_ = 0;
+  std::int64_t batches_read_ = 0, rows_given_ = 0;
   double seconds_reading_ = 0;
 
   std::vector<std::shared_ptr<const Tensors>> resident_sources_;  // for each replica

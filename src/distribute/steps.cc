@@ -38,16 +38,17 @@ FunctionState& on_a_stack(FunctionState& step, std::int64_t others) {
   });
 }
 
-StepArguments batch_arguments(const std::vector<std::vector<std::int64_t>>& replica_rows,
+StepArguments batch_arguments(const Replicas& replicas,
+                              const std::vector<std::vector<std::int64_t>>& replica_rows,
                               const Shape& leading, const std::vector<PerReplica>& values) {
   PerReplica here;
   std::vector<std::int32_t> everywhere(element_count(leading), 0);
-  for (std::size_t r = 0; r < replica_rows[0].size(); ++r) {
+  for (int r = 0; r < replicas.total(); ++r) {
     std::vector<std::int32_t> counts(everywhere.size(), 0);
     for (std::size_t i = 0; i < replica_rows.size(); ++i) {
-      everywhere[i] += counts[i] = static_cast<std::int32_t>(replica_rows[i][r]);
+      everywhere[i] += counts[i] = static_cast<std::int32_t>(replica_rows[i].at(r));
     }
-    here.values.emplace_back(std::move(counts), leading);
+    if (r / std::ssize(replicas) == replicas.process) here.values.emplace_back(std::move(counts), leading);
   }
   StepArguments arguments{StepArgument(std::move(here)),
                           StepArgument(Tensor(std::move(everywhere), leading))};
@@ -92,8 +93,9 @@ std::vector<PerReplica> run_replicated(FunctionState& function, const Replicas& 
 
 std::vector<PerReplica> run_on_batch(FunctionState& step, const Replicas& replicas, const Batch& batch,
                                      const StepArguments& others) {
-  return run_replicated(on_one_batch(step), replicas,
-                        ir::joined(batch_arguments({batch.replica_rows}, {}, batch.values), others));
+  return run_replicated(
+      on_one_batch(step), replicas,
+      ir::joined(batch_arguments(replicas, {batch.replica_rows}, {}, batch.values), others));
 }
 
 std::int64_t run_on_batches(FunctionState& step, const Replicas& replicas, detail::Feed& feed,
@@ -106,7 +108,7 @@ std::int64_t run_on_batches(FunctionState& step, const Replicas& replicas, detai
   const std::int64_t count = std::ssize(stack.replica_rows);
   run_replicated(on_a_stack(step, std::ssize(others)), replicas,
                  ir::joined(StepArguments{StepArgument(count)},
-                            batch_arguments(stack.replica_rows, {slots}, stack.values), others));
+                            batch_arguments(replicas, stack.replica_rows, {slots}, stack.values), others));
   return count;
 }
 

@@ -8,6 +8,10 @@ namespace octavo {
 
 using detail::StepArguments;
 
+inline Replicas replicas_of(const Strategy& strategy) {
+  return {strategy.devices(), strategy.process_index(), strategy.num_processes()};
+}
+
 std::vector<PerReplica> run_replicated(detail::FunctionState& function, const Replicas& replicas,
                                        const StepArguments& arguments);
 

@@ -1,25 +1,43 @@
 #include "octavo/strategy.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "base/fail.h"
+#include "base/processes.h"
+#include "base/text.h"
 #include "data/array_batches.h"
 #include "distribute/scope.h"
 #include "distribute/steps.h"
 #include "octavo/cluster.h"
 #include "octavo/ops.h"
 #include "tensor/host.h"
+#include "tensor/random_state.h"
 
 namespace octavo {
 namespace {
 
 thread_local const Strategy* innermost_scope = nullptr;
 
-Tensors on_host(const PerReplica& value) {
+/// Every process's.
+Tensors on_host(const PerReplica& value, const Strategy& strategy) {
   if (value.values.empty()) refuse("the per-replica value is empty");
   Tensors values;
   for (const Tensor& tensor : value.values) values.push_back(tensor.to(Device()));
+  if (strategy.num_processes() == 1) return values;
+  const ir::Type type = type_of(values[0]);
+  const int first = replicas_of(strategy).first(), total = strategy.num_replicas_in_sync();
+  const Tensor all =
+      make_host_tensor(type.dtype, ir::joined(Shape{total}, type.shape), [&](std::byte* blocks) {
+        for (std::size_t r = 0; r < values.size(); ++r) {
+          if (type_of(values[r]) != type) refuse("across processes, the replicas' values must have one type");
+          std::memcpy(blocks + (first + r) * type.bytes(), values[r].data(), type.bytes());
+        }
+        processes::all_gather(blocks, std::ssize(values) * type.bytes());
+      });
+  values.clear();
+  for (int r = 0; r < total; ++r) values.push_back(host_reshape(host_rows(all, r, 1), type.shape));
   return values;
 }
 
@@ -64,7 +82,24 @@ Strategy::Strategy(std::vector<Device> devices) : devices_(std::move(devices)) {
 }
 
 Strategy Strategy::connect(const std::string& device, const ConnectOptions& options) {
-  return Strategy(list_logical_devices(device, options.replicas));
+  const ClusterSpec cluster = resolve_cluster(device);
+  if (cluster.num_processes == 1) return Strategy(list_logical_devices(cluster.device, options.replicas));
+  if (processes::launched().count == 1) {
+    refuse(
+        "this is host {} of a TPU that has {}; start the run from one of them, with `mpirun --bind-to none "
+        "-H {} ...`",
+        cluster.process_index, cluster.num_processes, join(cluster.tpu_hosts, ","));
+  }
+  processes::join();
+  Strategy strategy(list_logical_devices(cluster.device, options.replicas));
+  strategy.process_ = cluster.process_index;
+  strategy.processes_ = cluster.num_processes;
+  const ir::Ints counts = processes::all_gather({std::ssize(strategy.devices_)});
+  if (std::ranges::min(counts) != std::ranges::max(counts))
+    refuse("one process has {} replicas and another {}; give them equally many", std::ranges::min(counts),
+           std::ranges::max(counts));
+  adopt_seed(processes::all_gather({static_cast<std::int64_t>(current_seed().value)})[0]);
+  return strategy;
 }
 
 Strategy Strategy::current() { return innermost_scope != nullptr ? *innermost_scope : Strategy(); }
@@ -72,12 +107,12 @@ StrategyScope Strategy::scope() const { return StrategyScope(*this); }
 
 std::vector<PerReplica> Strategy::run_any(const detail::AnyFunction& step,
                                           const StepArguments& arguments) const {
-  return run_replicated(Access::state(step), devices_, arguments);
+  return run_replicated(Access::state(step), replicas_of(*this), arguments);
 }
 
 std::vector<PerReplica> Strategy::run_any(const detail::AnyFunction& step, const Batch& batch,
                                           const StepArguments& others) const {
-  return run_on_batch(Access::state(step), devices_, batch, others);
+  return run_on_batch(Access::state(step), replicas_of(*this), batch, others);
 }
 
 std::int64_t Strategy::run_loop(const detail::AnyFunction& step, DistributedIterator& batches,
@@ -87,7 +122,7 @@ std::int64_t Strategy::run_loop(const detail::AnyFunction& step, DistributedIter
   detail::Feed& feed = *batches.feed_;
   std::int64_t done = 0;
   while (done < steps && feed.has_next()) {
-    done += run_on_batches(function, devices_, feed, steps - done,
+    done += run_on_batches(function, replicas_of(*this), feed, steps - done,
                            affordable_slots(feed.next_types(), function.loop_slots), others);
   }
   return done;
@@ -95,7 +130,7 @@ std::int64_t Strategy::run_loop(const detail::AnyFunction& step, DistributedIter
 
 Tensor Strategy::reduce(Reduction reduction, const PerReplica& value) const {
   const OnHost here;
-  return reduce_rows(reduction, stack(on_host(value)));
+  return reduce_rows(reduction, stack(on_host(value, *this)));
 }
 
 Tensor Strategy::reduce(Reduction reduction, const PerReplica& value, const Batch& batch) const {
@@ -105,12 +140,12 @@ Tensor Strategy::reduce(Reduction reduction, const PerReplica& value, const Batc
 
 Tensor Strategy::gather(const PerReplica& value, std::int64_t axis) const {
   const OnHost here;
-  const Tensors parts = on_host(value);
+  const Tensors parts = on_host(value, *this);
   return parts[0].rank() == 0 ? stack(parts, axis) : concatenate(parts, axis);
 }
 
 Tensor Strategy::gather(const PerReplica& value, const Batch& batch) const {
-  Tensors parts = on_host(value);
+  Tensors parts = on_host(value, *this);
   const std::int64_t capacity = batch.values.at(0).values.at(0).dim(0);
   for (std::size_t r = 0; r < parts.size(); ++r) {
     if (parts[r].rank() == 0 || parts[r].dim(0) != capacity) {
@@ -125,24 +160,26 @@ Tensor Strategy::gather(const PerReplica& value, const Batch& batch) const {
 Batch Strategy::distribute(const OneOrMore<Tensor>& global_batch) const {
   const Dataset whole =
       array_batches(global_batch.items, std::max<std::int64_t>(common_row_count(global_batch.items), 1));
-  return detail::Feed(devices_, {{whole}}, false).next();
+  return detail::Feed(replicas_of(*this), {{whole}}, false).next();
 }
 
 DistributedIterator Strategy::distribute(const Dataset& dataset) const {
-  return DistributedIterator(std::make_shared<detail::Feed>(devices_, detail::Batches{{dataset}}, true));
+  return DistributedIterator(
+      std::make_shared<detail::Feed>(replicas_of(*this), detail::Batches{{dataset}}, true));
 }
 
 DistributedIterator Strategy::distribute_datasets_from_function(
     const std::function<Dataset(const InputContext&)>& make) const {
   return DistributedIterator(std::make_shared<detail::Feed>(
-      devices_, detail::batches_from_function(make, num_replicas_in_sync()), true));
+      replicas_of(*this), detail::batches_from_function(make, replicas_of(*this)), true));
 }
 
 PerReplica Strategy::distribute_values_from_function(
     const std::function<Tensor(const InputContext&)>& make) const {
   PerReplica result;
-  for (int r = 0; r < num_replicas_in_sync(); ++r)
-    result.values.push_back(make({r, num_replicas_in_sync()}).to(devices_[r]));
+  int replica = replicas_of(*this).first();
+  for (const Device& device : devices_)
+    result.values.push_back(make({replica++, num_replicas_in_sync()}).to(device));
   return result;
 }
 

@@ -22,6 +22,8 @@ struct CompileOptions {
   std::vector<int> devices{0};  // one per replica, in replica order
   std::vector<Alias> aliases{};
   MatmulPrecision precision = MatmulPrecision::fast;
+  /// If more than one, every launched process runs as many replicas, and the collectives span them all.
+  int processes = 1;
 };
 
 /// What one replica of an executable needs.
@@ -56,8 +58,9 @@ class Engine {
 
   /// As `--device` spells it: "cpu", "xla-cpu", "gpu" or "tpu".
   virtual std::string name() const = 0;
-  /// Whether its devices are all this host, and share its cores and memory.
+  /// Whether its devices are all one host's processor, and share its cores and memory.
   bool runs_on_host() const { return name() == "cpu" || name() == "xla-cpu"; }
+  virtual bool is_remote() const { return false; }
   virtual const std::vector<DeviceDescription>& devices() const = 0;
 
   /// May return before the copy is done, and keeps `data` alive for as long as it needs it.

@@ -11,6 +11,8 @@
 #include "nn/network.h"
 #include "nn/serialization.h"
 #include "octavo/ops.h"
+#include "tensor/host.h"
+#include "tensor/variable_state.h"
 
 namespace octavo {
 namespace {
@@ -65,6 +67,17 @@ void warn_of_old_masks(const Model& model) {
       join_first(names)));
 }
 
+/// Of several processes the first writes, once all have handed in their shards.
+bool is_the_writer(const Model& model) {
+  if (model.strategy().num_processes() == 1) return true;
+  const Variables state =
+      model.compile_options() ? model.optimizer().variables(model.trainable_variables()) : Variables();
+  for (const Variable& variable : ir::joined(model.weights(), state)) {
+    if (is_sharded(variable)) variable.value();
+  }
+  return model.strategy().is_chief();
+}
+
 struct StateOptions {
   bool wanted, was_scheduled;
 };
@@ -80,6 +93,7 @@ void load_variables(const Model& model, const fs::path& path, const StateOptions
   Config preprocessing = file.read_preprocessing();
   if (state.wanted) read_optimizer_state(arrays, model, from_keras_2, state.was_scheduled).assign();
   weights.assign();
+  Network::of(model).loaded_weights_checksum = checksum_of(weights.values);
   if (!preprocessing.is_null()) Network::of(model).preprocessing = std::move(preprocessing);
 }
 
@@ -115,6 +129,7 @@ void Model::load_weights(const fs::path& path) const {
 }
 
 void Model::save(const fs::path& path) const {
+  if (!is_the_writer(*this)) return;
   require_model_target(path);
   const std::vector<legacy::Rescaling> rescalings = legacy::hard_sigmoid_rescalings(*this);
   Config config = write_architecture(*this);
@@ -132,6 +147,7 @@ void Model::save(const fs::path& path) const {
 }
 
 void Model::save_weights(const fs::path& path) const {
+  if (!is_the_writer(*this)) return;
   const bool listed = path.extension() == ".h5" && !path.string().ends_with(".weights.h5");
   require_model_target(path, listed ? ".h5" : ".weights.h5");
   if (!listed) warn_of_old_slope(*this);

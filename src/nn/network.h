@@ -79,6 +79,7 @@ class Network final : public LayerDefinition {
   std::vector<Layer> listed_layers;  // `layers` in the order of the file that it came from
 
   Config preprocessing;  // what `load_data` learned from raw files; it is saved with the model
+  std::int64_t loaded_weights_checksum = 0;  // of those that last came from a file
 
   Strategy strategy = Strategy::current();
   std::optional<CompileOptions> compiled;

@@ -42,12 +42,15 @@ std::vector<Compilation> compilations() {
 
 void require_mirrored_writes(const Traced& traced, std::vector<bool> argument_varies) {
   argument_varies.resize(traced.graph->parameters.size(), false);
+  const std::size_t first_variable = argument_varies.size() - traced.variables.size();
+  for (std::size_t i = 0; i < traced.variables.size(); ++i)
+    argument_varies[first_variable + i] = is_sharded(traced.variables[i]);
   // Composites such as batch_norm hide sums over the replicas.
   const ir::Body primitives = ir::expand(*traced.graph, [](const ir::Node&) { return false; });
   const std::vector<bool> varies = ir::varies_by_replica(*primitives, argument_varies);
   for (std::size_t i = 0; i < traced.written.size(); ++i) {
     const Variable& variable = traced.variables[traced.written[i]];
-    if (varies[traced.outputs + i] && !Access::state(variable).check) {
+    if (varies[traced.outputs + i] && !Access::state(variable).check && !is_sharded(variable)) {
       refuse(
           "variable '{}' is mirrored, but each replica would assign it a different value; combine them with "
           "all_reduce first",
@@ -91,10 +94,10 @@ bool FunctionState::Compiled::is_current() {
 
 void FunctionState::compile(Compiled& entry) const {
   const auto start = std::chrono::steady_clock::now();
-  entry.traced = trace(entry.arguments, static_cast<int>(entry.replicas.size()));
+  entry.traced = trace(entry.arguments, entry.replicas.total());
   entry.generation = trace_generation;  // read after tracing, which may build and freeze layers
   entry.precision = matmul_precision();
-  if (entry.replicas.size() > 1) require_mirrored_writes(entry.traced, entry.varies);
+  if (entry.replicas.total() > 1) require_mirrored_writes(entry.traced, entry.varies);
   entry.executable = Access::engine(entry.replicas[0])
                          .compile(*entry.traced.graph, compile_options(entry.traced, entry.replicas));
   entry.launcher.emplace(*entry.executable, entry.traced, entry.replicas).recycle_outputs();
@@ -134,7 +137,9 @@ Tensors FunctionState::run(const Replicas& replicas, std::span<const Tensor> arg
   return outputs;
 }
 
-Tensor FunctionState::run_for_one_output(const Replicas& replicas, std::span<const Tensor> arguments) {
+Tensor FunctionState::run_for_one_output(const Device& device, std::span<const Tensor> arguments) {
+  thread_local Replicas replicas(1);
+  replicas[0] = device;
   Tensor output;
   find_or_compile(replicas, arguments, {})->launcher->run(arguments, {&output, 1});
   return output;

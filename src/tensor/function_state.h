@@ -33,7 +33,7 @@ class FunctionState {
   Tensors run(const Replicas& replicas, std::span<const Tensor> arguments,
               const std::vector<bool>& varies = {});
   /// The same for one replica and one output, without building a list.
-  Tensor run_for_one_output(const Replicas& replicas, std::span<const Tensor> arguments);
+  Tensor run_for_one_output(const Device& device, std::span<const Tensor> arguments);
 
   /// A function built around this one, such as its loop over several steps. `make` runs once per key.
   FunctionState& derived(const std::string& key, const std::function<Body()>& make);

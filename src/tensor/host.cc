@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/checksum.h"
 #include "base/fail.h"
 #include "engine/cpu/parallel.h"
 #include "tensor/access.h"
@@ -51,6 +52,17 @@ std::int64_t host_bytes(const Tensor& tensor) {
   if (tensor.dtype() != DType::string) return bytes;
   for (const std::string_view string : tensor.strings()) bytes += std::ssize(string);
   return bytes;
+}
+
+std::int64_t checksum_of(const Tensors& tensors) {
+  std::int64_t sum = 0;
+  for (const Tensor& tensor : tensors) {
+    const std::string type = to_string(type_of(tensor));
+    sum = checksum_of(type.data(), std::ssize(type), sum);
+    if (tensor.dtype() != DType::string)
+      sum = checksum_of(tensor.to(Device()).data(), type_of(tensor).bytes(), sum);
+  }
+  return sum;
 }
 
 bool is_borrowed(const Tensor& tensor) {

@@ -18,6 +18,9 @@ Tensor make_string_tensor(const Shape& shape, std::span<const std::string_view> 
 /// The memory that its elements take, the bytes of strings included.
 std::int64_t host_bytes(const Tensor& tensor);
 
+/// Of their types and elements. Tensors on a device are fetched.
+std::int64_t checksum_of(const Tensors& tensors);
+
 /// Whether it is a view of host memory that nothing here keeps alive.
 bool is_borrowed(const Tensor& tensor);
 Tensor host_copy(const Tensor& tensor);

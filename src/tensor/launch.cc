@@ -17,7 +17,8 @@ const Variable& bound(const Variable& variable) {
 }  // namespace
 
 engine::CompileOptions compile_options(const Traced& traced, const Replicas& replicas) {
-  engine::CompileOptions options{.devices = {}, .precision = matmul_precision()};
+  engine::CompileOptions options{
+      .devices = {}, .precision = matmul_precision(), .processes = replicas.processes};
   for (const Device& device : replicas) options.devices.push_back(Access::index(device));
   for (int i = 0; i < std::ssize(traced.written); ++i) {
     options.aliases.push_back(
@@ -66,7 +67,7 @@ void Launcher::gather_inputs(std::span<const Tensor> arguments) {
       inputs_.push_back(capture);
     }
     for (const Variable& variable : traced_.variables)
-      inputs_.push_back(Access::state(bound(variable)).on(replicas_[r]));
+      inputs_.push_back(Access::state(bound(variable)).on(replicas_, r));
   }
 }
 
@@ -76,7 +77,7 @@ void Launcher::store(const Variable& variable, const std::vector<engine::BufferP
   const std::size_t stride = buffers.size() / replicas_.size();
   for (std::size_t r = 0; r < replicas_.size(); ++r)
     copies_.push_back({replicas_[r], buffers[r * stride + index]});
-  Access::state(bound(variable)).replace(copies_);
+  Access::state(bound(variable)).replace(copies_, replicas_);
   if (Access::state(variable).check) queue_index_check(variable, copies_);
   copies_.clear();
 }

@@ -4,12 +4,10 @@
 #include <mutex>
 #include <span>
 
+#include "tensor/replicas.h"
 #include "tensor/trace.h"
 
 namespace octavo {
-
-/// The devices that run one program together, one per replica, all on one engine.
-using Replicas = std::vector<Device>;
 
 /// Which devices compile the trace, which of its results replace variables, and at what precision.
 engine::CompileOptions compile_options(const Traced& traced, const Replicas& replicas);

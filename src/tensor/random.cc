@@ -26,7 +26,6 @@ struct RandomState {
   void reset(std::uint64_t new_seed) {
     const OnHost untraced;
     seed = new_seed;
-    weights = datasets = 0;
     const std::uint64_t bits = stream(Purpose::key, 0).bits();
     key.assign(words({static_cast<std::uint32_t>(bits), static_cast<std::uint32_t>(bits >> 32)}, {2}));
   }
@@ -36,6 +35,7 @@ struct RandomState {
   }
 
   std::atomic<std::uint64_t> seed{0}, weights{0}, datasets{0};
+  std::atomic<bool> is_chosen{false};
   Variable key{words({0, 0}, {2}), {.name = "random_key", .trainable = false}};
 };
 
@@ -71,9 +71,14 @@ constexpr double bits_limit = 0x1p24;
 
 void set_random_seed(std::uint64_t seed) {
   state().reset(seed);
+  state().weights = state().datasets = 0;
+  state().is_chosen = true;
   const OnHost untraced;
   current_random_step().assign(words({0}, {}));
 }
+
+Seed current_seed() { return {state().seed, state().is_chosen}; }
+void adopt_seed(std::uint64_t seed) { state().reset(seed); }
 
 const Variable& traced_random_step() {
   static const auto* const placeholder = new Variable(make_step_counter(0));

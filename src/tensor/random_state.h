@@ -13,6 +13,14 @@ void advance_random_step();
 /// Skips ahead to `step` if the state is behind it, so that resumed training does not repeat its masks.
 void skip_to_random_step(std::int64_t step);
 
+struct Seed {
+  std::uint64_t value = 0;
+  bool is_chosen = false;  // by `set_random_seed`
+};
+Seed current_seed();
+/// Takes over another run's or another process's seed, for all that is drawn from here on.
+void adopt_seed(std::uint64_t seed);
+
 /// What traces call the count of steps. A launch replaces it by `current_random_step`.
 const Variable& traced_random_step();
 /// That of the innermost RandomScope or else of the thread, so that threads can train different models.

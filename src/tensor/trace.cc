@@ -79,8 +79,15 @@ ir::Values Trace::values_of(const Tensors& tensors) {
 Trace::VariableUse& Trace::use(const Variable& variable) {
   const detail::VariableState& state = Access::state(variable);
   const auto [entry, is_new] = variable_indices_.try_emplace(&state, variables_.size());
-  if (is_new) variables_.push_back({variable, {graph_->add_parameter(state.type)}});
+  if (is_new) variables_.push_back({variable, {graph_->add_parameter(state.type_on(replicas_))}});
   return variables_[entry->second];
+}
+
+Variable Trace::add_local(ir::Value initial) {
+  Variable variable(initial.dtype(), initial.shape(), nullptr);
+  variable_indices_.emplace(&Access::state(variable), variables_.size());
+  variables_.push_back({variable, {initial}, true});
+  return variable;
 }
 
 Tensor Trace::read(const Variable& variable) { return wrap(use(variable).history.back()); }
@@ -101,6 +108,7 @@ Traced Trace::finish(const Tensors& outputs) {
   graph_->parameters = ir::joined(arguments_, capture_parameters_);
   Traced traced{graph_, std::ssize(arguments_), captures_, {}, {}, std::ssize(outputs), assumptions_};
   for (const VariableUse& used : variables_) {
+    if (used.is_local) continue;
     if (used.history.size() > 1) {
       traced.written.push_back(static_cast<int>(traced.variables.size()));
       graph_->results.push_back(used.history.back());

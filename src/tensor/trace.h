@@ -49,6 +49,8 @@ class Trace {
 
   Tensor read(const Variable& variable);
   void write(const Variable& variable, const Tensor& value);
+  /// A variable that exists only within this trace.
+  Variable add_local(ir::Value initial);
   /// Every value that the variable has had so far.
   ir::Values history(const Variable& variable) { return use(variable).history; }
 
@@ -69,6 +71,7 @@ class Trace {
   struct VariableUse {
     Variable variable;
     ir::Values history;  // its parameter, then each assigned value
+    bool is_local = false;
   };
   VariableUse& use(const Variable& variable);
   Trace& outermost() { return outer_ == nullptr ? *this : outer_->outermost(); }

@@ -12,7 +12,8 @@
 namespace octavo {
 namespace detail {
 
-void VariableState::initialize_if_needed() {
+void VariableState::make_whole() {
+  if (copies_.empty() && !shards_.empty()) copies_ = {join_shards(shards_, type, shard_holders_)};
   if (!initialize_) return;
   const OnHost untraced;
   const Tensor initial = cast(initialize_(), type.dtype);
@@ -24,9 +25,19 @@ void VariableState::initialize_if_needed() {
   initialize_ = nullptr;
 }
 
-engine::BufferPtr VariableState::on(const Device& device) {
+engine::BufferPtr VariableState::on(const Replicas& replicas, std::size_t replica) {
   const std::lock_guard lock(mutex_);
-  initialize_if_needed();
+  if (is_sharded && replicas.total() > 1) {
+    if (shards_.empty() || shard_holders_ != replicas) {
+      make_whole();
+      shards_ = split_into_shards(copies_.at(0), type, replicas);
+      shard_holders_ = replicas;
+      copies_.clear();
+    }
+    return shards_[replica].buffer;
+  }
+  make_whole();
+  const Device& device = replicas[replica];
   const auto found = std::ranges::find(copies_, device, &Placed::device);
   if (found != copies_.end()) return found->buffer;
   copies_.push_back({device, buffer_on(device, copies_.at(0), type)});
@@ -35,14 +46,17 @@ engine::BufferPtr VariableState::on(const Device& device) {
 
 Placed VariableState::anywhere() {
   const std::lock_guard lock(mutex_);
-  initialize_if_needed();
+  make_whole();
   return copies_.at(0);
 }
 
-void VariableState::replace(std::span<const Placed> copies) {
+void VariableState::replace(std::span<const Placed> copies, const Replicas& replicas) {
   const std::lock_guard lock(mutex_);
   initialize_ = nullptr;
-  copies_.assign(copies.begin(), copies.end());
+  const bool are_shards = is_sharded && replicas.total() > 1;
+  (are_shards ? copies_ : shards_).clear();
+  (are_shards ? shards_ : copies_).assign(copies.begin(), copies.end());
+  if (are_shards) shard_holders_ = replicas;
 }
 
 VariableState& Access::state(const Variable& variable) {
@@ -100,12 +114,14 @@ Tensor Variable::value() const {
 }
 
 void Variable::assign(const Tensor& value) const {
-  if (value.shape() != shape()) {
-    refuse("variable '{}' has shape {}, and cannot be assigned {}", name(), to_string(shape()),
+  Trace* const trace = Trace::current();
+  const Shape expected = Access::state(*this).type_on(trace != nullptr ? trace->replicas() : 1).shape;
+  if (value.shape() != expected) {
+    refuse("variable '{}' has shape {}, and cannot be assigned {}", name(), to_string(expected),
            to_string(value.shape()));
   }
   const Tensor converted = cast(value, dtype());
-  if (Trace* trace = Trace::current()) {
+  if (trace != nullptr) {
     trace->write(*this, converted);
   } else {
     hold(*state_, converted);

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "tensor/access.h"
+#include "tensor/shards.h"
 
 namespace octavo::detail {
 
@@ -18,22 +18,35 @@ class VariableState {
   VariableState(ir::Type its_type, std::function<Tensor()> initialize, VariableOptions its_options)
       : type(std::move(its_type)), options(std::move(its_options)), initialize_(std::move(initialize)) {}
 
-  /// The copy on `device`, which is made if there is none.
-  engine::BufferPtr on(const Device& device);
+  /// What a step on so many replicas sees of it.
+  ir::Type type_on(int replicas) const { return is_sharded ? shard_type(type, replicas) : type; }
+  /// One replica's copy or shard, which is made if there is none.
+  engine::BufferPtr on(const Replicas& replicas, std::size_t replica);
+  /// The whole value. If it is spread over processes, they must all ask for it.
   Placed anywhere();
-  void replace(std::span<const Placed> copies);
+  /// With whole values, or with what each of `replicas` has computed.
+  void replace(std::span<const Placed> copies, const Replicas& replicas = {});
 
   const ir::Type type;
   VariableOptions options;
   /// Set if the variable holds the least and greatest index that each replica has seen.
   std::optional<IndexCheck> check;
+  /// Whether steps hold it in shards, instead of mirroring it.
+  bool is_sharded = false;
 
  private:
-  void initialize_if_needed();
+  void make_whole();
 
   mutable std::mutex mutex_;
   std::function<Tensor()> initialize_;
-  std::vector<Placed> copies_;
+  std::vector<Placed> copies_, shards_;
+  Replicas shard_holders_;
 };
 
 }  // namespace octavo::detail
+
+namespace octavo {
+
+inline bool is_sharded(const Variable& variable) { return Access::state(variable).is_sharded; }
+
+}  // namespace octavo

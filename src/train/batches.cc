@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/notice.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "data/array_batches.h"
 #include "distribute/steps.h"
@@ -56,6 +57,14 @@ Tensors without_unscored(const Tensors& row, const Model& model) {
 
 bool scores_all(const Model& model) { return scored_outputs(model).size() == model.outputs().size(); }
 
+/// This process's rows of each batch, unless it is alone or some process would have none.
+std::optional<detail::FileRows::Share> own_share(const Replicas& replicas, std::int64_t batch_size) {
+  const std::int64_t each = divide_up(batch_size, replicas.total()) * std::ssize(replicas),
+                     first = each * replicas.process;
+  if (replicas.processes == 1 || each * (replicas.processes - 1) >= batch_size) return std::nullopt;
+  return {{batch_size, first, std::min(each, batch_size - first)}};
+}
+
 void check_stateful_batches(const Model& model, std::int64_t batch_size, bool shuffled) {
   if (!is_stateful(model)) return;
   const std::int64_t fixed = fixed_batch_size(model.inputs());
@@ -70,6 +79,11 @@ void check_stateful_batches(const Model& model, std::int64_t batch_size, bool sh
 
 bool holds_arrays(const Data& data) {
   return !data.dataset && !data.datasets_from_function && (!data.files || !data.x.empty());
+}
+
+Data with_weights(Data data, const Tensor& sample_weight) {
+  if (sample_weight.defined()) data.sample_weight = sample_weight;
+  return data;
 }
 
 Tensors checked_arrays(const Model& model, const Data& data, bool with_targets) {
@@ -105,10 +119,18 @@ detail::Batches batches_of(const Model& model, const Data& data, std::int64_t ba
     const auto make = [&](const InputContext& context) {
       return scored(data.datasets_from_function(context));
     };
-    return detail::batches_from_function(make, model.strategy().num_replicas_in_sync());
+    return detail::batches_from_function(make, replicas_of(model.strategy()));
   }
-  return {{scored(data.files->batches(
-      batch_size, first_step ? std::optional(shuffle_random(*first_step).bits()) : std::nullopt))}};
+  const auto seed = first_step ? std::optional(shuffle_random(*first_step).bits()) : std::nullopt;
+  const auto share =
+      data.files->can_be_shared() ? own_share(replicas_of(model.strategy()), batch_size) : std::nullopt;
+  const Dataset batches = scored(data.files->batches(batch_size, seed, share));
+  if (!share) return {{batches}};
+  const auto sample_row = [model, files = data.files, with_targets] {
+    return with_targets && !scores_all(model) ? without_unscored(files->first_row(), model)
+                                              : files->first_row();
+  };
+  return {{batches}, detail::Batches::Of::process, sample_row};
 }
 
 ir::Types types_in_batch(const Model& model, const Data& data, bool with_targets) {

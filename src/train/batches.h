@@ -9,6 +9,8 @@
 namespace octavo {
 
 bool holds_arrays(const Data& data);
+/// With these sample weights, if they are defined.
+Data with_weights(Data data, const Tensor& sample_weight);
 
 /// The arrays in a batch's order, after checking them against the model's inputs and outputs.
 Tensors checked_arrays(const Model& model, const Data& data, bool with_targets);

@@ -50,7 +50,8 @@ struct PlannedStep {
                                       : find_target(options.target)),
         engine(target.local.empty() ? "tpu" : Access::engine(target.local[0]).name()),
         replicas(target.local.empty() && options.replicas > 0 ? options.replicas : target.devices),
-        rows(divide_up(options.batch_size, replicas)) {
+        processes(target.local.empty() ? 1 : model.strategy().num_processes()),
+        rows(divide_up(options.batch_size, replicas * processes)) {
     if (options.batch_size < 1) refuse("the batch size must be positive, not {}", options.batch_size);
     const std::shared_ptr<Trainer> trainer = Trainer::of(model);
     detail::FunctionState& step =
@@ -65,7 +66,7 @@ struct PlannedStep {
 
   Target target;
   std::string engine;
-  int replicas;
+  int replicas, processes;  // the step is measured as one process would run it alone
   std::int64_t rows, steps = 1;
   Traced traced;
   engine::CompileOptions settings;
@@ -104,7 +105,8 @@ std::int64_t largest_batch_size(const Model& model, const StepOptions& options) 
   StepOptions trial = options;
   trial.batch_size = 1;
   const PlannedStep smallest(model, trial);
-  const std::int64_t unit = tile * smallest.replicas, capacity = smallest.target.memory_bytes;
+  const std::int64_t unit = tile * smallest.replicas * smallest.processes,
+                     capacity = smallest.target.memory_bytes;
   // Room is left for the training data and as much validation data, where those would stay on the devices.
   const bool keeps_data = options.training && smallest.engine != "cpu";
   const std::int64_t reserved =

@@ -1,116 +1,19 @@
-// fit and evaluate: one loop that launches a step over batches and reports its metrics.
+// The loop over epochs, with its callbacks and checkpoints.
 
-#include <bit>
-#include <limits>
+#include <cmath>
 #include <utility>
 
 #include "base/fail.h"
 #include "base/notice.h"
-#include "distribute/steps.h"
+#include "base/processes.h"
 #include "tensor/random_state.h"
 #include "train/batches.h"
+#include "train/checkpoints/checkpointer.h"
 #include "train/class_weights.h"
-#include "train/launch_size.h"
-#include "train/progress.h"
-#include "train/trainer.h"
+#include "train/divergence.h"
 
 namespace octavo {
 namespace {
-
-/// A step and the batches that it runs on.
-class StepRunner {
- public:
-  /// With `steps` 0, each run is one pass. `option` is the name of that count, for messages.
-  StepRunner(const Model& model, const Function<void> Trainer::*step, const detail::Batches& batches,
-             std::int64_t steps, const std::string& option, bool runs_again)
-      : trainer_(Trainer::of(model)),
-        step_(Access::state((*trainer_).*step)),
-        replicas_(model.strategy().devices()),
-        feed_(replicas_, batches, runs_again),
-        option_(option),
-        limit_(steps),
-        expected_(steps > 0 ? steps : batches.cardinality()) {
-    const std::int64_t available = batches.cardinality();
-    if (steps < 0) refuse("{} cannot be {}", option, steps);
-    if (steps == 0 && available == Dataset::infinite)
-      refuse("the dataset never ends, so {} must be given", option);
-    if (available >= 0) require_enough(available);
-    if (!feed_.has_next()) refuse("the dataset has no batches");
-    const ir::Types parts = feed_.next_types();
-    rows_per_replica_ = parts[0].shape[0];
-    const std::string engine = Access::engine(replicas_[0]).name();
-    trace_on_batches(step_, 1, parts, 1);  // so that data which does not fit is refused before any training
-    slots_ = steps_per_launch(step_, engine, parts, model.compile_options()->steps_per_execution);
-    // A stack is filled whether or not its slots are used, so short runs get one that is only large enough.
-    const auto enough =
-        expected_ > 0 ? static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(expected_)) : slots_;
-    step_.loop_slots = std::max(step_.loop_slots, enough);
-    slots_ = std::min(slots_, step_.loop_slots);
-    if (const auto hint = tile_hint(rows_per_replica_, std::ssize(replicas_)); hint && engine == "tpu")
-      notice(*hint);
-  }
-
-  /// How many steps a run takes, or a negative number if that is not known.
-  std::int64_t expected_steps() const { return expected_; }
-  detail::FunctionState& step() const { return step_; }
-  std::int64_t steps_done() const { return done_; }
-
-  double seconds_reading() const { return feed_.seconds_reading(); }
-
-  /// A run of a given number of steps goes on from the last one, unless it is `from_start`.
-  Logs run(Progress& progress, bool from_start) {
-    if (from_start && done_ > 0) feed_.restart();
-    trainer_->reset_metrics();
-    Logs logs;
-    with_batch_size_advice(rows_per_replica_, std::ssize(replicas_), [&] {
-      launch_steps(progress);
-      logs = trainer_->read_logs(trainer_->launch_logs());
-    });
-    return logs;
-  }
-
- private:
-  void require_enough(std::int64_t available) const {
-    if (limit_ > available) refuse("{} is {}, but the data has only {} batches", option_, limit_, available);
-  }
-
-  void launch_steps(Progress& progress) {
-    const std::int64_t limit = limit_ > 0 ? limit_ : std::numeric_limits<std::int64_t>::max();
-    launched_logs_ = {};
-    for (done_ = 0; done_ < limit;) {
-      if (!feed_.has_next() && (limit_ > 0 || done_ == 0)) {
-        require_enough(feed_.batches_in_pass());
-        feed_.restart();
-      }
-      if (!feed_.has_next() && done_ == 0) refuse("the dataset has no batches on a later pass");
-      if (!feed_.has_next() && limit_ == 0) break;
-      if (!feed_.has_next()) continue;
-      done_ += run_on_batches(step_, replicas_, feed_, limit - done_, slots_);
-      if (progress.is_due()) show(progress);
-    }
-    expected_ = done_;
-  }
-
-  /// Shows the newest logs that are ready, so that the device never waits for the display.
-  void show(Progress& progress) {
-    if (!launched_logs_.defined()) launched_logs_ = trainer_->launch_logs();
-    if (!placement(launched_logs_).buffer->ready()) return;
-    progress.update(done_, trainer_->read_logs(std::exchange(launched_logs_, {})));
-  }
-
-  std::shared_ptr<Trainer> trainer_;
-  detail::FunctionState& step_;
-  Replicas replicas_;
-  detail::Feed feed_;
-  std::string option_;
-  std::int64_t limit_, expected_, slots_ = 1, rows_per_replica_ = 1, done_ = 0;
-  Tensor launched_logs_;
-};
-
-Data with_weights(Data data, const Tensor& sample_weight) {
-  if (sample_weight.defined()) data.sample_weight = sample_weight;
-  return data;
-}
 
 /// Arrays get their class weights once, so that they can still stay on the devices.
 detail::Batches training_batches(const Model& model, Data& data, const FitOptions& options,
@@ -119,9 +22,9 @@ detail::Batches training_batches(const Model& model, Data& data, const FitOption
   if (weigh && holds_arrays(data)) data.sample_weight = weigh(checked_arrays(model, data, true)).back();
   detail::Batches batches = batches_of(model, data, options.batch_size, true,
                                        options.shuffle ? std::optional(first_step) : std::nullopt);
-  if (weigh && !holds_arrays(data)) {
-    for (Dataset& dataset : batches.datasets) dataset = dataset.map(weigh);
-  }
+  if (!weigh || holds_arrays(data)) return batches;
+  for (Dataset& dataset : batches.datasets) dataset = dataset.map(weigh);
+  if (batches.sample_row) batches.sample_row = [weigh, row = batches.sample_row] { return weigh(row()); };
   return batches;
 }
 
@@ -133,74 +36,218 @@ bool is_input_bound(const Model& model, double seconds_reading, double seconds) 
          seconds_reading > seconds * (is_host(model.strategy().devices()[0]) ? 0.5 : 0.8);
 }
 
+Data validation_data(const Model& model, Data& training, const FitOptions& options) {
+  Data held_out = options.validation_data;
+  if (held_out.empty() && options.validation_split != 0)
+    held_out = split_off_validation(model, training, options.validation_split);
+  if (held_out.empty() && options.validation_steps != 0) refuse("validation_steps needs validation data");
+  return held_out;
+}
+
+void add_epoch(History& history, const Logs& logs, const Progression& progression) {
+  for (const auto& [name, value] : logs) history.history[name];
+  for (auto& [name, column] : history.history) {
+    column.resize(history.seconds.size(), NAN);
+    column.push_back(logs.contains(name) ? logs.at(name) : NAN);
+  }
+  history.seconds.push_back(progression.epoch_seconds);
+  history.rows.push_back(progression.epoch_rows);
+}
+
+class Fitting {
+ public:
+  Fitting(const Model& model, const Data& data, const FitOptions& options)
+      : model_(model),
+        options_(options),
+        verbose_(model.strategy().is_chief() ? options.verbose : 0),
+        training_(with_weights(data, options.sample_weight)),
+        held_out_(validation_data(model, training_, options)),
+        checkpointer_(options.checkpoint_dir.empty()
+                          ? nullptr
+                          : std::make_unique<Checkpointer>(model, training_, options)),
+        progression_{.first_step = first_step()},
+        train_(model, &Trainer::train_step,
+               training_batches(model, training_, options, progression_.first_step), options.steps_per_epoch,
+               "steps_per_epoch", true) {
+    check_indices(model, training_, options.batch_size, train_.step());
+    concerning("validation data", [&] {
+      if (held_out_.empty()) return;
+      validate_.emplace(model, &Trainer::test_step, batches_of(model, held_out_, options.batch_size, true),
+                        options.validation_steps, "validation_steps", true);
+      check_indices(model, held_out_, options.batch_size, validate_->step());
+    });
+    skip_to_random_step(progression_.first_step);
+  }
+
+  History run() {
+    begin();
+    bool has_trained = false;
+    while (fit_.epoch < options_.epochs && (progression_.is_in_epoch || !fit_.stop_training)) {
+      run_epoch();
+      has_trained = true;
+      ++fit_.epoch;
+    }
+    if (has_trained && checkpointer_) checkpointer_->save(state_.capture(), state_);
+    checkpointer_.reset();
+    if (!history_.seconds.empty()) {
+      --fit_.epoch;
+      model_.optimizer().finalize_variable_values(model_.trainable_variables());
+    }
+    tell(&CallbackDefinition::on_train_end);
+    return history_;
+  }
+
+ private:
+  bool resumes() const { return checkpointer_ && checkpointer_->found; }
+
+  std::int64_t first_step() const {
+    if (resumes()) return checkpointer_->found->state["first_step"].as_int();
+    return model_.optimizer().iterations().value().item<std::int32_t>();
+  }
+
+  void tell(void (CallbackDefinition::*event)(FitState&)) {
+    for (const Callback& callback : options_.callbacks) (callback.definition().*event)(fit_);
+  }
+
+  void begin() {
+    fit_.epoch = options_.initial_epoch;
+    fit_.logs = [this] { return train_.logs(); };
+    for (const std::string& name : Trainer::of(model_)->log_names()) {
+      fit_.log_names.push_back(name);
+      if (validate_) fit_.log_names.push_back("val_" + name);
+    }
+    tell(&CallbackDefinition::on_train_begin);
+    if (!resumes()) return model_.strategy().num_processes() > 1 ? state_.align_processes() : void();
+    const Checkpoint checkpoint = *std::exchange(checkpointer_->found, std::nullopt);
+    concerning(checkpoint.path, [&] { state_.restore(checkpoint); });
+    const std::int64_t epochs_begun = fit_.epoch + (progression_.is_in_epoch ? 1 : 0);
+    if (epochs_begun > options_.epochs)
+      refuse("{}: its run has reached epoch {}, beyond the {} asked for; use an empty checkpoint folder",
+             checkpoint.path, epochs_begun, options_.epochs);
+    notice(fmt::format("resuming from {}, after step {} of epoch {}", checkpoint.path, fit_.steps,
+                       epochs_begun));
+  }
+
+  void run_epoch() {
+    if (verbose_ > 0) fmt::print(stderr, "Epoch {}/{}\n", fit_.epoch + 1, options_.epochs);
+    if (!std::exchange(progression_.is_in_epoch, true)) {
+      progression_.epoch_seconds = progression_.epoch_rows = 0;
+      fit_.steps = 0;
+      train_.begin(false);
+      tell(&CallbackDefinition::on_epoch_begin);
+      agree();
+    }
+    Progress progress(train_.expected_steps(), verbose_);
+    progress.skip(fit_.steps);
+    const double seconds_before = progression_.epoch_seconds;
+    Logs logs = train(progress);
+    if (validate_) logs.merge(concerning("validation data", [&] { return validate(); }));
+    progress.finish(fit_.steps, logs);
+    progression_.epoch_seconds = seconds_before + progress.seconds();
+
+    for (const Callback& callback : options_.callbacks) callback.definition().on_epoch_end(fit_, logs);
+    agree();
+    add_epoch(history_, logs, progression_);
+    progression_.is_in_epoch = false;
+    if (fit_.stop_training || fit_.epoch + 1 == options_.epochs) require_finite_weights(fit_);
+  }
+
+  Logs train(Progress& progress) {
+    const double read_before = train_.feed().seconds_reading(), seconds_before = progression_.epoch_seconds;
+    const double rows_before = progression_.epoch_rows - static_cast<double>(train_.feed().rows_given());
+    while (!fit_.stop_training &&
+           (checkpointer_ ? train_.launch(progress, checkpointer_->steps_allowed(progression_.steps))
+                          : train_.launch(progress))) {
+      progression_.steps += train_.steps_done() - std::exchange(fit_.steps, train_.steps_done());
+      progression_.epoch_seconds = seconds_before + progress.seconds();
+      progression_.epoch_rows = rows_before + static_cast<double>(train_.feed().rows_given());
+      loss_watch_.glance();
+      tell(&CallbackDefinition::on_train_batch_end);
+      const Wishes wishes = agree();
+      if (!wishes.to_save && !wishes.to_leave) continue;
+      loss_watch_.check();
+      save(state_.capture(), wishes);
+    }
+    Logs logs = train_.logs();
+    loss_watch_.check();
+    const double reading = train_.feed().seconds_reading() - read_before;
+    if (is_input_bound(model_, reading, progress.seconds()) && !std::exchange(has_blamed_input_, true)) {
+      notice(
+          fmt::format("input, not compute, is the bottleneck: {:.0f}% of this epoch went to waiting for "
+                      "batches. Try prefetch(), a parallel map, cache() or TFRecord shards",
+                      100 * reading / progress.seconds()));
+    }
+    return logs;
+  }
+
+  Logs validate() {
+    // Validation takes over the metrics, so a run that is stopped during it is saved as it was before.
+    const Checkpoint before = checkpointer_ ? state_.capture() : Checkpoint();
+    Progress silent(none, 0);
+    validate_->begin(true);
+    while (validate_->launch(silent)) {
+      if (const Wishes wishes = agree(); wishes.to_leave) save(before, wishes);
+    }
+    Logs logs;
+    for (const auto& [name, value] : validate_->logs()) logs["val_" + name] = value;
+    return logs;
+  }
+
+  struct Wishes {
+    bool to_save = false, to_leave = false;
+  };
+
+  /// Clocks, signals and callbacks may differ between processes, and what one of them wishes, all do.
+  Wishes agree() {
+    Wishes wishes;
+    if (checkpointer_)
+      wishes = {checkpointer_->is_due(progression_.steps), checkpointer_->is_asked_to_stop()};
+    if (model_.strategy().num_processes() == 1 || (!checkpointer_ && options_.callbacks.empty()))
+      return wishes;
+    const ir::Ints all = processes::all_gather({wishes.to_save, wishes.to_leave, fit_.stop_training});
+    for (std::size_t i = 0; i < all.size(); i += 3) {
+      wishes = {wishes.to_save || all[i] != 0, wishes.to_leave || all[i + 1] != 0};
+      fit_.stop_training = fit_.stop_training || all[i + 2] != 0;
+    }
+    return wishes;
+  }
+
+  void save(const Checkpoint& captured, const Wishes& wishes) {
+    require_finite_weights(fit_);
+    checkpointer_->save(captured, state_);
+    if (!wishes.to_leave) return;
+    throw Interrupted(
+        fmt::format("stopped after step {} of epoch {}, and saved in '{}'; run the same again to go on",
+                    fit_.steps, fit_.epoch + 1, options_.checkpoint_dir.string()));
+  }
+
+  const Model& model_;
+  const FitOptions& options_;
+  int verbose_;
+  Data training_, held_out_;
+  std::unique_ptr<Checkpointer> checkpointer_;
+  Progression progression_;
+  StepRunner train_;
+  std::optional<StepRunner> validate_;
+  History history_;
+  FitState fit_{model_, options_, training_, held_out_, history_};
+  RunState state_{fit_, history_, progression_, train_, validate_};
+  LossWatch loss_watch_{fit_};
+  bool has_blamed_input_ = false;
+};
+
 }  // namespace
 
 History Model::fit(const Data& data, const FitOptions& options) const {
   if (options.epochs < 0 || options.initial_epoch < 0) refuse("epochs and initial_epoch cannot be negative");
-  const std::int64_t first_step = optimizer().iterations().value().item<std::int32_t>();
-  Data training = with_weights(data, options.sample_weight), held_out = options.validation_data;
-  if (held_out.empty() && options.validation_split != 0)
-    held_out = split_off_validation(*this, training, options.validation_split);
-  if (held_out.empty() && options.validation_steps != 0) refuse("validation_steps needs validation data");
-
-  const detail::Batches batches = training_batches(*this, training, options, first_step);
-  StepRunner train(*this, &Trainer::train_step, batches, options.steps_per_epoch, "steps_per_epoch", true);
-  check_indices(*this, training, options.batch_size, train.step());
-  std::optional<StepRunner> validate;
-  concerning("validation data", [&] {
-    if (held_out.empty()) return;
-    validate.emplace(*this, &Trainer::test_step, batches_of(*this, held_out, options.batch_size, true),
-                     options.validation_steps, "validation_steps", true);
-    check_indices(*this, held_out, options.batch_size, validate->step());
-  });
-  skip_to_random_step(first_step);
-
-  History history;
-  bool has_blamed_input = false;
-  for (std::int64_t epoch = options.initial_epoch; epoch < options.epochs; ++epoch) {
-    if (options.verbose > 0) fmt::print(stderr, "Epoch {}/{}\n", epoch + 1, options.epochs);
-    Progress progress(train.expected_steps(), options.verbose), silent(none, 0);
-    const double read_before = train.seconds_reading();
-    Logs logs = train.run(progress, false);
-    const double reading = train.seconds_reading() - read_before, training_seconds = progress.seconds();
-    if (validate) {
-      for (const auto& [name, value] :
-           concerning("validation data", [&] { return validate->run(silent, true); })) {
-        logs["val_" + name] = value;
-      }
-    }
-    progress.finish(train.steps_done(), logs);
-    if (is_input_bound(*this, reading, training_seconds) && !std::exchange(has_blamed_input, true)) {
-      notice(
-          fmt::format("input, not compute, is the bottleneck: {:.0f}% of this epoch went to waiting for "
-                      "batches. Try prefetch(), a parallel map, cache() or TFRecord shards",
-                      100 * reading / training_seconds));
-    }
-    for (const auto& [name, value] : logs) history.history[name].push_back(value);
-    history.seconds.push_back(progress.seconds());
-  }
-  if (!history.seconds.empty()) optimizer().finalize_variable_values(trainable_variables());
-  return history;
+  if (options.checkpoint_every != 0 && options.checkpoint_dir.empty())
+    refuse("checkpoint_every needs a checkpoint_dir");
+  optimizer();  // refuses a model that is not compiled
+  return Fitting(*this, data, options).run();
 }
 
 History Model::fit(const OneOrMore<Tensor>& x, const OneOrMore<Tensor>& y, const FitOptions& options) const {
   return fit(Data(x, y), options);
-}
-
-Logs Model::evaluate(const Data& data, const EvaluateOptions& options) const {
-  optimizer();  // refuses a model that is not compiled
-  const detail::Batches batches =
-      batches_of(*this, with_weights(data, options.sample_weight), options.batch_size, true);
-  StepRunner test(*this, &Trainer::test_step, batches, options.steps, "steps", false);
-  Progress progress(test.expected_steps(), options.verbose);
-  Logs logs = test.run(progress, true);
-  progress.finish(test.steps_done(), logs);
-  return logs;
-}
-
-Logs Model::evaluate(const OneOrMore<Tensor>& x, const OneOrMore<Tensor>& y,
-                     const EvaluateOptions& options) const {
-  return evaluate(Data(x, y), options);
 }
 
 }  // namespace octavo

@@ -20,12 +20,12 @@ void require_one_output(const Model& model) {
 }  // namespace
 
 Tensors Model::predict_all(const Data& data, const PredictOptions& options) const {
-  const detail::Batches batches = batches_of(*this, data, options.batch_size, false);
-  if (batches.cardinality() == Dataset::infinite) refuse("predict needs a dataset that ends");
+  const Replicas replicas = replicas_of(strategy());
+  detail::Feed feed(replicas, batches_of(*this, data, options.batch_size, false), false);
+  if (feed.cardinality() == Dataset::infinite) refuse("predict needs a dataset that ends");
   const std::shared_ptr<Trainer> trainer = Trainer::of(*this);
-  detail::Feed feed(strategy().devices(), batches, false);
   if (!feed.has_next()) refuse("the dataset has no batches");
-  Progress progress(batches.cardinality(), options.verbose);
+  Progress progress(feed.cardinality(), strategy().is_chief() ? options.verbose : 0);
 
   // Results are read a few launches late, so that the devices always have work.
   constexpr std::size_t launches_ahead = 2;
@@ -41,8 +41,7 @@ Tensors Model::predict_all(const Data& data, const PredictOptions& options) cons
   with_batch_size_advice(feed.next_types()[0].shape[0], strategy().num_replicas_in_sync(), [&] {
     while (feed.has_next()) {
       const Batch batch = feed.next();
-      running.emplace_back(batch,
-                           run_on_batch(Access::state(trainer->predict_step), strategy().devices(), batch));
+      running.emplace_back(batch, run_on_batch(Access::state(trainer->predict_step), replicas, batch));
       if (running.size() > launches_ahead) read_oldest();
     }
     while (!running.empty()) read_oldest();
@@ -62,10 +61,10 @@ Tensor Model::predict(const OneOrMore<Tensor>& x, const PredictOptions& options)
 Tensor Model::predict(const Tensor& x, const PredictOptions& options) const {
   // One row needs no batching, padding or gathering.
   const bool direct = x.rank() > 0 && x.dim(0) == 1 && outputs().size() == 1 &&
-                      strategy().devices().size() == 1 && !is_stateful(*this);
+                      strategy().num_replicas_in_sync() == 1 && !is_stateful(*this);
   if (!direct || options.verbose > 0) return predict(OneOrMore<Tensor>(x), options);
   return Access::state(Trainer::of(*this)->predict_step)
-      .run_for_one_output(strategy().devices(), {&x, 1})
+      .run_for_one_output(strategy().devices()[0], {&x, 1})
       .to(Device());
 }
 

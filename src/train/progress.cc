@@ -41,8 +41,8 @@ bool Progress::is_due() const {
 
 void Progress::update(std::int64_t done, const Logs& logs) {
   const double now = seconds();
-  const double step_seconds =
-      (now - first_seconds_) / static_cast<double>(std::max<std::int64_t>(done - first_done_, 1));
+  const double step_seconds = (now - first_seconds_) / static_cast<double>(std::max<std::int64_t>(
+                                                           done - std::max(first_done_, skipped_), 1));
   if (first_done_ == 0) {
     first_done_ = done;
     first_seconds_ = now;
@@ -55,7 +55,8 @@ void Progress::update(std::int64_t done, const Logs& logs) {
 void Progress::finish(std::int64_t done, const Logs& logs) {
   total_ = std::max<std::int64_t>(done, 1);
   if (stream_ != nullptr)
-    show(done, clock_time(seconds()), seconds() / static_cast<double>(total_), logs, true);
+    show(done, clock_time(seconds()),
+         seconds() / static_cast<double>(std::max<std::int64_t>(done - skipped_, 1)), logs, true);
 }
 
 void Progress::show(std::int64_t done, const std::string& time, double step_seconds, const Logs& logs,

@@ -17,6 +17,8 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
+  /// These steps were done before it started, and take no part in the pace.
+  void skip(std::int64_t steps) { skipped_ = steps; }
   /// Whether it is time for `update`. Gathering logs costs something, so callers ask first.
   bool is_due() const;
   void update(std::int64_t done, const Logs& logs);
@@ -35,7 +37,7 @@ class Progress {
   Clock::time_point start_ = Clock::now();
   double shown_at_ = 0;
   // The first update includes compilation, so the pace is measured from there.
-  std::int64_t first_done_ = 0;
+  std::int64_t first_done_ = 0, skipped_ = 0;
   double first_seconds_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "train/trainer.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "base/fail.h"
 #include "nn/losses/common.h"
@@ -8,7 +9,7 @@
 #include "nn/serialization.h"
 #include "octavo/ops.h"
 #include "octavo/replica.h"
-#include "tensor/trace.h"
+#include "tensor/function_state.h"
 
 namespace octavo {
 namespace {
@@ -142,6 +143,12 @@ Tensor Trainer::forward(const Data& batch, bool training) const {
 }
 
 void Trainer::train(const Data& batch) const {
+  update_weights(batch);
+  // A running mean that has once left the finite numbers never returns to them.
+  finite_steps.assign_add(cast(abs(loss_.result()) <= std::numeric_limits<float>::max(), int32));
+}
+
+void Trainer::update_weights(const Data& batch) const {
   if (const Model::TrainStep& custom = Network::of(model_).train_step) {
     custom(model_, batch);
     return;
@@ -162,6 +169,7 @@ Tensors Trainer::predict(const Tensors& batch) const {
 void Trainer::reset_metrics() const {
   const OnHost on_host;
   for (const Logged& entry : logged_) entry.metric.reset();
+  finite_steps.assign(0);
 }
 
 Tensor Trainer::metric_results() const {
@@ -171,6 +179,7 @@ Tensor Trainer::metric_results() const {
     entry.shape = result.shape();
     results.push_back(cast(reshape(result, {result.size()}), float32));
   }
+  has_traced_results_ = true;
   return concatenate(results);
 }
 
@@ -183,12 +192,19 @@ Logs Trainer::read_logs(const Tensor& launched) const {
   const std::vector<float> values = launched.to_vector();
   Logs logs;
   auto next = values.begin();
+  for (const std::string& name : log_names()) logs[name] = *next++;
+  return logs;
+}
+
+std::vector<std::string> Trainer::log_names() const {
+  if (!has_traced_results_) Access::state(results_).trace({}, 1);
+  std::vector<std::string> names;
   for (const Logged& entry : logged_) {
     const std::int64_t count = element_count(entry.shape);
     for (std::int64_t i = 0; i < count; ++i)
-      logs[count == 1 ? entry.name : fmt::format("{}[{}]", entry.name, i)] = *next++;
+      names.push_back(count == 1 ? entry.name : fmt::format("{}[{}]", entry.name, i));
   }
-  return logs;
+  return names;
 }
 
 void Model::set_train_step(TrainStep step, std::vector<Metric> extra_metrics) const {

@@ -22,11 +22,15 @@ class Trainer {
   /// Starts computing the metrics' results, and does not wait for them.
   Tensor launch_logs() const;
   Logs read_logs(const Tensor& launched) const;
+  /// The keys of those logs. A step must have been traced.
+  std::vector<std::string> log_names() const;
 
   // Each takes a batch's inputs, then the scored outputs' targets, then perhaps sample weights: one tensor
   // for all of them, or one each.
   const Function<void> train_step, test_step;
   const Function<Tensors> predict_step;  // takes the inputs alone, and ignores any more
+  /// How many training steps since the metrics were reset came before the first loss that was not finite.
+  const Variable finite_steps{Tensor(0), {.name = "finite_steps", .trainable = false}};
 
  private:
   struct Logged {
@@ -42,6 +46,7 @@ class Trainer {
   void add_compiled_metrics(const std::vector<Metric>& metrics, bool weighted);
   Data unpack(const Tensors& batch) const;
   void train(const Data& batch) const;
+  void update_weights(const Data& batch) const;
   Tensor forward(const Data& batch, bool training) const;
   Tensors predict(const Tensors& batch) const;
   Tensor metric_results() const;
@@ -51,6 +56,7 @@ class Trainer {
   std::map<std::size_t, Mean> output_losses_;
   std::vector<Logged> logged_;
   const Function<Tensor> results_;
+  mutable bool has_traced_results_ = false;
 };
 
 }  // namespace octavo

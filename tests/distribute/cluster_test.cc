@@ -1,10 +1,12 @@
 #include <gmock/gmock.h>
 
 #include <cstdlib>
+#include <map>
 
 #include "base/environment.h"
 #include "distribute/resolver.h"
 #include "octavo/error.h"
+#include "octavo/strategy.h"
 #include "support/files.h"
 #include "support/tensors.h"
 
@@ -36,6 +38,36 @@ class MockMachine : public ::testing::Test {
   const ScratchFolder folder;
   xla::Machine machine{folder / "", {folder / "first", folder / "second"}};
 };
+
+TEST_F(MockMachine, ResolvesNamesAddressesAndTheEnvironment) {
+  const auto resolved = [&](const std::string& name,
+                            const std::map<std::string, std::string>& variables = {}) {
+    for (const auto& [key, value] : variables) setenv(key.c_str(), value.c_str(), 1);
+    const std::shared_ptr<void> restore(nullptr, [&](void*) {
+      for (const auto& [key, value] : variables) unsetenv(key.c_str());
+    });
+    const ClusterSpec cluster = resolve_cluster(machine, name);
+    return cluster.device + " " + std::to_string(cluster.process_index) + "/" +
+           std::to_string(cluster.num_processes);
+  };
+  const std::map<std::string, std::string> colab{{"COLAB_TPU_ADDR", "127.0.0.1:8470"}};
+  EXPECT_EQ(resolved("localhost:9"), "grpc://localhost:9 0/1");
+  EXPECT_EQ(resolved("tpu", colab), "grpc://127.0.0.1:8470 0/1");
+  EXPECT_EQ(resolved("cpu", colab), "cpu 0/1");
+  for (const char* here : {"", "local"}) EXPECT_EQ(resolved(here, colab), "auto 0/1");
+  EXPECT_EQ(resolved("cpu", {{"OMPI_COMM_WORLD_SIZE", "4"}, {"OMPI_COMM_WORLD_RANK", "3"}}), "cpu 3/4");
+  EXPECT_TRUE(refuses([] { Strategy::connect("my-tpu"); }, "run `octavo worker` on that TPU VM"));
+
+  add_pci_device("0000:00:05.0", "0x1ae0", "0x0063");
+  EXPECT_EQ(resolved("tpu", colab), "tpu 0/1");
+  EXPECT_EQ(resolved("tpu", {{"TPU_WORKER_HOSTNAMES", "a,b"}, {"TPU_WORKER_ID", "1"}}), "tpu 1/2");
+  EXPECT_EQ(resolved("tpu", {{"TPU_WORKER_HOSTNAMES", "WARNING: none, sorry"}}), "tpu 0/1");
+  EXPECT_TRUE(refuses(
+      [&] {
+        resolved("tpu", {{"TPU_WORKER_HOSTNAMES", "a,b"}, {"TPU_WORKER_ID", "2"}});
+      },
+      "cannot be '2'"));
+}
 
 TEST_F(MockMachine, CountsTpuChipsAmongOtherDevices) {
   add_pci_device("0000:00:03.0", "0x1ae0", "0x0042");  // Google's network card

@@ -12,6 +12,7 @@ endfunction()
 foreach(name imdb_lstm mnist_mlp fashion_cnn mnist_cnn demo)
   add_example_test(${name} --device cpu --rows 20)
 endforeach()
+add_example_test(recommender --device cpu --replicas 2 --rows 3000)
 add_example_test(tpu_guide --device xla-cpu --replicas 8 --rows 1000)
 
 # A toy language in which the adjective changes sides. The held-out sentences are new combinations.

@@ -174,6 +174,7 @@ Rows movement_rows() {
       {"scatter_add", {floats({2, 3, 9}), ids}, op("scatter_add", {{"rows", 6}})},
       values_only("scatter_add", {halves({2, 3, 9}), ids}, op("scatter_add", {{"rows", 6}})),
       values_only("scatter_add out of range", {floats({5, 3}), wild}, op("scatter_add", {{"rows", 5}})),
+      values_only("scatter", {floats({6, 3}), indices({4}, {5, -1, 2, 6}), floats({4, 3})}, op("scatter")),
   };
 }
 

@@ -8,6 +8,7 @@
 #include "engine/cpu/parallel.h"
 #include "engine/cpu/prepare.h"
 #include "engine/cpu/program.h"
+#include "ir/rewrite.h"
 
 namespace octavo::cpu {
 namespace {
@@ -18,13 +19,20 @@ using engine::HostBufferPtr;
 
 HostBuffer& on_host(const BufferPtr& buffer) { return static_cast<HostBuffer&>(*buffer); }
 
+ir::Body prepared(const ir::Graph& graph, const engine::CompileOptions& options) {
+  ir::Body alone = prepare(graph);
+  if (options.processes == 1) return alone;
+  return ir::everywhere(
+      *alone, [&](const ir::Graph& level) { return span_processes(level, std::ssize(options.devices)); });
+}
+
 class CpuExecutable final : public engine::Executable {
  public:
   CpuExecutable(const ir::Graph& graph, const engine::CompileOptions& options)
       : result_types_(ir::types_of(graph.results)),
         replaced_parameter_(graph.results.size(), -1),
         replicas_(std::ssize(options.devices)),
-        graph_(prepare(graph)),
+        graph_(prepared(graph, options)),
         program_(*graph_, options.aliases, replicas_) {
     for (const engine::Alias alias : options.aliases) replaced_parameter_[alias.result] = alias.parameter;
   }

@@ -53,6 +53,7 @@ const KernelRecord* find_kernel(const ir::Node& node);
 // The families, under kernels/.
 std::vector<KernelRecord> movement_kernels();
 std::vector<KernelRecord> collective_kernels();
+std::vector<KernelRecord> process_kernels();
 std::vector<KernelRecord> product_kernels();
 std::vector<KernelRecord> window_kernels();
 std::vector<KernelRecord> recurrent_kernels();

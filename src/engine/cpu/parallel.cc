@@ -3,6 +3,9 @@
 #include <omp.h>
 
 #include <atomic>
+#include <thread>
+
+#include "base/processes.h"
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -25,11 +28,18 @@ std::uint64_t float_control() { return 0; }
 void set_float_control(std::uint64_t) {}
 #endif
 
+/// The processes that a launcher starts on one host share its cores.
+int default_thread_count() {
+  const int processes = processes::launched().count_on_host, all = omp_get_max_threads();
+  if (processes == 1) return all;
+  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / processes, 1, all);
+}
+
 }  // namespace
 
 int thread_count() {
   if (uses_one_thread) return 1;
-  static const int available = omp_get_max_threads();
+  static const int available = default_thread_count();
   return chosen_threads > 0 ? chosen_threads.load() : available;
 }
 

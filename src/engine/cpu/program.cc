@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/processes.h"
 #include "engine/cpu/timeline.h"
 
 namespace octavo::cpu {
@@ -58,7 +59,10 @@ void Program::run_step(std::size_t index) {
 
 void Program::run() {
   copy(plan_.copies_before);
-  for (std::size_t index = 0; index < steps_.size(); ++index) run_step(index);
+  for (std::size_t index = 0; index < steps_.size(); ++index) {
+    run_step(index);
+    processes::advance_sums();
+  }
   copy(plan_.copies_after);
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/environment.h"
 #include "base/fail.h"
+#include "base/processes.h"
 #include "engine/xla/pjrt/client.h"
 
 namespace octavo::xla {
@@ -60,12 +61,25 @@ void prepare_cuda(const fs::path& plugin) {
   for (const char* library : libraries) dlopen((nvidia / library).c_str(), RTLD_LAZY | RTLD_LOCAL);
 }
 
+bool is_shown_one_gpu() {
+  const std::string visible = environment("CUDA_VISIBLE_DEVICES");
+  return !visible.empty() && visible.find(',') == std::string::npos;
+}
+
 /// A GPU's or TPU's plugin refuses an option that it does not know, so each gets only its own.
 Settings client_settings(std::optional<Platform> platform, int cpu_devices) {
   if (platform == Platform::cpu) return {{"cpu_device_count", std::int64_t{cpu_devices}}};
+  if (platform != Platform::gpu) return {};
   // Memory is taken as it is needed, so that the GPU can be shared.
-  if (platform == Platform::gpu) return {{"preallocate", false}, {"memory_fraction", 0.9F}};
-  return {};
+  Settings settings{{"preallocate", false}, {"memory_fraction", 0.9F}};
+  if (!processes::has_joined()) return settings;
+  const processes::Place place = processes::launched();
+  settings.push_back({"node_id", std::int64_t{place.index}});
+  settings.push_back({"num_nodes", std::int64_t{place.count}});
+  // Processes that share a host take one GPU each, unless they have been given their own.
+  if (place.count_on_host > 1 && !is_shown_one_gpu())
+    settings.push_back({"visible_devices", ir::Ints{place.index_on_host}});
+  return settings;
 }
 
 engine::Engine& open_tpu(const fs::path& plugin) {
@@ -75,7 +89,7 @@ engine::Engine& open_tpu(const fs::path& plugin) {
   try {
     const Plugin& library = load_quietly(plugin);
     tpu_use = TpuUse::chips;
-    return create_engine(library, {});
+    return create_engine(library, {}, processes::has_joined());
   } catch (const InvalidInput&) {
     throw;
   } catch (const Error& error) {
@@ -118,7 +132,8 @@ engine::Engine& open_engine(const fs::path& plugin, std::optional<Platform> plat
   if (platform == Platform::gpu) prepare_cuda(plugin);
   engine = platform == Platform::tpu
                ? &open_tpu(plugin)
-               : &create_engine(load_quietly(plugin), client_settings(platform, cpu_devices));
+               : &create_engine(load_quietly(plugin), client_settings(platform, cpu_devices),
+                                platform == Platform::gpu && processes::has_joined());
   return *engine;
 }
 

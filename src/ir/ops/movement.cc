@@ -167,11 +167,23 @@ Op scatter_add_op() {
   return {.name = "scatter_add", .infer = infer, .gradient = gradient};
 }
 
+/// (table, indices, rows) gives the table with those rows replaced. An index out of range is dropped, and
+/// any one of a repeated index's rows wins.
+Op scatter_op() {
+  const auto infer = [](const Types& x, const Attributes&) -> Types {
+    expect(x[0].rank() > 0 && x[1].rank() == 1 && x[1].dtype == int32 &&
+               x[2] == Type{x[0].dtype, joined(x[1].shape, part(x[0].shape, 1))},
+           "a table, a vector of int32 indices and a row for each");
+    return {x[0]};
+  };
+  return {.name = "scatter", .infer = infer};
+}
+
 }  // namespace
 
 std::vector<Op> movement_ops() {
-  return {broadcast_op(), reshape_op(),     transpose_op(), reverse_op(),    slice_op(),
-          pad_op(),       concatenate_op(), gather_op(),    scatter_add_op()};
+  return {broadcast_op(), reshape_op(),     transpose_op(), reverse_op(),     slice_op(),
+          pad_op(),       concatenate_op(), gather_op(),    scatter_add_op(), scatter_op()};
 }
 
 }  // namespace octavo::ir

@@ -23,6 +23,7 @@ Factories pooling_layer_classes();
 Factories recurrent_layer_classes();
 Factories regularization_layer_classes();
 Factories reshaping_layer_classes();
+Factories sharded_layer_classes();
 Factories time_distributed_layer_classes();
 
 Factories layer_classes() {
@@ -47,6 +48,7 @@ Factories layer_classes() {
   add(recurrent_layer_classes());
   add(regularization_layer_classes());
   add(reshaping_layer_classes());
+  add(sharded_layer_classes());
   add(time_distributed_layer_classes());
   return all;
 }

@@ -10,6 +10,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "nn/optimizers/sparse_update.h"
 #include "nn/serialization.h"
 #include "octavo/ops.h"
 #include "octavo/optimizers.h"
@@ -89,6 +90,19 @@ void change_if(const Tensor& condition, const Variables& variables, const std::f
     variables[i].assign(where(condition, variables[i], before[i]));
 }
 
+/// A shard's gradient already covers every replica's rows.
+Tensors summed_over_replicas(Tensors gradients, const Variables& variables) {
+  Tensors mirrored;
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    if (!is_sharded(variables[i])) mirrored.push_back(gradients[i]);
+  }
+  if (!mirrored.empty()) mirrored = all_reduce(mirrored);
+  for (std::size_t i = 0, next = 0; i < variables.size(); ++i) {
+    if (!is_sharded(variables[i])) gradients[i] = mirrored[next++];
+  }
+  return gradients;
+}
+
 Variable filled(DType dtype, const Shape& shape, double value, const std::string& name) {
   return {dtype, shape, [=] { return full(shape, value, dtype); }, {.name = name, .trainable = false}};
 }
@@ -100,6 +114,7 @@ struct OptimizerDefinition::State {
     Variable owner;  // kept alive, since its address is the key
     Variables values;
     Variable average, accumulator;  // where the options ask for them
+    Variable marks;                 // for a sharded owner
   };
 
   const Slots& of(const Variable& variable) const { return slots.at(&Access::state(variable)); }
@@ -112,6 +127,11 @@ struct OptimizerDefinition::State {
     rule.update_scalars(scalars, step);
     for (std::size_t i = 0; i < variables.size(); ++i) {
       const Variable& variable = variables[i];
+      if (is_sharded(variable)) {
+        update_touched_rows(rule, {variable, of(variable).values, gradients[i], rate, step, scalars},
+                            of(variable).marks);
+        continue;
+      }
       if (rule.weight_decay && !(rule.exclusions_ && excludes(*rule.exclusions_, variable)))
         variable.assign_sub(variable * (rate * *rule.weight_decay));
       rule.update({variable, of(variable).values, limited[i], rate, step, scalars});
@@ -218,12 +238,16 @@ void Optimizer::build(const Variables& variables) const {
   }
   const bool joins_late = std::exchange(state.built, true);
   for (const Variable& variable : variables) {
+    if (is_sharded(variable)) require_sparse_rule(rule, variable);
     OptimizerDefinition::State::Slots& slots = state.slots[&Access::state(variable)];
     if (slots.owner.defined()) continue;
     slots.owner = variable;
     const auto make = [&](const std::string& name, const SlotLayout& layout) {
-      return filled(layout.dtype, layout.shape, layout.initial_value, variable.name() + "/" + name);
+      Variable slot = filled(layout.dtype, layout.shape, layout.initial_value, variable.name() + "/" + name);
+      Access::state(slot).is_sharded = is_sharded(variable);
+      return slot;
     };
+    if (is_sharded(variable)) slots.marks = make("marks", {{variable.shape()[0]}, 0, int32});
     const SlotLayout alike{variable.shape(), 0, variable.dtype()};
     if (rule.use_ema && joins_late) {  // only the optimizer's first update overwrites the averages
       slots.average = Variable(variable.dtype(), variable.shape(), [variable] { return variable.value(); },
@@ -266,7 +290,7 @@ void Optimizer::apply(const Tensors& gradients, const Variables& variables) cons
     refuse("the optimizer was given {} gradients for {} variables", gradients.size(), variables.size());
   }
   for (std::size_t i = 0; i < variables.size(); ++i) {
-    if (gradients[i].shape() == variables[i].shape()) continue;
+    if (gradients[i].shape() == Access::state(variables[i]).type_on(replica_count()).shape) continue;
     refuse("variable '{}' has shape {}, but its gradient has {}", variables[i].name(),
            to_string(variables[i].shape()), to_string(gradients[i].shape()));
   }
@@ -277,7 +301,7 @@ void Optimizer::apply(const Tensors& gradients, const Variables& variables) cons
     const OptimizerDefinition::State& state = rule.state();
     trace.assume([alive = shared(), seen = rule.exclusions_] { return alive->exclusions_ == seen; });
     const auto& accumulated = rule.gradient_accumulation_steps;
-    const Tensors totals = all_reduce(gradients);
+    const Tensors totals = summed_over_replicas(gradients, variables);
     const Tensor updates = accumulated ? floor_divide(iterations(), *accumulated) : iterations().value();
     if (accumulated) {
       state.accumulate(rule, totals, variables, learning_rate(), updates);

@@ -41,6 +41,21 @@ Dataset in_random_blocks(const Dataset& records, std::uint64_t seed) {
   return Dataset::range(blocks).shuffle(blocks, {.seed = seed}).interleave(block, {.cycle_length = 16});
 }
 
+Dataset share_of(const Dataset& records, const FileRows::Share& share) {
+  const std::int64_t all = records.cardinality();
+  const std::int64_t own =
+      all < 0 ? all
+              : all / share.period * share.count +
+                    std::clamp<std::int64_t>(all % share.period - share.first, 0, share.count);
+  return transformed(records, own, [share](Stream input, std::uint64_t) {
+    return make_stream([share, input = std::move(input), given = std::int64_t{0}]() mutable {
+      if (given % share.count == 0) input->skip(given == 0 ? share.first : share.period - share.count);
+      ++given;
+      return input->next();
+    });
+  });
+}
+
 Dataset recording(const Dataset& rows, const std::shared_ptr<std::vector<Origin>>& origins) {
   return transformed(rows, rows.cardinality(), [origins](Stream input, std::uint64_t) {
     origins->clear();
@@ -54,7 +69,7 @@ Dataset recording(const Dataset& rows, const std::shared_ptr<std::vector<Origin>
 
 }  // namespace
 
-Dataset FileRows::rows(std::optional<std::uint64_t> seed) const {
+Dataset FileRows::rows(std::optional<std::uint64_t> seed, std::optional<Share> share) const {
   Dataset records = pipeline_.records(seed);
   if (seed) {
     if (!pipeline_.records_are_cheap && records.cardinality() > 0) records = in_random_blocks(records, *seed);
@@ -62,13 +77,14 @@ Dataset FileRows::rows(std::optional<std::uint64_t> seed) const {
                                                           : shuffle_buffer_size(pipeline_.records({}));
     records = records.shuffle(size, {.seed = *seed + 1});
   }
-  Dataset rows = pipeline_.convert(records);
+  Dataset rows = pipeline_.convert(share ? share_of(records, *share) : records);
   if (pipeline_.skips_bad_records) rows = rows.ignore_errors();
   return pipeline_.keeps_origins ? recording(rows, origins_) : rows;
 }
 
-Dataset FileRows::batches(std::int64_t batch_size, std::optional<std::uint64_t> seed) const {
-  return rows(seed).batch(batch_size).prefetch();
+Dataset FileRows::batches(std::int64_t batch_size, std::optional<std::uint64_t> seed,
+                          std::optional<Share> share) const {
+  return rows(seed, share).batch(share ? share->count : batch_size).prefetch();
 }
 
 Tensors FileRows::first_row() const {

@@ -24,9 +24,18 @@ class FileRows {
   };
   explicit FileRows(Pipeline pipeline) : pipeline_(std::move(pipeline)) {}
 
-  /// Single rows, in the files' order unless there is a seed.
-  Dataset rows(std::optional<std::uint64_t> seed = {}) const;
-  Dataset batches(std::int64_t batch_size, std::optional<std::uint64_t> seed) const;
+  /// Of every `period` records, `count` from `first` on.
+  struct Share {
+    std::int64_t period = 1, first = 0, count = 1;
+  };
+  /// Whether a record's place among the rows is known without converting those before it.
+  bool can_be_shared() const { return !pipeline_.skips_bad_records && !pipeline_.keeps_origins; }
+
+  /// Single rows, in the files' order unless there is a seed. Records outside the share are not converted.
+  Dataset rows(std::optional<std::uint64_t> seed = {}, std::optional<Share> share = {}) const;
+  /// With a share, each batch is that part of a whole one.
+  Dataset batches(std::int64_t batch_size, std::optional<std::uint64_t> seed,
+                  std::optional<Share> share = {}) const;
   /// One row, with a batch axis. Refuses files without any.
   Tensors first_row() const;
   /// Nothing if they would take more than `most_bytes`.

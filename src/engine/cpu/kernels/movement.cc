@@ -101,13 +101,28 @@ Kernel make_scatter_add(const ir::Node& node) {
   }};
 }
 
+Kernel make_scatter(const ir::Node& node) {
+  const std::int64_t rows = node.inputs[0].dim(0), count = node.inputs[1].dim(0);
+  const std::int64_t row_bytes = node.inputs[0].type().bytes() / std::max<std::int64_t>(rows, 1);
+  const auto run = [=](const Call& call) {
+    if (call.outputs[0] != call.inputs[0]) std::memcpy(call.outputs[0], call.inputs[0], rows * row_bytes);
+    for (std::int64_t i = 0; i < count; ++i) {
+      const std::int64_t row = call.in<std::int32_t>(1)[i];
+      if (row >= 0 && row < rows)
+        std::memcpy(call.outputs[0] + row * row_bytes, call.inputs[2] + i * row_bytes, row_bytes);
+    }
+  };
+  return {.run = run, .overwrites = {{0, 0}}};
+}
+
 }  // namespace
 
 std::vector<KernelRecord> movement_kernels() {
   return {{"pad", make_pad},
           {"concatenate", make_concatenate},
           {"gather", make_gather},
-          {"scatter_add", make_scatter_add}};
+          {"scatter_add", make_scatter_add},
+          {"scatter", make_scatter}};
 }
 
 }  // namespace octavo::cpu

@@ -6,12 +6,14 @@
 #include "base/environment.h"
 #include "base/fail.h"
 #include "base/notice.h"
+#include "base/processes.h"
 #include "base/text.h"
 #include "engine/xla/disk_cache.h"
 #include "engine/xla/machine.h"
 #include "engine/xla/pjrt/buffer.h"
 #include "engine/xla/pjrt/executable.h"
 #include "engine/xla/pjrt/program.h"
+#include "engine/xla/pjrt/shared_table.h"
 #include "ir/analysis.h"
 
 namespace octavo::xla {
@@ -27,23 +29,23 @@ std::string device_type(std::string platform) {
 
 class XlaEngine final : public engine::Engine {
  public:
-  XlaEngine(const Plugin& plugin, const Settings& settings) : plugin_(plugin), queue_(plugin) {
+  XlaEngine(const Plugin& plugin, const Settings& settings, bool spans_processes)
+      : plugin_(plugin), queue_(plugin) {
     const std::vector<PJRT_NamedValue> options = named_values(settings);
-    client_ = plugin
-                  .call(&PJRT_Api::PJRT_Client_Create,
-                        {.create_options = options.data(), .num_options = options.size()})
-                  .client;
+    PJRT_Client_Create_Args creation{.create_options = options.data(), .num_options = options.size()};
+    if (spans_processes) use_shared_table(creation);
+    client_ = plugin.call(&PJRT_Api::PJRT_Client_Create, creation).client;
     const auto name = plugin.call(&PJRT_Api::PJRT_Client_PlatformName, {.client = client_});
     platform_.assign(name.platform_name, name.platform_name_size);
     const auto found = plugin.call(&PJRT_Api::PJRT_Client_AddressableDevices, {.client = client_});
     for (PJRT_Device* device : std::span(found.addressable_devices, found.num_addressable_devices))
       add(device);
     if (handles_.empty()) fail("{} offers no devices", plugin.file().string());
-    if (plugin.call(&PJRT_Api::PJRT_Client_Devices, {.client = client_}).num_devices > handles_.size()) {
-      refuse(
-          "these {} devices span several hosts, and training across hosts is not supported; use a "
-          "single-host machine",
-          platform_);
+    const std::size_t in_all = plugin.call(&PJRT_Api::PJRT_Client_Devices, {.client = client_}).num_devices;
+    if (spans_processes) {
+      learn_other_devices(in_all);
+    } else if (in_all > handles_.size()) {
+      refuse("these {} devices span several hosts; start one process on each, with mpirun", platform_);
     }
     compiler_ = describe_compiler();
   }
@@ -62,7 +64,10 @@ class XlaEngine final : public engine::Engine {
   std::unique_ptr<engine::Executable> compile(const ir::Graph& graph,
                                               const engine::CompileOptions& options) override {
     if (options.precision == MatmulPrecision::fast && ir::count_flops(graph) > 0) mention_fast_precision();
-    const Program program(graph, options, platform_, ids_);
+    if (options.processes > 1 && all_ids_.empty())
+      refuse("{} devices cannot span processes; use the device cpu, gpu or tpu", name());
+    const Program program(graph, with_all_devices(options), platform_,
+                          options.processes > 1 ? all_ids_ : ids_);
     return std::make_unique<LoadedExecutable>(plugin_, platform_, queue_, load_or_build(program), options);
   }
 
@@ -78,6 +83,27 @@ class XlaEngine final : public engine::Engine {
     ids_.push_back(
         plugin_.call(&PJRT_Api::PJRT_DeviceDescription_Id, {.device_description = description}).id);
     devices_.push_back({device_type(platform_), {kind.device_kind, kind.device_kind_size}, capacity(device)});
+  }
+
+  /// Device ids do not follow the order of the processes, so each tells its own.
+  void learn_other_devices(std::size_t in_all) {
+    const ir::Ints counts = processes::all_gather({std::ssize(ids_)});
+    if (std::ranges::count(counts, counts[0]) < std::ssize(counts) || counts.size() * ids_.size() != in_all) {
+      refuse("{} processes do not divide the {} {} devices evenly; start one on each host", counts.size(),
+             in_all, platform_);
+    }
+    for (const std::int64_t id : processes::all_gather({ids_.begin(), ids_.end()}))
+      all_ids_.push_back(static_cast<int>(id));
+  }
+
+  /// A program names every process's replicas, here as indices into `all_ids_`.
+  engine::CompileOptions with_all_devices(const engine::CompileOptions& options) const {
+    engine::CompileOptions all = options;
+    for (int process = 1; process < options.processes; ++process) {
+      for (const int device : options.devices)
+        all.devices.push_back(process * static_cast<int>(ids_.size()) + device);
+    }
+    return all;
   }
 
   std::int64_t capacity(PJRT_Device* device) const {
@@ -148,18 +174,18 @@ class XlaEngine final : public engine::Engine {
   PJRT_Client* client_ = nullptr;  // never destroyed, because buffers must not outlive it
   std::string platform_, compiler_;
   std::vector<PJRT_Device*> handles_;
-  std::vector<int> ids_;
+  std::vector<int> ids_, all_ids_;
   std::vector<engine::DeviceDescription> devices_;
   LaunchQueue queue_;
 };
 
 }  // namespace
 
-engine::Engine& create_engine(const Plugin& plugin, const Settings& settings) {
+engine::Engine& create_engine(const Plugin& plugin, const Settings& settings, bool spans_processes) {
   static std::mutex mutex;
   static auto& engines = *new std::vector<XlaEngine*>;
   const std::lock_guard lock(mutex);
-  engines.push_back(new XlaEngine(plugin, settings));
+  engines.push_back(new XlaEngine(plugin, settings, spans_processes));
   // Registered after the plugin's own destructors, so that its launches end before those run.
   std::atexit([] { std::ranges::for_each(engines, &XlaEngine::finish); });
   return *engines.back();

@@ -6,6 +6,6 @@
 namespace octavo::xla {
 
 /// A new engine over a client of the plugin, with the devices that this process can address.
-engine::Engine& create_engine(const Plugin& plugin, const Settings& settings);
+engine::Engine& create_engine(const Plugin& plugin, const Settings& settings, bool spans_processes = false);
 
 }  // namespace octavo::xla

@@ -53,17 +53,27 @@ Terms lower_gather(Writer& out, const ir::Node& node, const Terms& x) {
                   array_text(ir::joined(Shape{1}, ir::part(x[0].shape(), 1)))));
 }
 
-/// Sums in float32, as reductions do.
-Terms lower_scatter_add(Writer& out, const ir::Node& node, const Terms& x) {
-  const std::int64_t index_rank = x[1].type.rank();
-  const ir::Type table{float32, node.types[0].shape};
-  const std::string dimensions = fmt::format(
+std::string scatter_dimensions(const Term& indices, const Term& rows) {
+  return fmt::format(
       "scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = {}, inserted_window_dims = [0], "
       "scatter_dims_to_operand_dims = [0], index_vector_dim = {}>",
-      list_text(ir::range(index_rank, x[0].type.rank())), index_rank);
+      list_text(ir::range(indices.type.rank(), rows.type.rank())), indices.type.rank());
+}
+
+/// Sums in float32, as reductions do.
+Terms lower_scatter_add(Writer& out, const ir::Node& node, const Terms& x) {
+  const ir::Type table{float32, node.types[0].shape};
   const Terms operands{out.full(table, 0), x[1], out.convert(x[0], float32)};
-  const Term sums = out.value("scatter", operands, table, dimensions, {out.reducer("add", float32)});
+  const Term sums =
+      out.value("scatter", operands, table, scatter_dimensions(x[1], x[0]), {out.reducer("add", float32)});
   return {out.convert(sums, node.types[0].dtype)};
+}
+
+Terms lower_scatter(Writer& out, const ir::Node& node, const Terms& x) {
+  const ir::Type element{x[0].type.dtype, {}};
+  const std::string replace =
+      out.region({element, element}, [](const Terms& both) { return Terms{both[1]}; });
+  return out.op("scatter", x, node.types, scatter_dimensions(x[1], x[2]), {replace});
 }
 
 }  // namespace
@@ -71,7 +81,8 @@ Terms lower_scatter_add(Writer& out, const ir::Node& node, const Terms& x) {
 Lowerings movement_lowerings() {
   return {{"broadcast", lower_broadcast},     {"reshape", lower_reshape}, {"transpose", lower_transpose},
           {"reverse", lower_reverse},         {"slice", lower_slice},     {"pad", lower_pad},
-          {"concatenate", lower_concatenate}, {"gather", lower_gather},   {"scatter_add", lower_scatter_add}};
+          {"concatenate", lower_concatenate}, {"gather", lower_gather},   {"scatter_add", lower_scatter_add},
+          {"scatter", lower_scatter}};
 }
 
 }  // namespace octavo::xla

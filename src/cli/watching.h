@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "octavo/callbacks.h"
+
+namespace octavo::cli {
+
+/// The flags of `train` that stand for callbacks.
+struct WatchFlags {
+  std::string monitor, mode = "auto";
+  std::optional<double> min_delta;
+  std::optional<std::int64_t> early_stopping, reduce_lr;
+  bool restore_best_weights = false;
+  ReduceLROnPlateauOptions plateau;
+  std::vector<std::string> lr_schedule;
+  std::string save_best, save_each, csv_log, tensorboard, on_epoch_end, report;
+
+  /// All but the report.
+  std::vector<Callback> callbacks(bool validates) const;
+};
+
+}  // namespace octavo::cli

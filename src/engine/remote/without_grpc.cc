@@ -1,0 +1,14 @@
+#include "base/fail.h"
+#include "engine/remote/remote.h"
+
+namespace octavo::worker {
+
+engine::Engine& connect(const std::string& address) {
+  refuse("cannot reach {}: this Octavo was built without gRPC", address);
+}
+
+std::shared_ptr<void> serve(engine::Engine&, int, const WorkerOptions&, std::string&) {
+  refuse("cannot be a worker: this Octavo was built without gRPC");
+}
+
+}  // namespace octavo::worker

@@ -1,0 +1,16 @@
+#pragma once
+
+// Updating only those rows of a sharded table that a batch has looked up.
+
+#include "octavo/optimizers.h"
+
+namespace octavo {
+
+/// Refuses a rule or an option that would have to read the whole table.
+void require_sparse_rule(const OptimizerDefinition& rule, const Variable& table);
+
+/// `whole` has this replica's shard, its slots and its gradient, which is never computed in that form.
+/// `marks` is scratch space: a sharded int32 for each row.
+void update_touched_rows(const OptimizerDefinition& rule, const Update& whole, const Variable& marks);
+
+}  // namespace octavo

@@ -1,0 +1,144 @@
+#include "train/checkpoints/run_state.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/fail.h"
+#include "tensor/host.h"
+#include "tensor/random_state.h"
+#include "tensor/variable_state.h"
+
+namespace octavo {
+namespace {
+
+/// The weights, the optimizer's state, and whatever else the step assigns: metrics, recurrent states and a
+/// custom step's own variables.
+Variables variables_of(const RunState& run) {
+  const Model& model = run.fit.model;
+  Variables all = ir::joined(model.weights(), model.optimizer().variables(model.trainable_variables()),
+                             Variables{current_random_step()});
+  std::set<const void*> listed{&Access::state(traced_random_step())};
+  for (const Variable& variable : all) listed.insert(&Access::state(variable));
+  for (const Variable& variable : run.train.written()) {
+    if (!listed.contains(&Access::state(variable)) && !Access::state(variable).check) all.push_back(variable);
+  }
+  return all;
+}
+
+// A history is kept as the bytes of its numbers, which no limit on the size of JSON cuts short.
+Tensor as_bytes(const std::vector<double>& column) {
+  const std::int64_t bytes = std::ssize(column) * static_cast<std::int64_t>(sizeof(double));
+  return make_host_tensor(uint8, {bytes}, [&](std::byte* to) {
+    std::copy_n(reinterpret_cast<const std::byte*>(column.data()), bytes, to);
+  });
+}
+
+std::vector<double> as_column(const Tensor& bytes) {
+  std::vector<double> column(bytes.size() / sizeof(double));
+  std::copy_n(static_cast<const std::byte*>(bytes.data()), column.size() * sizeof(double),
+              reinterpret_cast<std::byte*>(column.data()));
+  return column;
+}
+
+/// A callback is known by its class and by how many of that class come before it.
+std::map<std::string, Callback> by_key(const std::vector<Callback>& callbacks) {
+  std::map<std::string, int> counts;
+  std::map<std::string, Callback> keyed;
+  for (const Callback& callback : callbacks)
+    keyed.emplace(fmt::format("{} {}", callback.class_name(), counts[callback.class_name()]++), callback);
+  return keyed;
+}
+
+}  // namespace
+
+Checkpoint RunState::capture() const {
+  Checkpoint saved;
+  for (const Variable& variable : variables_of(*this))
+    saved.tensors.push_back(is_sharded(variable) ? Tensor() : variable.value());
+  const std::size_t variables = saved.tensors.size();
+  const auto add = [&](const Tensor& tensor) {
+    saved.tensors.push_back(tensor);
+    return Config(saved.tensors.size() - 1);
+  };
+  Config::Object columns, callbacks;
+  for (const auto& [name, column] : history.history) columns.emplace_back(name, add(as_bytes(column)));
+  for (const auto& [key, callback] : by_key(fit.options.callbacks)) {
+    Config::List tensors;
+    for (const Tensor& tensor : callback.definition().kept_tensors) tensors.push_back(add(tensor));
+    callbacks.emplace_back(key, Config::Object{{"fields", callback.get_config()}, {"tensors", tensors}});
+  }
+  saved.state = Config::Object{{"variables", variables},
+                               {"learning_rate", fit.model.optimizer().definition().learning_rate.value},
+                               {"first_step", progression.first_step},
+                               {"steps", progression.steps},
+                               {"epoch", fit.epoch},
+                               {"is_in_epoch", progression.is_in_epoch},
+                               {"epoch_seconds", progression.epoch_seconds},
+                               {"epoch_rows", progression.epoch_rows},
+                               {"stop_training", fit.stop_training},
+                               {"training", train.position()},
+                               {"validation", validate ? validate->position() : Config()},
+                               {"history", columns},
+                               {"seconds", add(as_bytes(history.seconds))},
+                               {"rows", add(as_bytes(history.rows))},
+                               {"callbacks", callbacks}};
+  return saved;
+}
+
+void RunState::complete(Checkpoint& checkpoint) const {
+  const Variables variables = variables_of(*this);
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    if (is_sharded(variables[i])) checkpoint.tensors[i] = variables[i].value();
+  }
+}
+
+void RunState::restore(const Checkpoint& checkpoint) const {
+  const Config& state = checkpoint.state;
+  const auto tensor = [&](const Config& number) {
+    if (number.as_int() < 0 || number.as_int() >= std::ssize(checkpoint.tensors))
+      refuse("it has no tensor {}", number.as_int());
+    return checkpoint.tensors[number.as_int()];
+  };
+  const Variables variables = variables_of(*this);
+  bool fits = state["variables"] == variables.size();
+  for (std::size_t i = 0; fits && i < variables.size(); ++i)
+    fits = type_of(tensor(i)) == Access::state(variables[i]).type;
+  if (!fits) refuse("it is from a run whose training step has other variables");
+
+  if (const Optimizer optimizer = fit.model.optimizer(); !optimizer.definition().learning_rate.schedule)
+    optimizer.set_learning_rate(state["learning_rate"].as_double());
+  for (std::size_t i = 0; i < variables.size(); ++i) variables[i].assign(tensor(i));
+  progression = {state["first_step"].as_int(), state["steps"].as_int(), state["is_in_epoch"].as_bool(),
+                 state["epoch_seconds"].as_double(), state["epoch_rows"].as_double()};
+  fit.epoch = state["epoch"].as_int();
+  fit.stop_training = state["stop_training"].as_bool();
+  train.seek(state["training"]);
+  fit.steps = train.steps_done();
+  if (Config position = state["validation"]; validate && !position.is_null()) {
+    position.set("batches", 0);  // it always starts over, so only the number of its pass counts
+    validate->seek(position);
+  }
+  history = {{}, as_column(tensor(state["seconds"])), as_column(tensor(state["rows"]))};
+  for (const auto& [name, number] : state["history"].as_object())
+    history.history[name] = as_column(tensor(number));
+  for (const auto& [key, callback] : by_key(fit.options.callbacks)) {
+    const Config& kept = state["callbacks"][key];
+    if (kept.is_null()) continue;
+    callback.definition().set_config(kept["fields"]);
+    callback.definition().kept_tensors.clear();
+    for (const Config& number : kept["tensors"].as_list())
+      callback.definition().kept_tensors.push_back(tensor(number));
+  }
+}
+
+void RunState::align_processes() const {
+  Variables mirrored = variables_of(*this);
+  std::erase_if(mirrored, is_sharded);
+  const Tensors first = shared_by_first_process([&] {
+                          return Checkpoint{{}, {mirrored.begin(), mirrored.end()}};
+                        })->tensors;
+  if (first.size() != mirrored.size()) refuse("the processes have different models");
+  for (std::size_t i = 0; i < first.size(); ++i) mirrored[i].assign(first[i]);
+}
+
+}  // namespace octavo

@@ -1,0 +1,35 @@
+#pragma once
+
+// Everything that a run of `fit` has to remember, to and from a checkpoint.
+
+#include "train/checkpoints/folder.h"
+#include "train/step_runner.h"
+
+namespace octavo {
+
+/// How far the run has come, beyond what its FitState says.
+struct Progression {
+  std::int64_t first_step = 0;  // the optimizer's count when the run began, which seeds the shuffles
+  std::int64_t steps = 0;       // since then
+  bool is_in_epoch = false;
+  double epoch_seconds = 0, epoch_rows = 0;  // of the present epoch, so far
+};
+
+/// References to the parts.
+struct RunState {
+  /// Sharded variables are left undefined until `complete`, because reading them is costly.
+  Checkpoint capture() const;
+  void complete(Checkpoint& checkpoint) const;
+  /// Changes nothing if the checkpoint's variables do not fit.
+  void restore(const Checkpoint& checkpoint) const;
+  /// Gives the other processes the first one's variables.
+  void align_processes() const;
+
+  FitState& fit;
+  History& history;
+  Progression& progression;
+  StepRunner& train;
+  std::optional<StepRunner>& validate;
+};
+
+}  // namespace octavo

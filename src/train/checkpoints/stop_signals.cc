@@ -1,0 +1,44 @@
+#include "train/checkpoints/stop_signals.h"
+
+#include <atomic>
+#include <csignal>
+#include <mutex>
+
+namespace octavo {
+namespace {
+
+std::atomic<bool> arrived = false;
+
+std::mutex mutex;  // threads may train different models
+int listeners = 0;
+struct sigaction outer_interrupt, outer_terminate;
+
+/// A signal that is ignored, as Ctrl-C is in a background job, stays so.
+void listen_to(int signal, int flags, struct sigaction& outer) {
+  struct sigaction noting {};
+  noting.sa_handler = [](int) { arrived = true; };
+  noting.sa_flags = SA_RESTART | flags;
+  sigaction(signal, nullptr, &outer);
+  if (outer.sa_handler != SIG_IGN) sigaction(signal, &noting, nullptr);
+}
+
+}  // namespace
+
+StopSignals::StopSignals() {
+  const std::lock_guard lock(mutex);
+  if (listeners++ > 0) return;
+  arrived = false;
+  listen_to(SIGINT, SA_RESETHAND, outer_interrupt);
+  listen_to(SIGTERM, 0, outer_terminate);  // supervisors often send it twice
+}
+
+StopSignals::~StopSignals() {
+  const std::lock_guard lock(mutex);
+  if (--listeners > 0) return;
+  sigaction(SIGINT, &outer_interrupt, nullptr);
+  sigaction(SIGTERM, &outer_terminate, nullptr);
+}
+
+bool StopSignals::has_arrived() const { return arrived; }
+
+}  // namespace octavo

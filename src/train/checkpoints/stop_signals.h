@@ -1,0 +1,16 @@
+#pragma once
+
+namespace octavo {
+
+/// While one lives, the first SIGINT or SIGTERM only asks the run to stop. A second Ctrl-C ends the process.
+class StopSignals {
+ public:
+  StopSignals();
+  StopSignals(const StopSignals&) = delete;
+  StopSignals& operator=(const StopSignals&) = delete;
+  ~StopSignals();
+
+  bool has_arrived() const;
+};
+
+}  // namespace octavo

@@ -1,0 +1,107 @@
+#include "train/step_runner.h"
+
+#include <bit>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/notice.h"
+#include "distribute/steps.h"
+#include "train/launch_size.h"
+
+namespace octavo {
+
+StepRunner::StepRunner(const Model& model, const Function<void> Trainer::*step,
+                       const detail::Batches& batches, std::int64_t steps, std::string option,
+                       bool runs_again)
+    : trainer_(Trainer::of(model)),
+      step_(Access::state((*trainer_).*step)),
+      replicas_(replicas_of(model.strategy())),
+      feed_(replicas_, batches, runs_again),
+      option_(std::move(option)),
+      limit_(steps),
+      expected_(steps > 0 ? steps : feed_.cardinality()) {
+  const std::int64_t available = feed_.cardinality();
+  if (steps < 0) refuse("{} cannot be {}", option_, steps);
+  if (steps == 0 && available == Dataset::infinite)
+    refuse("the dataset never ends, so {} must be given", option_);
+  if (available >= 0) require_enough(available);
+  if (!feed_.has_next()) refuse("the dataset has no batches");
+  const ir::Types parts = feed_.next_types();
+  rows_per_replica_ = parts[0].shape[0];
+  const std::string engine = Access::engine(replicas_[0]).name();
+  // Data that does not fit is refused here, before any training.
+  const Traced traced = trace_on_batches(step_, replicas_.total(), parts, 1);
+  for (const int i : traced.written) written_.push_back(traced.variables[i]);
+  slots_ = steps_per_launch(step_, engine, parts, model.compile_options()->steps_per_execution);
+  // A stack is filled whether or not its slots are used, so short runs get one that is only large enough.
+  const auto enough =
+      expected_ > 0 ? static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(expected_)) : slots_;
+  step_.loop_slots = std::max(step_.loop_slots, enough);
+  slots_ = std::min(slots_, step_.loop_slots);
+  if (const auto hint = tile_hint(rows_per_replica_, replicas_.total()); hint && engine == "tpu")
+    notice(*hint);
+}
+
+void StepRunner::require_enough(std::int64_t available) const {
+  if (limit_ > available) refuse("{} is {}, but the data has only {} batches", option_, limit_, available);
+}
+
+void StepRunner::begin(bool from_start) {
+  if (from_start && done_ > 0) feed_.restart();
+  trainer_->reset_metrics();
+  launched_logs_ = {};
+  done_ = 0;
+}
+
+bool StepRunner::has_next() {
+  if (limit_ > 0 && done_ == limit_) return false;
+  if (feed_.has_next()) return true;
+  if (limit_ == 0 && done_ > 0) return false;
+  require_enough(feed_.batches_in_pass());
+  feed_.restart();
+  if (!feed_.has_next()) refuse("the dataset has no batches on a later pass");
+  return true;
+}
+
+bool StepRunner::launch(Progress& progress, std::int64_t most_steps) {
+  if (!has_next()) {
+    expected_ = done_;
+    return false;
+  }
+  if (limit_ > 0) most_steps = std::min(most_steps, limit_ - done_);
+  with_batch_size_advice(rows_per_replica_, replicas_.total(), [&] {
+    done_ += run_on_batches(step_, replicas_, feed_, most_steps, slots_);
+    if (progress.is_due()) show(progress);
+  });
+  return true;
+}
+
+/// Shows the newest logs that are ready, so that the device never waits for the display.
+void StepRunner::show(Progress& progress) {
+  if (!launched_logs_.defined()) launched_logs_ = trainer_->launch_logs();
+  if (!placement(launched_logs_).buffer->ready()) return;
+  progress.update(done_, trainer_->read_logs(std::exchange(launched_logs_, {})));
+}
+
+Logs StepRunner::logs() const {
+  Logs logs;
+  with_batch_size_advice(rows_per_replica_, replicas_.total(),
+                         [&] { logs = trainer_->read_logs(trainer_->launch_logs()); });
+  return logs;
+}
+
+Config StepRunner::position() const {
+  const detail::Feed::Position position = feed_.position();
+  // The replicas' datasets are made alike, so every process is in the same passes.
+  return Config::Object{
+      {"passes", to_config(position.passes)}, {"batches", position.batches}, {"steps", done_}};
+}
+
+void StepRunner::seek(const Config& position) {
+  ir::Ints passes;
+  from_config(position["passes"], passes);
+  feed_.seek({passes, position["batches"].as_int()});
+  done_ = position["steps"].as_int();
+}
+
+}  // namespace octavo

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <limits>
+
+#include "distribute/feed.h"
+#include "train/progress.h"
+#include "train/trainer.h"
+
+namespace octavo {
+
+/// A step and the batches that it runs on.
+class StepRunner {
+ public:
+  /// With `steps` 0, each run is one pass. `option` is the name of that count, for messages.
+  StepRunner(const Model& model, const Function<void> Trainer::*step, const detail::Batches& batches,
+             std::int64_t steps, std::string option, bool runs_again);
+
+  /// How many steps a run takes, or a negative number if that is not known.
+  std::int64_t expected_steps() const { return expected_; }
+  std::int64_t steps_done() const { return done_; }
+  detail::FunctionState& step() const { return step_; }
+  const detail::Feed& feed() const { return feed_; }
+  /// The variables that the step assigns.
+  const Variables& written() const { return written_; }
+
+  /// Resets the metrics. A run of a given number of steps goes on from the last one, unless it is
+  /// `from_start`.
+  void begin(bool from_start);
+  /// Launches at most so many steps, or returns false if the run is complete.
+  bool launch(Progress& progress, std::int64_t most_steps = std::numeric_limits<std::int64_t>::max());
+  /// Waits for the devices.
+  Logs logs() const;
+
+  Config position() const;
+  void seek(const Config& position);
+
+ private:
+  void require_enough(std::int64_t available) const;
+  bool has_next();
+  void show(Progress& progress);
+
+  std::shared_ptr<Trainer> trainer_;
+  detail::FunctionState& step_;
+  Replicas replicas_;
+  detail::Feed feed_;
+  std::string option_;
+  std::int64_t limit_, expected_, slots_ = 1, rows_per_replica_ = 1, done_ = 0;
+  Variables written_;
+  Tensor launched_logs_;
+};
+
+}  // namespace octavo
