@@ -27,7 +27,7 @@ octavo_require_wheel(xla-cpu-pjrt==0.0.1 ${OCTAVO_PLUGIN_DIR} ${pjrt_include}/pj
 
 # The C API's structs are meant to be zero wherever a call does not name a field.
 file(GLOB_RECURSE xla_sources CONFIGURE_DEPENDS src/engine/xla/*.cc)
-set_property(SOURCE ${xla_sources} APPEND PROPERTY COMPILE_OPTIONS
-  -isystem${OCTAVO_PLUGIN_DIR}/${pjrt_include} -Wno-missing-field-initializers)
+set(pjrt_options -isystem${OCTAVO_PLUGIN_DIR}/${pjrt_include} -Wno-missing-field-initializers)
+set_property(SOURCE ${xla_sources} APPEND PROPERTY COMPILE_OPTIONS ${pjrt_options})
 set_property(SOURCE src/engine/xla/machine.cc APPEND PROPERTY COMPILE_DEFINITIONS
   OCTAVO_PLUGIN_DIR="${OCTAVO_PLUGIN_DIR}")

@@ -42,6 +42,7 @@ if(OCTAVO_BUILD_EXAMPLES)
 endif()
 
 target_sources(remote_test PRIVATE remote/server.cc)
+set_property(SOURCE processes/collectives_test.cc PROPERTY COMPILE_OPTIONS ${pjrt_options})
 
 add_dependencies(cli_test octavo_command)
 list(JOIN mpirun " " mpirun_line)

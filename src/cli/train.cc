@@ -7,6 +7,7 @@
 #include "octavo/cluster.h"
 #include "octavo/data_files.h"
 #include "octavo/random.h"
+#include "train/callbacks/built_in.h"
 
 namespace octavo::cli {
 namespace {
@@ -62,7 +63,7 @@ void write_history(const std::string& path, const History& history) {
   write_file(path, [&](std::ostream& stream) { stream << to_json(json) << '\n'; });
 }
 
-struct SaveResults : CallbackDefinition {
+struct SaveResults : BuiltInCallback {
   explicit SaveResults(const TrainCommand& given) : command(given) {}
   std::string class_name() const override { return "SaveResults"; }
   void on_train_end(FitState& fit) override {

@@ -9,6 +9,7 @@
 #include "base/notice.h"
 #include "cli/options.h"
 #include "keras/json.h"
+#include "train/callbacks/built_in.h"
 
 namespace octavo::cli {
 namespace {
@@ -27,8 +28,10 @@ Callback scheduler(const std::vector<std::string>& items) {
 }
 
 /// The logs go in the environment, so a command that does not read them is no error.
-Callback shell_hook(const std::string& command) {
-  return LambdaCallback({.on_epoch_end = [command](FitState& fit, Logs& logs) {
+struct ShellHook : BuiltInCallback {
+  explicit ShellHook(std::string given) : command(std::move(given)) {}
+  std::string class_name() const override { return "ShellHook"; }
+  void on_epoch_end(FitState& fit, Logs& logs) override {
     constexpr int stop_status = 3;
     if (!fit.model.strategy().is_chief()) return;
     std::string json;
@@ -46,8 +49,10 @@ Callback shell_hook(const std::string& command) {
       notice(
           fmt::format("the --on-epoch-end command failed after epoch {}; training goes on", fit.epoch + 1));
     }
-  }});
-}
+  }
+
+  std::string command;
+};
 
 }  // namespace
 
@@ -81,7 +86,7 @@ std::vector<Callback> WatchFlags::callbacks(bool validates) const {
   add_saving(save_each, false);
   if (!csv_log.empty()) all.push_back(CSVLogger(csv_log));
   if (!tensorboard.empty()) all.push_back(TensorBoard(tensorboard));
-  if (!on_epoch_end.empty()) all.push_back(shell_hook(on_epoch_end));
+  if (!on_epoch_end.empty()) all.push_back(ShellHook(on_epoch_end));
   return all;
 }
 

@@ -107,9 +107,10 @@ Tensor Trainer::compute_loss(const Data& batch, const Tensors& y_pred) const {
            y_pred.size());
   }
   const NameScope scope("loss");
-  // Each replica holds a share of the batch's loss, and the logs weigh a batch by its rows.
+  // Each replica holds a share of the batch's loss, and the logs weigh a batch by its rows. The totals
+  // must not depend on the number of replicas, which may change in the middle of an epoch.
   const auto log = [&](const Mean& tracker, const Tensor& share) {
-    tracker.update(share * replica_count(), global_row_count(y_pred[0]));
+    tracker.update(share * replica_count(), global_row_count(y_pred[0]) / replica_count());
   };
   Tensor total;
   for (const auto& [i, tracker] : output_losses_) {

@@ -68,7 +68,8 @@ TEST_F(LongRun, ThatDivergesOrFillsTheDiskReplacesNothing) {
   std::filesystem::remove_all(folder / "run");
   succeed(command + "2");
   const std::string saved = contents(folder / "out.keras");
-  const Outcome full = octavo(command + "4", "trap '' XFSZ && ulimit -f 2");
+  const Outcome full =
+      octavo(command + "4 --on-epoch-end 'prlimit --pid $PPID --fsize=2000'", "trap '' XFSZ");
   EXPECT_EQ(full.status, 1);
   EXPECT_THAT(full.err, HasSubstr("cannot write 'run/step-"));
   EXPECT_EQ(saved_step(), 14);

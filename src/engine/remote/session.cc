@@ -128,7 +128,11 @@ void Session::compile(const v1::Compile& command, v1::Cost& cost) {
   program.executable = engine_.compile(*graph, program.options);
   const engine::Cost found = program.executable->cost();
   program.working_bytes = found.peak_bytes;
-  for (const ir::Type& type : program.parameters) program.working_bytes -= type.bytes();
+  // The peak counts the arguments and the results too, and an aliased pair once.
+  for (const ir::Type& type : ir::joined(program.parameters, program.results))
+    program.working_bytes -= type.bytes();
+  for (const engine::Alias alias : program.options.aliases)
+    program.working_bytes += program.results[alias.result].bytes();
   program.working_bytes = std::max<std::int64_t>(program.working_bytes, 0) * std::ssize(devices);
   cost.set_peak_bytes(found.peak_bytes);
   cost.set_bytes_accessed(found.bytes_accessed.value_or(0));

@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "octavo/callbacks.h"
 #include "octavo/model.h"
+#include "train/callbacks/built_in.h"
 #include "train/callbacks/monitor.h"
 
 namespace octavo {
@@ -37,7 +38,7 @@ struct LambdaDefinition : CallbackDefinition {
 };
 
 /// It keeps the best weights in `kept_tensors`.
-struct EarlyStoppingDefinition : CallbackDefinition {
+struct EarlyStoppingDefinition : BuiltInCallback {
   explicit EarlyStoppingDefinition(const EarlyStoppingOptions& given)
       : options(given), monitor(given.monitor, given.mode, given.min_delta) {}
   std::string class_name() const override { return "EarlyStopping"; }
@@ -85,7 +86,7 @@ struct EarlyStoppingDefinition : CallbackDefinition {
   std::int64_t best_epoch = 0, wait = 0;
 };
 
-struct PlateauDefinition : CallbackDefinition {
+struct PlateauDefinition : BuiltInCallback {
   explicit PlateauDefinition(const ReduceLROnPlateauOptions& given)
       : options(given), monitor(given.monitor, given.mode, given.min_delta) {
     if (!(given.factor >= 0 && given.factor < 1))
@@ -129,7 +130,7 @@ struct PlateauDefinition : CallbackDefinition {
   std::int64_t wait = 0, cooling = 0;
 };
 
-struct SchedulerDefinition : CallbackDefinition {
+struct SchedulerDefinition : BuiltInCallback {
   explicit SchedulerDefinition(std::function<double(std::int64_t, double)> given)
       : schedule(std::move(given)) {}
   std::string class_name() const override { return "LearningRateScheduler"; }

@@ -7,6 +7,7 @@
 #include "data/array_formats.h"
 #include "octavo/callbacks.h"
 #include "octavo/model.h"
+#include "train/callbacks/built_in.h"
 
 namespace octavo {
 namespace {
@@ -28,7 +29,7 @@ NamedArrays columns_of(const FitState& fit, const Logs& logs) {
 }
 
 /// The whole file is replaced each time, so a resumed run neither repeats nor loses a line.
-struct CSVLoggerDefinition : CallbackDefinition {
+struct CSVLoggerDefinition : BuiltInCallback {
   CSVLoggerDefinition(std::filesystem::path its_path, bool its_append)
       : path(std::move(its_path)), append(its_append) {}
   std::string class_name() const override { return "CSVLogger"; }

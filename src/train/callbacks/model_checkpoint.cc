@@ -5,13 +5,14 @@
 #include "base/files.h"
 #include "keras/model_file.h"
 #include "octavo/callbacks.h"
+#include "train/callbacks/built_in.h"
 #include "train/callbacks/monitor.h"
 #include "train/divergence.h"
 
 namespace octavo {
 namespace {
 
-struct ModelCheckpointDefinition : CallbackDefinition {
+struct ModelCheckpointDefinition : BuiltInCallback {
   ModelCheckpointDefinition(std::string its_pattern, const ModelCheckpointOptions& given)
       : pattern(std::move(its_pattern)), options(given), best(given.initial_value_threshold) {
     if (given.save_best_only) monitor.emplace(given.monitor, given.mode);
@@ -23,7 +24,8 @@ struct ModelCheckpointDefinition : CallbackDefinition {
     if (monitor) monitor->require_in(fit);
     Logs examples{{"learning_rate", 0}};
     for (const std::string& name : fit.log_names) examples[name] = 0;
-    require_model_target(fit, path_for(fit, examples));
+    const bool can_format = knows_all_logs(fit) || pattern.find('{') == std::string::npos;
+    if (can_format) require_model_target(fit, path_for(fit, examples));
   }
 
   void on_epoch_end(FitState& fit, Logs& logs) override {

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "octavo/model.h"
+#include "train/callbacks/built_in.h"
 
 namespace octavo {
 namespace {
@@ -45,10 +46,14 @@ double sign_of(const std::string& name, const std::string& mode) {
 Monitor::Monitor(std::string name, const std::string& mode, double min_delta)
     : name_(std::move(name)), sign_(sign_of(name_, mode)), min_delta_(std::abs(min_delta)) {}
 
+bool knows_all_logs(const FitState& fit) {
+  return std::ranges::none_of(fit.options.callbacks, [](const Callback& callback) {
+    return dynamic_cast<const BuiltInCallback*>(&callback.definition()) == nullptr;
+  });
+}
+
 void Monitor::require_in(const FitState& fit) const {
-  const auto may_add_logs = [](const Callback& callback) { return callback.class_name() == "Callback"; };
-  if (std::ranges::count(fit.log_names, name_) == 0 &&
-      std::ranges::none_of(fit.options.callbacks, may_add_logs))
+  if (std::ranges::count(fit.log_names, name_) == 0 && knows_all_logs(fit))
     refuse_absent(name_, fit.log_names);
 }
 

@@ -4,6 +4,9 @@
 
 namespace octavo {
 
+/// Whether the logs' names are all known before training: a program's own callback may add others.
+bool knows_all_logs(const FitState& fit);
+
 /// One of the logs, and which way it gets better.
 class Monitor {
  public:

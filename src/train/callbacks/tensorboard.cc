@@ -11,6 +11,7 @@
 #include "data/tfrecord/records.h"
 #include "octavo/callbacks.h"
 #include "octavo/model.h"
+#include "train/callbacks/built_in.h"
 
 namespace octavo {
 namespace {
@@ -77,7 +78,7 @@ class EventFile {
   std::filesystem::path path_;
 };
 
-struct TensorBoardDefinition : CallbackDefinition {
+struct TensorBoardDefinition : BuiltInCallback {
   explicit TensorBoardDefinition(std::filesystem::path its_folder) : folder(std::move(its_folder)) {}
   std::string class_name() const override { return "TensorBoard"; }
 

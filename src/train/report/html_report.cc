@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "octavo/callbacks.h"
+#include "train/callbacks/built_in.h"
 #include "train/report/figures.h"
 
 namespace octavo {
@@ -78,7 +79,7 @@ std::string confusions(const FitState& fit) {
   return html;
 }
 
-struct ReportDefinition : CallbackDefinition {
+struct ReportDefinition : BuiltInCallback {
   explicit ReportDefinition(std::filesystem::path its_path) : path(std::move(its_path)) {}
   std::string class_name() const override { return "HtmlReport"; }
 
