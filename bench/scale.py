@@ -27,9 +27,7 @@ def epoch_seconds(train: list[str]) -> list[float]:
 def compare(plain: list[str], other: list[str], name: str) -> None:
     rounds = [(epoch_seconds(plain), epoch_seconds(other)) for _ in range(ROUNDS)]
     first, second = (statistics.median(s for both in rounds for s in both[way]) for way in (0, 1))
-    print(
-        f"an epoch takes {first:.3f} s plainly and {second:.3f} s {name}: {first / second:.2f} times the speed"
-    )
+    print(f"an epoch takes {first:.3f} s plainly and {second:.3f} s {name}: {first / second:.2f}x the speed")
 
 
 def main() -> None:

@@ -25,6 +25,8 @@ struct WorkerOptions {
 class Worker {
  public:
   explicit Worker(const WorkerOptions& options = {});
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
 
   /// What a client gives `Strategy::connect`.
   const std::string& address() const { return address_; }

@@ -14,6 +14,7 @@
 #include "distribute/target.h"
 #include "octavo/ops.h"
 #include "tensor/host.h"
+#include "tensor/random_state.h"
 
 namespace octavo::detail {
 namespace {
@@ -60,8 +61,11 @@ std::int64_t resident_bytes(const Tensors& arrays, std::int64_t device_bytes) {
 Batches batches_from_function(const std::function<Dataset(const InputContext&)>& make,
                               const Replicas& replicas) {
   Batches batches{{}, Batches::Of::replica};
-  for (int r = 0; r < std::ssize(replicas); ++r)
-    batches.datasets.push_back(make({replicas.first() + r, replicas.total()}));
+  const std::uint64_t seed = next_dataset_random().bits();
+  for (int replica = replicas.first(); batches.datasets.size() < replicas.size(); ++replica) {
+    const RandomScope own_seeds(HostRandom(seed, replica).bits());  // whichever process it is in
+    batches.datasets.push_back(make({replica, replicas.total()}));
+  }
   return batches;
 }
 
@@ -78,14 +82,25 @@ Feed::Feed(Replicas replicas, Batches batches, bool read_again)
   if (std::ranges::count(counts, Dataset::infinite) > 0) cardinality_ = Dataset::infinite;
 }
 
+Feed::Position Feed::position() const {
+  Position position{passes_, {}, batches_in_pass()};
+  for (const Dataset& dataset : batches_.datasets)
+    position.next_passes.push_back(dataset.stage().passes ? static_cast<std::int64_t>(*dataset.stage().passes)
+                                                          : 0);
+  return position;
+}
+
 void Feed::seek(const Position& position) {
   restart();
   passes_ = position.passes;
   batches_read_ = position.batches;
   for (std::size_t i = 0; i < batches_.datasets.size(); ++i) {
     const DatasetStage& stage = batches_.datasets[i].stage();
-    streams_.emplace_back(stage.open(passes_.at(i)))->skip(position.batches);
-    if (stage.passes) *stage.passes = passes_[i] + 1;
+    const std::int64_t found = streams_.emplace_back(stage.open(passes_.at(i)))->skip(position.batches);
+    if (found < position.batches && batches_.of == Batches::Of::all)
+      refuse("it is from a run with another data set: it is after batch {}, and there are only {}",
+             position.batches, found);
+    if (stage.passes) *stage.passes = position.next_passes.at(i);
   }
 }
 

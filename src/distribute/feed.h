@@ -34,10 +34,12 @@ class Feed {
   std::int64_t cardinality() const { return cardinality_; }
 
   struct Position {
-    ir::Ints passes;  // for each dataset
+    // For each dataset. Datasets that are built on one another count their passes together, so the next
+    // pass need not follow this one.
+    ir::Ints passes, next_passes;
     std::int64_t batches = 0;
   };
-  Position position() const { return {passes_, batches_in_pass()}; }
+  Position position() const;
   void seek(const Position& position);
 
   /// Starts another pass.

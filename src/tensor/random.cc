@@ -77,7 +77,7 @@ void set_random_seed(std::uint64_t seed) {
   current_random_step().assign(words({0}, {}));
 }
 
-Seed current_seed() { return {state().seed, state().is_chosen}; }
+Seed current_seed() { return {state().seed, state().is_chosen, state().datasets > 0}; }
 void adopt_seed(std::uint64_t seed) { state().reset(seed); }
 
 const Variable& traced_random_step() {

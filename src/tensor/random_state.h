@@ -16,6 +16,7 @@ void skip_to_random_step(std::int64_t step);
 struct Seed {
   std::uint64_t value = 0;
   bool is_chosen = false;  // by `set_random_seed`
+  bool has_seeded_datasets = false;
 };
 Seed current_seed();
 /// Takes over another run's or another process's seed, for all that is drawn from here on.

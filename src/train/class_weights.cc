@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/fail.h"
+#include "base/processes.h"
 #include "nn/outputs.h"
 #include "train/batches.h"
 
@@ -63,27 +64,41 @@ class ClassReader {
   Shape output_;
 };
 
+ClassWeights summed_over_processes(const ClassWeights& counts) {
+  ir::Ints pairs;
+  for (const auto& [label, rows] : counts)
+    pairs.insert(pairs.end(), {label, static_cast<std::int64_t>(rows)});
+  pairs.resize(std::ranges::max(processes::all_gather({std::ssize(pairs)})));
+  pairs = processes::all_gather(pairs);
+  ClassWeights all;
+  for (std::size_t i = 0; i < pairs.size(); i += 2) {
+    if (pairs[i + 1] > 0) all[pairs[i]] += static_cast<double>(pairs[i + 1]);
+  }
+  return all;
+}
+
 /// As scikit-learn's "balanced": the weights average 1 over the rows.
 ClassWeights balancing_weights(const Model& model, const Data& data, const ClassReader& reader,
                                std::int64_t batch_size) {
   ClassWeights counts;
-  double total = 0;
   const auto count = [&](const Tensors& batch) {
-    for (const std::int64_t label : reader.classes(reader.targets_in(batch))) {
-      ++counts[label];
-      ++total;
-    }
+    for (const std::int64_t label : reader.classes(reader.targets_in(batch))) ++counts[label];
   };
   if (holds_arrays(data)) {
     count(checked_arrays(model, data, true));
   } else {
-    for (const Dataset& dataset : batches_of(model, data, batch_size, true).datasets) {
+    const detail::Batches own = batches_of(model, data, batch_size, true);
+    for (const Dataset& dataset : own.datasets) {
       if (dataset.cardinality() == Dataset::infinite)
         refuse("the dataset never ends, so its classes cannot be counted; give class_weight");
       DatasetIterator batches = dataset.iterator({});
       while (const std::optional<Tensors> batch = batches.next()) count(*batch);
     }
+    if (model.strategy().num_processes() > 1 && own.of != detail::Batches::Of::all)
+      counts = summed_over_processes(counts);
   }
+  double total = 0;
+  for (const auto& [label, rows] : counts) total += rows;
   for (auto& [label, weight] : counts) weight = total / (static_cast<double>(counts.size()) * weight);
   return counts;
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "tensor/trace.h"
 #include "tensor/variable_state.h"
 
 namespace octavo {
@@ -16,28 +17,29 @@ constexpr const char* advice =
 
 }  // namespace
 
-void LossWatch::glance() {
+void LossWatch::begin_epoch() {
+  const OnHost here;
+  trainer_->finite_steps.assign(0);
+}
+
+bool LossWatch::has_seen_trouble() {
   const auto now = std::chrono::steady_clock::now();
-  if (now < next_look_) return;
+  if (now < next_look_ || !fit_.options.terminate_on_nan) return false;
   if (!awaited_.defined()) {
     awaited_ = trainer_->finite_steps.value();
     awaited_steps_ = fit_.steps;
   }
-  if (!placement(awaited_).buffer->ready()) return;
+  if (!placement(awaited_).buffer->ready()) return false;
   // Reading from a worker waits for the launches before it, so looks are rare.
   next_look_ = now + std::chrono::milliseconds(500);
-  require_all_finite(std::exchange(awaited_, {}), awaited_steps_);
+  return std::exchange(awaited_, {}).to(Device()).item<std::int32_t>() < awaited_steps_;
 }
 
 void LossWatch::check() {
   awaited_ = {};
-  require_all_finite(trainer_->finite_steps, fit_.steps);
-}
-
-void LossWatch::require_all_finite(const Tensor& finite_steps, std::int64_t steps) const {
   if (!fit_.options.terminate_on_nan) return;
-  const std::int64_t finite = finite_steps.to(Device()).item<std::int32_t>();
-  if (finite >= steps) return;
+  const std::int64_t finite = trainer_->finite_steps.value().to(Device()).item<std::int32_t>();
+  if (finite >= fit_.steps) return;
   throw Diverged(
       fmt::format("the loss is not finite at step {} of epoch {}; {}", finite + 1, fit_.epoch + 1, advice));
 }

@@ -13,14 +13,13 @@ class LossWatch {
  public:
   explicit LossWatch(const FitState& fit) : fit_(fit), trainer_(Trainer::of(fit.model)) {}
 
-  /// Looks now and then, and never waits for a device.
-  void glance();
+  void begin_epoch();
+  /// Whether `check` would throw. It looks only now and then, and never waits for a device.
+  bool has_seen_trouble();
   /// Covers every step that has been launched.
   void check();
 
  private:
-  void require_all_finite(const Tensor& finite_steps, std::int64_t steps) const;
-
   const FitState& fit_;
   std::shared_ptr<Trainer> trainer_;
   std::chrono::steady_clock::time_point next_look_{};

@@ -1,11 +1,15 @@
 // The loop over epochs, with its callbacks and checkpoints.
 
+#include <algorithm>
+#include <array>
 #include <cmath>
+#include <csignal>
 #include <utility>
 
 #include "base/fail.h"
 #include "base/notice.h"
 #include "base/processes.h"
+#include "tensor/host.h"
 #include "tensor/random_state.h"
 #include "train/batches.h"
 #include "train/checkpoints/checkpointer.h"
@@ -87,13 +91,23 @@ class Fitting {
       has_trained = true;
       ++fit_.epoch;
     }
-    if (has_trained && checkpointer_) checkpointer_->save(state_.capture(), state_);
-    checkpointer_.reset();
+    std::exception_ptr failure;  // it waits, since the run's outputs may be on another disk
+    try {
+      if (has_trained && checkpointer_) checkpointer_->save(state_.capture(), state_);
+    } catch (const Error&) {
+      failure = std::current_exception();
+    }
     if (!history_.seconds.empty()) {
       --fit_.epoch;
       model_.optimizer().finalize_variable_values(model_.trainable_variables());
     }
     tell(&CallbackDefinition::on_train_end);
+    if (failure) std::rethrow_exception(failure);
+    // A signal that came too late to stop this run may still stop the program.
+    if (const int signal = checkpointer_ ? checkpointer_->signal() : 0) {
+      checkpointer_.reset();
+      std::raise(signal);
+    }
     return history_;
   }
 
@@ -109,6 +123,21 @@ class Fitting {
     for (const Callback& callback : options_.callbacks) (callback.definition().*event)(fit_);
   }
 
+  /// Processes that disagree would hang, or train on mixed data.
+  void require_one_job() const {
+    const std::int64_t data =
+        holds_arrays(training_) ? checksum_of(checked_arrays(model_, training_, true)) : 0;
+    for (const auto& [what, own] : std::map<std::string, std::int64_t>{
+             {"batch sizes", options_.batch_size},
+             {"numbers of epochs", options_.epochs - options_.initial_epoch},
+             {"numbers of steps", train_.expected_steps()},
+             {"numbers of validation steps", validate_ ? validate_->expected_steps() : 0},
+             {"training data", data}}) {
+      const ir::Ints all = processes::all_gather({own});
+      if (std::ranges::count(all, own) < std::ssize(all)) refuse("the processes have different {}", what);
+    }
+  }
+
   void begin() {
     fit_.epoch = options_.initial_epoch;
     fit_.logs = [this] { return train_.logs(); };
@@ -116,6 +145,7 @@ class Fitting {
       fit_.log_names.push_back(name);
       if (validate_) fit_.log_names.push_back("val_" + name);
     }
+    if (model_.strategy().num_processes() > 1) require_one_job();
     tell(&CallbackDefinition::on_train_begin);
     if (!resumes()) return model_.strategy().num_processes() > 1 ? state_.align_processes() : void();
     const Checkpoint checkpoint = *std::exchange(checkpointer_->found, std::nullopt);
@@ -124,8 +154,9 @@ class Fitting {
     if (epochs_begun > options_.epochs)
       refuse("{}: its run has reached epoch {}, beyond the {} asked for; use an empty checkpoint folder",
              checkpoint.path, epochs_begun, options_.epochs);
-    notice(fmt::format("resuming from {}, after step {} of epoch {}", checkpoint.path, fit_.steps,
-                       epochs_begun));
+    notice(fmt::format(
+        "resuming from {}, after step {} of epoch {}{}", checkpoint.path, fit_.steps, epochs_begun,
+        fit_.stop_training ? ", where a callback ended the run; ask for more epochs to go on" : ""));
   }
 
   void run_epoch() {
@@ -134,6 +165,7 @@ class Fitting {
       progression_.epoch_seconds = progression_.epoch_rows = 0;
       fit_.steps = 0;
       train_.begin(false);
+      loss_watch_.begin_epoch();
       tell(&CallbackDefinition::on_epoch_begin);
       agree();
     }
@@ -161,12 +193,10 @@ class Fitting {
       progression_.steps += train_.steps_done() - std::exchange(fit_.steps, train_.steps_done());
       progression_.epoch_seconds = seconds_before + progress.seconds();
       progression_.epoch_rows = rows_before + static_cast<double>(train_.feed().rows_given());
-      loss_watch_.glance();
       tell(&CallbackDefinition::on_train_batch_end);
-      const Wishes wishes = agree();
-      if (!wishes.to_save && !wishes.to_leave) continue;
-      loss_watch_.check();
-      save(state_.capture(), wishes);
+      const Wishes wishes = agree(loss_watch_.has_seen_trouble());
+      if (wishes.to_check || wishes.to_save || wishes.to_leave) loss_watch_.check();
+      if (wishes.to_save || wishes.to_leave) save(state_.capture(), wishes);
     }
     Logs logs = train_.logs();
     loss_watch_.check();
@@ -194,22 +224,19 @@ class Fitting {
   }
 
   struct Wishes {
-    bool to_save = false, to_leave = false;
+    bool to_check = false, to_save = false, to_leave = false;
   };
 
   /// Clocks, signals and callbacks may differ between processes, and what one of them wishes, all do.
-  Wishes agree() {
-    Wishes wishes;
-    if (checkpointer_)
-      wishes = {checkpointer_->is_due(progression_.steps), checkpointer_->is_asked_to_stop()};
-    if (model_.strategy().num_processes() == 1 || (!checkpointer_ && options_.callbacks.empty()))
-      return wishes;
-    const ir::Ints all = processes::all_gather({wishes.to_save, wishes.to_leave, fit_.stop_training});
-    for (std::size_t i = 0; i < all.size(); i += 3) {
-      wishes = {wishes.to_save || all[i] != 0, wishes.to_leave || all[i + 1] != 0};
-      fit_.stop_training = fit_.stop_training || all[i + 2] != 0;
-    }
-    return wishes;
+  Wishes agree(bool to_check = false) {
+    const Wishes own{to_check, checkpointer_ && checkpointer_->is_due(progression_.steps),
+                     checkpointer_ && checkpointer_->signal() != 0};
+    if (model_.strategy().num_processes() == 1) return own;
+    const ir::Ints all = processes::all_gather({own.to_check, own.to_save, own.to_leave, fit_.stop_training});
+    std::array<bool, 4> any{};
+    for (std::size_t i = 0; i < all.size(); ++i) any[i % any.size()] |= all[i] != 0;
+    fit_.stop_training = any[3];
+    return {any[0], any[1], any[2]};
   }
 
   void save(const Checkpoint& captured, const Wishes& wishes) {

@@ -93,14 +93,17 @@ Logs StepRunner::logs() const {
 Config StepRunner::position() const {
   const detail::Feed::Position position = feed_.position();
   // The replicas' datasets are made alike, so every process is in the same passes.
-  return Config::Object{
-      {"passes", to_config(position.passes)}, {"batches", position.batches}, {"steps", done_}};
+  return Config::Object{{"passes", to_config(position.passes)},
+                        {"next_passes", to_config(position.next_passes)},
+                        {"batches", position.batches},
+                        {"steps", done_}};
 }
 
 void StepRunner::seek(const Config& position) {
-  ir::Ints passes;
+  ir::Ints passes, next_passes;
   from_config(position["passes"], passes);
-  feed_.seek({passes, position["batches"].as_int()});
+  from_config(position["next_passes"], next_passes);
+  feed_.seek({passes, next_passes, position["batches"].as_int()});
   done_ = position["steps"].as_int();
 }
 

@@ -170,7 +170,6 @@ Tensors Trainer::predict(const Tensors& batch) const {
 void Trainer::reset_metrics() const {
   const OnHost on_host;
   for (const Logged& entry : logged_) entry.metric.reset();
-  finite_steps.assign(0);
 }
 
 Tensor Trainer::metric_results() const {

@@ -29,7 +29,7 @@ class Trainer {
   // for all of them, or one each.
   const Function<void> train_step, test_step;
   const Function<Tensors> predict_step;  // takes the inputs alone, and ignores any more
-  /// How many training steps since the metrics were reset came before the first loss that was not finite.
+  /// How many training steps since it was last zeroed came before the first loss that was not finite.
   const Variable finite_steps{Tensor(0), {.name = "finite_steps", .trainable = false}};
 
  private:

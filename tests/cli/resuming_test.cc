@@ -68,12 +68,14 @@ TEST_F(LongRun, ThatDivergesOrFillsTheDiskReplacesNothing) {
   std::filesystem::remove_all(folder / "run");
   succeed(command + "2");
   const std::string saved = contents(folder / "out.keras");
-  const Outcome full =
-      octavo(command + "4 --on-epoch-end 'prlimit --pid $PPID --fsize=2000'", "trap '' XFSZ");
-  EXPECT_EQ(full.status, 1);
-  EXPECT_THAT(full.err, HasSubstr("cannot write 'run/step-"));
-  EXPECT_EQ(saved_step(), 14);
-  EXPECT_EQ(contents(folder / "out.keras"), saved);
+  const std::string filling = command + "4 --on-epoch-end 'prlimit --pid $PPID --fsize=2000' ";
+  for (const auto& [flags, file] : {std::pair{"--checkpoint-every 25", "run/step-"}, {"", "out.keras"}}) {
+    const Outcome full = octavo(filling + flags, "trap '' XFSZ");
+    EXPECT_EQ(full.status, 1);
+    EXPECT_THAT(full.err, HasSubstr(std::string("cannot write '") + file));
+    EXPECT_EQ(saved_step(), 14);
+    EXPECT_EQ(contents(folder / "out.keras"), saved);
+  }
   succeed(command + "4");
 }
 

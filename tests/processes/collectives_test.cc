@@ -72,11 +72,37 @@ TEST_P(Processes, NumberTheirReplicasThroughout) {
   EXPECT_EQ(results[2].values.back().item<int>(), all * (all - 1) / 2);
 }
 
-TEST_P(Processes, AllStopWhenOneAsksTo) {
+TEST_P(Processes, ShuffleAndBalanceTheirOwnDatasetsAsOneProcessDoes) {
+  const Tensor labels = cast(y > 0.5, float32);
+  const Data shards([&](const InputContext& context) {
+    return Dataset::from_tensor_slices({cast(x, float32), labels})
+        .shard(context.num_replicas_in_sync, context.replica_id)
+        .shuffle(9)
+        .batch(2);
+  });
+  const auto trained_on = [&](const Strategy& replicas) {
+    const auto scope = replicas.scope();
+    set_random_seed(3);
+    const Sequential model{Input({3}), Dense(1, {.activation = "sigmoid"})};
+    model.compile({.optimizer = "sgd", .loss = "binary_crossentropy"});
+    model.fit(shards, {.epochs = 2, .verbose = 0, .balance_classes = true});
+    return model.get_weights();
+  };
+  EXPECT_TRUE(close(trained_on(strategy),
+                    trained_on(Strategy(list_logical_devices("cpu", strategy.num_replicas_in_sync()))),
+                    1e-4));
+}
+
+TEST_P(Processes, AllStopWhenOneAsksToOrTheLossIsLost) {
   const auto scope = strategy.scope();
-  const LambdaCallback stop(
-      {.on_epoch_end = [&](FitState& fit, Logs&) { fit.stop_training = strategy.process_index() == 1; }});
-  EXPECT_EQ(make().fit(x, y, {.epochs = 3, .verbose = 0, .callbacks = {stop}}).seconds.size(), 1);
+  FitOptions options{.epochs = 3, .verbose = 0};
+  if (strategy.process_index() == 1)
+    options.callbacks = {
+        LambdaCallback({.on_epoch_end = [](FitState& fit, Logs&) { fit.stop_training = true; }})};
+  EXPECT_EQ(make().fit(x, y, options).seconds.size(), 1);
+  EXPECT_THROW(make().fit(x, y / 0.0, {.batch_size = 6, .verbose = 0}), Diverged);
+  EXPECT_TRUE(
+      refuses([&] { make().fit(x, y + strategy.process_index(), options); }, "different training data"));
 }
 
 INSTANTIATE_TEST_SUITE_P(ReplicasInEach, Processes, ::testing::Values(1, 2));

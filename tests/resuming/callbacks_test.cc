@@ -61,6 +61,15 @@ TEST_F(Callbacks, AreCalledInOrderAndCanCutAnEpochShort) {
   EXPECT_THAT(history.rows, ElementsAre(10, 6));
 }
 
+TEST_F(Callbacks, MayEvaluateInTheMiddleOfAnEpoch) {
+  std::vector<double> losses;
+  const LambdaCallback look({.on_train_batch_end = [&](FitState& fit) {
+    losses.push_back(fit.model.evaluate(x, y, {.verbose = 0}).at("loss"));
+  }});
+  model.fit(x, y, {.batch_size = 4, .verbose = 0, .callbacks = {look}});
+  EXPECT_EQ(losses.size(), 3);
+}
+
 TEST_F(Callbacks, EarlyStoppingStopsWhereKerasDoes) {
   const auto epochs = [&](const EarlyStoppingOptions& options) {
     return fit_with_scores(EarlyStopping(options)).seconds.size();

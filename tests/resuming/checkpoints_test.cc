@@ -44,6 +44,7 @@ class Checkpoints : public ::testing::Test {
                    .loss = "binary_crossentropy",
                    .metrics = {"auc"},
                    .steps_per_execution = steps_per_execution});
+    const Data rows = data();
     FitOptions all = options;
     all.callbacks = {LearningRateScheduler([](std::int64_t, double now) { return now * 0.9; }),
                      ReduceLROnPlateau({.factor = 0.5, .patience = 2, .min_delta = 1}),
@@ -51,7 +52,7 @@ class Checkpoints : public ::testing::Test {
     all.callbacks.insert(all.callbacks.end(), more.begin(), more.end());
     if (saves) all.checkpoint_dir = folder / "run";
     all.checkpoint_every = saves ? every : 0;
-    const History history = model.fit(data(), all);
+    const History history = model.fit(rows, all);
     const Variables state = model.optimizer().variables(model.trainable_variables());
     return {model.get_weights(), {state.begin(), state.end()}, history};
   }
@@ -117,6 +118,42 @@ TEST_F(Checkpoints, ResumeADatasetThatShufflesAndDraws) {
     return Dataset::from_tensor_slices({x, y}).shuffle(16).map(jitter).batch(8).prefetch();
   };
   expect_exact_despite_crashes();
+}
+
+TEST_F(Checkpoints, ResumeDatasetsThatShareAShuffleOrAreMadeForEachReplica) {
+  data = [this] {
+    const Dataset batches = Dataset::from_tensor_slices({x, y}).shuffle(37).batch(8);
+    options.validation_data = batches.take(2);
+    return batches;
+  };
+  expect_exact_despite_crashes();
+
+  fs::remove_all(folder / "run");
+  strategy = Strategy::connect("cpu", {.replicas = 2});
+  options.validation_data = {x, y};
+  data = [this] {
+    return Data([this](const InputContext& own) {
+      return Dataset::from_tensor_slices({x, y}).shard(2, own.replica_id).shuffle(9).batch(4);
+    });
+  };
+  expect_exact_despite_crashes();
+}
+
+TEST_F(Checkpoints, KeepWhatACallbackHasFrozen) {
+  const LambdaCallback freeze({.on_epoch_begin = [](FitState& fit) {
+    if (fit.epoch == 1) fit.model.layers()[2].set_trainable(false);
+  }});
+  EXPECT_THROW(run({freeze, crash_after(13)}), Crash);
+  expect_same(run({freeze}), run({freeze}, false));
+}
+
+TEST_F(Checkpoints, ARunThatWasStoppedGoesOnOnlyIfGivenMoreEpochs) {
+  const LambdaCallback stop(
+      {.on_epoch_end = [](FitState& fit, Logs&) { fit.stop_training = fit.epoch == 1; }});
+  EXPECT_EQ(run({stop}).history.seconds.size(), 2);
+  EXPECT_EQ(run().history.seconds.size(), 2);
+  options.epochs = 5;
+  expect_same(run(), run({}, false));
 }
 
 TEST_F(Checkpoints, ResumeOnAnotherEngineAndNumberOfReplicas) {

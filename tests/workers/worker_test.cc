@@ -39,6 +39,18 @@ TEST(Worker, BoundsAClientsMemoryAndGoesOnAfterARefusal) {
   EXPECT_TRUE(close((ten_megabytes.to(device) + 1).to(Device()), ten_megabytes + 1, 0));
 }
 
+TEST(Worker, KeepsTheWeightsWhenABatchIsTooLarge) {
+  const Worker worker({.address = "127.0.0.1:0", .device = "cpu", .client_memory_bytes = 8 << 20});
+  const auto scope = Strategy::connect(worker.address()).scope();
+  const Sequential model{Input({1}), Dense(2000, {.activation = "tanh"}), Dense(1)};
+  model.compile({.loss = "mse"});
+  const Tensor x = normal_tensor({800, 1}, 1);
+  model.fit(x, x, {.batch_size = 100, .verbose = 0});
+  const Tensor before = model.predict(x);
+  EXPECT_THROW(model.fit(x, x, {.batch_size = 800, .verbose = 0}), OutOfMemory);
+  EXPECT_TRUE(close(model.predict(x), before, 0));
+}
+
 TEST(Worker, KeepsASnapshotOfAVariableThatItUpdates) {
   const Worker worker({.address = "127.0.0.1:0", .device = "cpu"});
   const auto scope = Strategy::connect(worker.address()).scope();

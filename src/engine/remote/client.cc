@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <utility>
 
 #include "base/fail.h"
 #include "engine/remote/connection.h"
@@ -68,7 +69,9 @@ class RemoteExecutable final : public engine::Executable {
       }
     }
     try {
-      const std::int64_t request = connection_.send();
+      // A first run is the one that may lack memory. Waiting for it lets the caller keep its arguments.
+      if (!has_run_) connection_.ask();
+      const std::int64_t request = std::exchange(has_run_, true) ? connection_.send() : 0;
       for (std::size_t i = 0; i < results.size(); ++i)
         results[i] = std::make_shared<Held>(connection_, first_result + i, request);
     } catch (const Error&) {  // the failure may be an earlier command's, and then the results exist
@@ -85,6 +88,7 @@ class RemoteExecutable final : public engine::Executable {
   std::vector<engine::Alias> aliases_;
   std::size_t parameters_;
   engine::Cost cost_;
+  bool has_run_ = false;
 };
 
 class RemoteEngine final : public engine::Engine {

@@ -158,13 +158,16 @@ void Session::run(const v1::Run& command) {
              devices[i / each]);
     arguments.push_back(tensor.buffer);
   }
-  for (const std::uint64_t id : command.given_up()) {
-    if (!programs_.contains(id)) release(id);
-  }
-  const std::int64_t working_bytes = program.has_run ? 0 : program.working_bytes;
-  require_room(working_bytes + bytes_of(types) * std::ssize(devices));
-  bytes_held_ += working_bytes;
-  program.has_run = true;
+  // Nothing is given up unless the program can run.
+  const std::set<std::uint64_t> given_up(command.given_up().begin(), command.given_up().end());
+  std::int64_t more_bytes =
+      program.working_bytes - program.kept_bytes + bytes_of(types) * std::ssize(devices);
+  for (const std::uint64_t id : given_up) more_bytes -= bytes_of(find(id).type);
+  require_room(more_bytes);
+  for (const std::uint64_t id : given_up) release(id);
+  // XLA frees its working memory after each run.
+  if (engine_.name() == "cpu")
+    bytes_held_ += program.working_bytes - std::exchange(program.kept_bytes, program.working_bytes);
   program.executable->run(arguments, results);
   for (std::size_t i = 0; i < results.size(); ++i)
     store(command.first_result() + i, {types[i % types.size()], devices[i / types.size()], results[i]});
@@ -174,7 +177,7 @@ void Session::release(std::uint64_t id) {
   if (const auto tensor = tensors_.extract(id)) bytes_held_ -= bytes_of(tensor.mapped().type);
   if (const auto entry = programs_.extract(id)) {
     const Program& program = entry.mapped();
-    bytes_held_ -= program.graph_bytes + (program.has_run ? program.working_bytes : 0);
+    bytes_held_ -= program.graph_bytes + program.kept_bytes;
   }
 }
 

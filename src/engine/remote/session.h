@@ -28,7 +28,7 @@ class Session {
     engine::CompileOptions options;
     ir::Types parameters, results;
     std::int64_t graph_bytes = 0, working_bytes = 0;
-    bool has_run = false;  // only then does it hold its working memory
+    std::int64_t kept_bytes = 0;  // of the working memory, between runs
   };
   /// A tensor on the host that is arriving or leaving.
   struct Transfer {

@@ -42,6 +42,7 @@ struct EarlyStoppingDefinition : BuiltInCallback {
   explicit EarlyStoppingDefinition(const EarlyStoppingOptions& given)
       : options(given), monitor(given.monitor, given.mode, given.min_delta) {}
   std::string class_name() const override { return "EarlyStopping"; }
+  std::string monitored() const override { return options.monitor; }
   void describe(Fields& field) override {
     field("best", best);
     field("best_epoch", best_epoch);
@@ -93,6 +94,7 @@ struct PlateauDefinition : BuiltInCallback {
       refuse("ReduceLROnPlateau's factor must be at least 0 and below 1, not {}", given.factor);
   }
   std::string class_name() const override { return "ReduceLROnPlateau"; }
+  std::string monitored() const override { return options.monitor; }
   void describe(Fields& field) override {
     field("best", best);
     field("wait", wait);

@@ -18,6 +18,7 @@ struct ModelCheckpointDefinition : BuiltInCallback {
     if (given.save_best_only) monitor.emplace(given.monitor, given.mode);
   }
   std::string class_name() const override { return "ModelCheckpoint"; }
+  std::string monitored() const override { return options.monitor; }
   void describe(Fields& field) override { field("best", best); }
 
   void on_train_begin(FitState& fit) override {

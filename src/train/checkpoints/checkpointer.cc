@@ -11,11 +11,14 @@ Checkpointer::Checkpointer(const Model& model, const Data& training, const FitOp
     : options_(options) {
   if (options.checkpoint_every < 0 || !(options.checkpoint_seconds > 0))
     refuse("checkpoint_every cannot be negative, and checkpoint_seconds must be positive");
-  const auto read = [&] { return folder_.emplace(options.checkpoint_dir).read_newest(); };
+  const auto read = [&] {
+    std::optional<Checkpoint> newest = folder_.emplace(options.checkpoint_dir).read_newest();
+    identity_ = identify_run(model, training, options);
+    if (newest) concerning(newest->path, [&] { require_same_run(newest->state); });
+    return newest;
+  };
   found = model.strategy().num_processes() > 1 ? shared_by_first_process(read) : read();
-  identity_ = identify_run(model, training, options);
   if (found) {
-    concerning(found->path, [&] { require_same_run(found->state); });
     identity_ = found->state["identity"];
     adopt_seed(found->state["seed"].as_int());
   }

@@ -19,7 +19,8 @@ class Checkpointer {
   /// How many steps may be launched before the next checkpoint.
   std::int64_t steps_allowed(std::int64_t steps_so_far) const;
   bool is_due(std::int64_t steps_so_far) const;
-  bool is_asked_to_stop() const { return signals_->has_arrived(); }
+  /// The one that has asked the run to stop, or 0.
+  int signal() const { return signals_->arrived(); }
   void save(Checkpoint captured, const RunState& run);
 
  private:

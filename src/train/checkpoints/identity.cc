@@ -1,7 +1,9 @@
 #include "train/checkpoints/identity.h"
 
 #include "base/checksum.h"
+#include "base/files.h"
 #include "base/notice.h"
+#include "base/storage.h"
 #include "keras/json.h"
 #include "nn/network.h"
 #include "nn/serialization.h"
@@ -51,15 +53,19 @@ Config identify_dataset(const Dataset& dataset, bool is_repeatable) {
 
 Config identify_data(const Model& model, const Data& data) {
   if (holds_arrays(data)) return octavo::checksum_of(checked_arrays(model, data, true));
-  const int replicas = model.strategy().num_replicas_in_sync();
-  if (data.dataset || data.datasets_from_function) {
-    const Dataset dataset = data.dataset ? *data.dataset : data.datasets_from_function({0, replicas});
-    const bool is_repeatable = current_seed().is_chosen || !dataset.stage().passes;
+  if (data.dataset) {
+    const bool is_repeatable = current_seed().is_chosen || !current_seed().has_seeded_datasets;
     if (!is_repeatable)
       notice("call set_random_seed first, or a resumed run may see the dataset in another order");
-    return identify_dataset(dataset, is_repeatable);
+    return identify_dataset(*data.dataset, is_repeatable);
   }
-  return Config::List{data.files->paths().size(), identify_dataset(data.files->rows().batch(64), true)};
+  const RandomScope apart(0);  // or making these would change the seeds of the run's own datasets
+  if (data.datasets_from_function)
+    return identify_dataset(data.datasets_from_function({0, model.strategy().num_replicas_in_sync()}), true);
+  Config::List sizes;
+  for (const std::string& path : data.files->paths())
+    sizes.emplace_back(is_remote(path) ? 0 : readable_file_size(path));
+  return Config::List{checksum_of(sizes), identify_dataset(data.files->rows().batch(64), true)};
 }
 
 }  // namespace
@@ -73,17 +79,20 @@ Config identify_run(const Model& model, const Data& training, const FitOptions& 
   for (const auto& [label, weight] : options.class_weight)
     class_weights.emplace_back(Config::List{label, weight});
   const bool brings_batches = training.dataset || training.datasets_from_function;
-  return Config::Object{{"model", layers_checksum(model)},
-                        {"file of starting weights", Network::of(model).loaded_weights_checksum},
-                        {"loss or other metrics", identify_scores(*model.compile_options())},
-                        {"optimizer or learning rate", identify_optimizer(model)},
-                        {"number of per-replica datasets",
-                         training.datasets_from_function ? model.strategy().num_replicas_in_sync() : 0},
-                        {"data set", identify_data(model, training)},
-                        {"batch size", brings_batches ? 0 : options.batch_size},
-                        {"number of steps per epoch", options.steps_per_epoch},
-                        {"choice of shuffling", options.shuffle && !brings_batches},
-                        {"weighting of classes", class_weights}};
+  return Config::Object{
+      {"model", layers_checksum(model)},
+      {"file of starting weights", Network::of(model).loaded_weights_checksum},
+      {"loss or other metrics", identify_scores(*model.compile_options())},
+      {"optimizer or learning rate", identify_optimizer(model)},
+      {"number of replicas or processes, which each have their own datasets",
+       training.datasets_from_function
+           ? Config(Config::List{model.strategy().num_replicas_in_sync(), model.strategy().num_processes()})
+           : Config()},
+      {"data set", identify_data(model, training)},
+      {"batch size", brings_batches ? 0 : options.batch_size},
+      {"number of steps per epoch", options.steps_per_epoch},
+      {"choice of shuffling", options.shuffle && !brings_batches},
+      {"weighting of classes", class_weights}};
 }
 
 }  // namespace octavo

@@ -4,9 +4,11 @@
 #include <set>
 
 #include "base/fail.h"
+#include "nn/network.h"
 #include "tensor/host.h"
 #include "tensor/random_state.h"
 #include "tensor/variable_state.h"
+#include "train/callbacks/built_in.h"
 
 namespace octavo {
 namespace {
@@ -25,6 +27,29 @@ Variables variables_of(const RunState& run) {
   return all;
 }
 
+/// Each layer before those inside it. A callback may have frozen some, which decides the optimizer's slots.
+std::vector<Layer> layers_of(const Layer& layer) {
+  std::vector<Layer> all{layer};
+  for (const auto& [path, inner] : LayerInternals::nested_layers(layer))
+    all = ir::joined(std::move(all), layers_of(inner));
+  return all;
+}
+
+Config trainable_flags(const Model& model) {
+  std::string flags;
+  for (const Layer& layer : layers_of(model)) flags += layer.trainable() ? '1' : '0';
+  for (const Variable& weight : model.weights()) flags += weight.trainable() ? '1' : '0';
+  return flags;
+}
+
+void set_trainable_flags(const Model& model, const std::string& flags) {
+  if (flags.size() != trainable_flags(model).as_string().size())
+    refuse("it is from a run with another model");
+  auto next = flags.begin();
+  for (const Layer& layer : layers_of(model)) layer.set_trainable(*next++ == '1');
+  for (const Variable& weight : model.weights()) weight.set_trainable(*next++ == '1');
+}
+
 // A history is kept as the bytes of its numbers, which no limit on the size of JSON cuts short.
 Tensor as_bytes(const std::vector<double>& column) {
   const std::int64_t bytes = std::ssize(column) * static_cast<std::int64_t>(sizeof(double));
@@ -40,12 +65,15 @@ std::vector<double> as_column(const Tensor& bytes) {
   return column;
 }
 
-/// A callback is known by its class and by how many of that class come before it.
+/// A callback is known by its class, by what it monitors and by how many such come before it.
 std::map<std::string, Callback> by_key(const std::vector<Callback>& callbacks) {
   std::map<std::string, int> counts;
   std::map<std::string, Callback> keyed;
-  for (const Callback& callback : callbacks)
-    keyed.emplace(fmt::format("{} {}", callback.class_name(), counts[callback.class_name()]++), callback);
+  for (const Callback& callback : callbacks) {
+    const auto* built_in = dynamic_cast<const BuiltInCallback*>(&callback.definition());
+    const std::string kind = callback.class_name() + (built_in != nullptr ? " " + built_in->monitored() : "");
+    keyed.emplace(fmt::format("{} {}", kind, counts[kind]++), callback);
+  }
   return keyed;
 }
 
@@ -68,6 +96,8 @@ Checkpoint RunState::capture() const {
     callbacks.emplace_back(key, Config::Object{{"fields", callback.get_config()}, {"tensors", tensors}});
   }
   saved.state = Config::Object{{"variables", variables},
+                               {"trainable", trainable_flags(fit.model)},
+                               {"epochs", fit.options.epochs},
                                {"learning_rate", fit.model.optimizer().definition().learning_rate.value},
                                {"first_step", progression.first_step},
                                {"steps", progression.steps},
@@ -99,6 +129,8 @@ void RunState::restore(const Checkpoint& checkpoint) const {
       refuse("it has no tensor {}", number.as_int());
     return checkpoint.tensors[number.as_int()];
   };
+  if (state["trainable"] != trainable_flags(fit.model))
+    set_trainable_flags(fit.model, state["trainable"].as_string());
   const Variables variables = variables_of(*this);
   bool fits = state["variables"] == variables.size();
   for (std::size_t i = 0; fits && i < variables.size(); ++i)
@@ -111,7 +143,7 @@ void RunState::restore(const Checkpoint& checkpoint) const {
   progression = {state["first_step"].as_int(), state["steps"].as_int(), state["is_in_epoch"].as_bool(),
                  state["epoch_seconds"].as_double(), state["epoch_rows"].as_double()};
   fit.epoch = state["epoch"].as_int();
-  fit.stop_training = state["stop_training"].as_bool();
+  fit.stop_training = state["stop_training"].as_bool() && fit.options.epochs <= state["epochs"].as_int();
   train.seek(state["training"]);
   fit.steps = train.steps_done();
   if (Config position = state["validation"]; validate && !position.is_null()) {

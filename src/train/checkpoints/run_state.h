@@ -20,7 +20,7 @@ struct RunState {
   /// Sharded variables are left undefined until `complete`, because reading them is costly.
   Checkpoint capture() const;
   void complete(Checkpoint& checkpoint) const;
-  /// Changes nothing if the checkpoint's variables do not fit.
+  /// Assigns no variable unless all fit.
   void restore(const Checkpoint& checkpoint) const;
   /// Gives the other processes the first one's variables.
   void align_processes() const;

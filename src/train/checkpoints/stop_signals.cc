@@ -7,7 +7,7 @@
 namespace octavo {
 namespace {
 
-std::atomic<bool> arrived = false;
+std::atomic<int> noted = 0;
 
 std::mutex mutex;  // threads may train different models
 int listeners = 0;
@@ -16,7 +16,7 @@ struct sigaction outer_interrupt, outer_terminate;
 /// A signal that is ignored, as Ctrl-C is in a background job, stays so.
 void listen_to(int signal, int flags, struct sigaction& outer) {
   struct sigaction noting {};
-  noting.sa_handler = [](int) { arrived = true; };
+  noting.sa_handler = [](int number) { noted = number; };
   noting.sa_flags = SA_RESTART | flags;
   sigaction(signal, nullptr, &outer);
   if (outer.sa_handler != SIG_IGN) sigaction(signal, &noting, nullptr);
@@ -27,7 +27,7 @@ void listen_to(int signal, int flags, struct sigaction& outer) {
 StopSignals::StopSignals() {
   const std::lock_guard lock(mutex);
   if (listeners++ > 0) return;
-  arrived = false;
+  noted = 0;
   listen_to(SIGINT, SA_RESETHAND, outer_interrupt);
   listen_to(SIGTERM, 0, outer_terminate);  // supervisors often send it twice
 }
@@ -39,6 +39,6 @@ StopSignals::~StopSignals() {
   sigaction(SIGTERM, &outer_terminate, nullptr);
 }
 
-bool StopSignals::has_arrived() const { return arrived; }
+int StopSignals::arrived() const { return noted; }
 
 }  // namespace octavo

@@ -10,7 +10,8 @@ class StopSignals {
   StopSignals& operator=(const StopSignals&) = delete;
   ~StopSignals();
 
-  bool has_arrived() const;
+  /// Its number, or 0.
+  int arrived() const;
 };
 
 }  // namespace octavo
