@@ -19,8 +19,8 @@ using ir::Values;
 class RandomGraph {
  public:
   explicit RandomGraph(unsigned seed) : random_(seed) {
-    const std::vector<Shape> shapes{{7, 5, 3},      {33, 17},   {19, 19, 19},  {3, 50'021},
-                                    {20'011, 1, 7}, {301, 301}, {9, 40, 8, 33}};
+    const std::vector<Shape> shapes{{7, 5, 3},      {33, 17},   {19, 19, 19},   {3, 50'021},
+                                    {20'011, 1, 7}, {301, 301}, {9, 40, 8, 33}, {257, 1031}};
     const Shape& shape = shapes[below(std::ssize(shapes))];
     pool_ = graph->add_parameters({{int32, shape}, {int32, shape}, {int32, {shape.back()}}, {int32, {}}});
     for (int i = 0; i < 24; ++i) pool_.push_back(grow(pick()));

@@ -1,7 +1,9 @@
 #include "engine/cpu/schedule.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
+#include <set>
 
 #include "base/fail.h"
 #include "engine/cpu/fused/fused_kernel.h"
@@ -19,8 +21,26 @@ struct Use {
 
 bool is_reduction(const ir::Node& node) { return node.op->name.starts_with("reduce_"); }
 
+/// The operand from which a value that outgrows the caches is cheaper to compute again than to keep, if any.
+ir::Value cheap_origin(const ir::Node& node) {
+  constexpr std::array<std::string_view, 5> cheap{"add", "subtract", "multiply", "maximum", "minimum"};
+  if (std::ranges::count(cheap, node.op->name) == 0 || node.types[0].bytes() <= cached_bytes) return {};
+  ir::Values dense;
+  for (const ir::Value input : node.inputs) {
+    const ir::Value source = storage(input);
+    if (!is_view(*source.node)) {
+      dense.push_back(source);
+    } else if (const ir::Value base = resolve_view(source).base;
+               base && 16 * base.type().size() > input.type().size()) {
+      return {};
+    }
+  }
+  return dense.size() == 1 ? dense[0] : ir::Value{};
+}
+
 /// Walks the graph backwards. An elementwise node joins the first step that reads it, if that is a fused
 /// step which reads it in lane; views are folded into the loads of every fused step that reads them.
+/// Passes over large tensors wait for memory, so like reductions share one, and cheap nodes are repeated.
 class Scheduler {
  public:
   Scheduler(const ir::Graph& graph, std::int64_t replicas) : replicas_(replicas) {
@@ -61,19 +81,63 @@ class Scheduler {
     return record->make(node);
   }
 
-  void fuse(const ir::Node& node) {
-    const std::vector<Use> uses = uses_[node.result()];
-    if (uses.empty()) return;  // a view that all of its readers have absorbed
-    const int first = std::ranges::min(uses, {}, &Use::position).position;
-    const bool joins = node.op->elementwise && std::ranges::all_of(uses, [&](Use use) {
-                         return use.position != first || use.in_lane;
-                       });
-    const int position = joins ? first : node.id;
-    FusedGroup& group = groups_[position];
-    group.nodes.push_back(&node);
-    if (std::ranges::any_of(uses, [&](Use use) { return use.position != position; })) {
-      group.stored.push_back(node.result());
+  bool is_read_in_lane(ir::Value value, int position) {
+    const std::vector<Use>& uses = uses_[value];
+    return std::ranges::count(uses, position, &Use::position) > 0 &&
+           std::ranges::all_of(uses, [&](Use use) { return use.position != position || use.in_lane; });
+  }
+
+  /// Whether the step at `position` reads something that the node follows from cheaply.
+  bool can_derive(const ir::Node& node, int position) {
+    ir::Value origin = cheap_origin(node);
+    for (int distance = 0; origin && distance < 4; ++distance, origin = cheap_origin(*origin.node)) {
+      if (is_read_in_lane(origin, position)) return true;
     }
+    return false;
+  }
+
+  /// A later step, before `limit`, that reduces in the same way and reads what this reduction does.
+  int sibling_of(const ir::Node& node, int limit) {
+    const ir::Value operand = storage(node.inputs[0]);
+    ir::Values read{operand};
+    if (operand.node->op->elementwise) read = ir::joined(std::move(read), operand.node->inputs);
+    for (const ir::Value value : read) {
+      for (const Use use : uses_[storage(value)]) {
+        if (!use.in_lane || use.position >= limit) continue;
+        const ir::Node& other = *groups_.at(use.position).nodes.front();
+        if (other.op == node.op && other.inputs[0].type() == node.inputs[0].type() &&
+            other.attributes.ints("axes") == node.attributes.ints("axes"))
+          return use.position;
+      }
+    }
+    return node.id;
+  }
+
+  void fuse(const ir::Node& node) {
+    std::set<int> readers;
+    for (const Use use : uses_[node.result()]) readers.insert(use.position);
+    if (readers.empty()) return;  // a view that all of its readers have absorbed
+    const int first = *readers.begin();
+    int position = is_reduction(node) ? sibling_of(node, first) : node.id;
+    if (node.op->elementwise && is_read_in_lane(node.result(), first)) position = first;
+    join(node, position);
+    readers.erase(position);
+
+    const bool needs_no_memory =
+        cheap_origin(node) && std::ranges::all_of(uses_[node.result()], &Use::in_lane);
+    bool is_stored = false;
+    for (const int reader : readers) {
+      if (needs_no_memory || (can_derive(node, reader) && is_read_in_lane(node.result(), reader))) {
+        join(node, reader);
+      } else {
+        is_stored = true;
+      }
+    }
+    if (is_stored) groups_[position].stored.push_back(node.result());
+  }
+
+  void join(const ir::Node& node, int position) {
+    groups_[position].nodes.push_back(&node);
     for (const ir::Value input : is_view(node) ? node.results() : node.inputs) {
       const ir::Value source = storage(input);
       if (!is_view(*source.node)) {

@@ -1,5 +1,7 @@
 // The shortcuts that fused kernels take.
 
+#include "engine/cpu/schedule.h"
+#include "engine/graphs.h"
 #include "ir/build.h"
 #include "ir/op.h"
 #include "octavo/function.h"
@@ -33,6 +35,30 @@ TEST(TileProgram, KeepsARepeatedVectorInPhaseAcrossPieces) {
     return sum(reshape(a + b, {rows, width}), {1});
   });
   EXPECT_TRUE(close(fused(x, bias), Tensor(sums, {rows})));
+}
+
+TEST(TileProgram, SharesOnePassAmongSumsAndRecomputesWhatIsCheap) {
+  constexpr std::int64_t rows = 9'001, width = 48;
+  const Tensor x = normal_tensor({rows, width}, 1), g = normal_tensor({rows, width}, 2);
+  const std::vector<float> xs = x.to_vector(), gs = g.to_vector();
+  for (const std::int64_t axis : {0, 1}) {
+    const std::int64_t kept = axis == 0 ? width : rows;
+    std::vector<float> firsts(kept), seconds(kept), tripled;
+    for (std::int64_t i = 0; i < rows * width; ++i) {
+      firsts[axis == 0 ? i % width : i / width] += gs[i];
+      seconds[axis == 0 ? i % width : i / width] += gs[i] * (xs[i] - 2);
+      tripled.push_back((xs[i] - 2) * 3);
+    }
+    ir::Graph graph;
+    const ir::Values in = graph.add_parameters({type_of(x), type_of(g)});
+    const ir::Value shifted = in[0] - 2;
+    graph.results = {shifted * 3, ir::sum(in[1], {axis}), ir::sum(in[1] * shifted, {axis})};
+    const std::vector<cpu::Step> steps = cpu::schedule(graph, 1);
+    ASSERT_EQ(steps.size(), 2);
+    EXPECT_EQ(steps[0].outputs.size(), 1);  // `shifted` is not kept
+    EXPECT_TRUE(close(Compiled(graph, {Device()})({{x, g}})[0],
+                      {Tensor(tripled, {rows, width}), Tensor(firsts, {kept}), Tensor(seconds, {kept})}));
+  }
 }
 
 }  // namespace

@@ -40,43 +40,48 @@ struct Reduction {
 
 class FusedKernel {
  public:
-  FusedKernel(const FusedGroup& group, bool reduces) : program_(group) {
-    const ir::Node& last = *group.nodes.back();
-    size_ = (reduces ? last.inputs[0] : last.result()).type().size();
+  FusedKernel(const FusedGroup& group, std::int64_t reductions) : program_(group), reductions_(reductions) {
     // A piece is enough work to repay waking a thread.
     piece_ = round_up((1 << 17) / (program_.loop_count() + 1), tile_);
     piece_ = std::max(piece_, round_up(divide_up(size_, most_pieces), tile_));
-    if (reduces) cut_for(reduction_.emplace(last));
+    if (reductions > 0) cut_for(reduction_.emplace(*group.nodes.back()));
     if (size_ <= piece_) threads_ = 1;
   }
 
   const TileProgram& program() const { return program_; }
   std::int64_t scratch_bytes() const {
-    return threads_ * workspace_bytes() + (partials_ > 0 ? partials_ * partial_stride() * 4 : 0);
+    return threads_ * workspace_bytes() +
+           (partials_ > 0 ? reductions_ * partials_ * partial_stride() * 4 : 0);
   }
 
   void run(const Call& call) const {
-    Lane* const result = reduction_ ? call.out<Lane>(call.outputs.size() - 1) : nullptr;
-    Lane* const partials = reinterpret_cast<Lane*>(call.scratch + threads_ * workspace_bytes());
-    if (reduction_) std::fill_n(result, reduction_->size, reduction_->neutral);
+    for (std::int64_t r = 0; r < reductions_; ++r)
+      std::fill_n(result(call, r), reduction_->size, reduction_->neutral);
     parallel_for(threads_, divide_up(size_, piece_), [&](std::int64_t piece, int thread) {
-      Lane* totals = result;
-      if (partials_ > 0) {
-        totals = partials + piece * partial_stride();
-        std::fill_n(totals, reduction_->size, reduction_->neutral);
-      }
-      run_piece(call, call.scratch + thread * workspace_bytes(), piece * piece_, totals);
+      run_piece(call, call.scratch + thread * workspace_bytes(), piece);
     });
-    for (std::int64_t i = 0; i < partials_; ++i) {
-      reduction_->fold(partials + i * partial_stride(), result, 1, reduction_->size);
+    for (std::int64_t r = 0; r < reductions_; ++r) {
+      for (std::int64_t piece = 0; piece < partials_; ++piece)
+        reduction_->fold(totals(call, r, piece), result(call, r), 1, reduction_->size);
     }
   }
 
  private:
   static constexpr std::int64_t most_pieces = 256;
 
-  std::int64_t workspace_bytes() const { return program_.workspace_bytes() + (folds_tiles_ ? tile_ * 4 : 0); }
+  std::int64_t workspace_bytes() const {
+    return program_.workspace_bytes() + (folds_tiles_ ? reductions_ * tile_ * 4 : 0);
+  }
   std::int64_t partial_stride() const { return round_up(reduction_->size, 16); }
+
+  Lane* result(const Call& call, std::int64_t reduction) const {
+    return call.out<Lane>(program_.outputs().size() + reduction);
+  }
+  Lane* totals(const Call& call, std::int64_t reduction, std::int64_t piece) const {
+    if (partials_ == 0) return result(call, reduction);
+    Lane* const partials = reinterpret_cast<Lane*>(call.scratch + threads_ * workspace_bytes());
+    return partials + (reduction * partials_ + piece) * partial_stride();
+  }
 
   /// Where the first axis is kept, pieces own whole totals. Otherwise each gets partial totals of its own.
   void cut_for(const Reduction& reduction) {
@@ -90,21 +95,27 @@ class FusedKernel {
     }
   }
 
-  void run_piece(const Call& call, std::byte* workspace, std::int64_t begin, Lane* totals) const {
-    const std::int64_t end = std::min(size_, begin + piece_);
+  void run_piece(const Call& call, std::byte* workspace, std::int64_t piece) const {
+    const std::int64_t begin = piece * piece_, end = std::min(size_, begin + piece_);
     program_.begin(call, workspace, begin, std::min(tile_, end - begin));
     Lane* const folded = reinterpret_cast<Lane*>(workspace + program_.workspace_bytes());
-    if (folds_tiles_) std::fill_n(folded, tile_, reduction_->neutral);
+    if (folds_tiles_) std::fill_n(folded, reductions_ * tile_, reduction_->neutral);
+    for (std::int64_t r = 0; partials_ > 0 && r < reductions_; ++r)
+      std::fill_n(totals(call, r, piece), reduction_->size, reduction_->neutral);
     for (std::int64_t first = begin; first < end; first += tile_) {
       const std::int64_t count = std::min(tile_, end - first);
-      const Lane* lanes = program_.run(call, workspace, first, count);
-      if (folds_tiles_) {
-        reduction_->fold(lanes, folded, 1, count);
-      } else if (reduction_) {
-        fold_into(totals, lanes, first, count);
+      program_.run(call, workspace, first, count);
+      for (std::int64_t r = 0; r < reductions_; ++r) {
+        const Lane* lanes = program_.reduced_lanes(workspace, r);
+        if (folds_tiles_) {
+          reduction_->fold(lanes, folded + r * tile_, 1, count);
+        } else {
+          fold_into(totals(call, r, piece), lanes, first, count);
+        }
       }
     }
-    if (folds_tiles_) fold_into(totals, folded, 0, tile_);
+    for (std::int64_t r = 0; folds_tiles_ && r < reductions_; ++r)
+      fold_into(totals(call, r, piece), folded + r * tile_, 0, tile_);
   }
 
   void fold_into(Lane* totals, const Lane* lanes, std::int64_t first, std::int64_t count) const {
@@ -115,26 +126,30 @@ class FusedKernel {
   }
 
   TileProgram program_;
+  std::int64_t reductions_;
   std::int64_t tile_ = program_.tile();
   bool folds_tiles_ = false;  // every tile goes to the same totals, so tiles are folded whole first
   std::optional<Reduction> reduction_;
   int threads_ = thread_count();
-  std::int64_t size_ = 0, piece_ = 0, partials_ = 0;
+  std::int64_t size_ = program_.size(), piece_ = 0, partials_ = 0;
 };
 
 }  // namespace
 
 Step make_fused_step(const FusedGroup& group) {
   const ir::Node& last = *group.nodes.back();
-  const bool reduces = !last.op->elementwise && !is_view(last);
-  const auto kernel = std::make_shared<const FusedKernel>(group, reduces);
+  ir::Values totals;
+  for (const ir::Node* node : group.nodes) {
+    if (!node->op->elementwise && !is_view(*node)) totals.push_back(node->result());
+  }
+  const auto kernel = std::make_shared<const FusedKernel>(group, std::ssize(totals));
   Step step{{.run = [kernel](const Call& call) { kernel->run(call); },
              .scratch_bytes = kernel->scratch_bytes(),
              .overwrites = kernel->program().overwrites()},
             kernel->program().inputs(),
             kernel->program().outputs(),
             &last};
-  if (reduces) step.outputs.push_back(last.result());
+  step.outputs = ir::joined(std::move(step.outputs), totals);
   return step;
 }
 

@@ -9,9 +9,15 @@
 namespace octavo::cpu {
 namespace {
 
+constexpr std::int64_t lanes_per_cache_line = 16, tiles_ahead = 4;
+
+ir::Value range_of(const ir::Node& last) {
+  return last.op->elementwise || is_view(last) ? last.result() : last.inputs[0];
+}
+
 std::int64_t choose_tile(const ir::Node& last) {
   constexpr std::int64_t usual = 512, largest = 768;
-  const Shape& shape = (last.op->elementwise || is_view(last) ? last.result() : last.inputs[0]).shape();
+  const Shape& shape = range_of(last).shape();
   const std::int64_t period =
       shape.size() < 2 || shape.back() == 0 ? usual : std::lcm(shape.back(), lane_multiple);
   return period > largest ? usual : std::max(usual / period, std::int64_t{1}) * period;
@@ -27,10 +33,11 @@ const Lane** slot_table(std::byte* workspace) { return reinterpret_cast<const La
 
 }  // namespace
 
-TileProgram::TileProgram(const FusedGroup& group) : tile_(choose_tile(*group.nodes.back())) {
+TileProgram::TileProgram(const FusedGroup& group)
+    : size_(range_of(*group.nodes.back()).type().size()), tile_(choose_tile(*group.nodes.back())) {
   for (const ir::Node* node : group.nodes) {
     if (!node->op->elementwise) {
-      last_slot_ = slot_of(is_view(*node) ? node->result() : node->inputs[0]);
+      if (!is_view(*node)) reduced_slots_.push_back(slot_of(node->inputs[0]));
       continue;
     }
     Instruction instruction{
@@ -40,7 +47,7 @@ TileProgram::TileProgram(const FusedGroup& group) : tile_(choose_tile(*group.nod
     }
     instruction.uniform =
         std::ranges::all_of(instruction.operands, [&](int slot) { return instructions_[slot].uniform; });
-    last_slot_ = slots_[node->result()] = static_cast<int>(instructions_.size());
+    slots_[node->result()] = static_cast<int>(instructions_.size());
     instructions_.push_back(instruction);
   }
   for (const ir::Value value : group.stored) {
@@ -50,6 +57,20 @@ TileProgram::TileProgram(const FusedGroup& group) : tile_(choose_tile(*group.nod
         {slot_of(value), find_store_loop(value.dtype()), static_cast<std::int64_t>(size_of(value.dtype()))});
   }
   assign_registers();
+  for (int slot = 0; slot < std::ssize(instructions_); ++slot) {
+    if (!instructions_[slot].uniform) varying_slots_.push_back(slot);
+  }
+  plan_prefetching();
+}
+
+/// Most loops touch registers alone. Each asks for its share of a later tile, so that memory is never idle.
+void TileProgram::plan_prefetching() {
+  if (size_ * std::int64_t{sizeof(Lane)} <= cached_bytes || varying_slots_.empty()) return;
+  prefetched_lanes_ = round_up(divide_up(tile_, std::ssize(varying_slots_)), lanes_per_cache_line);
+  for (const Instruction& instruction : instructions_) {
+    if (instruction.element_bytes == sizeof(Lane) && instruction.layout.is_dense())
+      streamed_inputs_.push_back(instruction.input);
+  }
 }
 
 int TileProgram::slot_of(ir::Value value) {
@@ -84,7 +105,7 @@ void TileProgram::assign_registers() {
     for (const int operand : instructions_[slot].operands) last_read[operand] = slot;
   }
   for (const Store& store : stores_) last_read[store.slot] = end;
-  last_read[last_slot_] = end;
+  for (const int slot : reduced_slots_) last_read[slot] = end;
   for (int slot = 0; slot < end; ++slot) {
     Instruction& instruction = instructions_[slot];
     for (const int operand : instruction.operands) {
@@ -161,17 +182,32 @@ void TileProgram::begin(const Call& call, std::byte* workspace, std::int64_t fir
   }
 }
 
-const Lane* TileProgram::run(const Call& call, std::byte* workspace, std::int64_t first,
-                             std::int64_t count) const {
-  for (int slot = 0; slot < std::ssize(instructions_); ++slot) {
-    if (!instructions_[slot].uniform) execute(slot, call, workspace, first, count);
+void TileProgram::prefetch(const Call& call, std::int64_t first, std::int64_t end) const {
+  constexpr int second_level = 2;
+  for (std::int64_t lane = first; lane < end; lane += lanes_per_cache_line) {
+    for (const int input : streamed_inputs_) __builtin_prefetch(call.in<Lane>(input) + lane, 0, second_level);
+    for (std::size_t i = 0; i < stores_.size(); ++i)
+      __builtin_prefetch(call.outputs[i] + lane * stores_[i].element_bytes, 0, second_level);
+  }
+}
+
+void TileProgram::run(const Call& call, std::byte* workspace, std::int64_t first, std::int64_t count) const {
+  std::int64_t ahead = first + tiles_ahead * tile_;
+  const std::int64_t end = std::min(ahead + tile_, size_);
+  for (const int slot : varying_slots_) {
+    prefetch(call, ahead, std::min(ahead + prefetched_lanes_, end));
+    ahead += prefetched_lanes_;
+    execute(slot, call, workspace, first, count);
   }
   const Lane** slots = slot_table(workspace);
   for (std::size_t i = 0; i < stores_.size(); ++i) {
     const Store& store = stores_[i];
     store.store(slots[store.slot], call.outputs[i] + first * store.element_bytes, count);
   }
-  return slots[last_slot_];
+}
+
+const Lane* TileProgram::reduced_lanes(std::byte* workspace, std::size_t reduction) const {
+  return slot_table(workspace)[reduced_slots_[reduction]];
 }
 
 }  // namespace octavo::cpu

@@ -8,7 +8,11 @@
 
 namespace octavo::cpu {
 
-/// Nodes that run as one pass over one flat range of elements. Only the last may be a reduction or a view.
+/// A pass over a tensor that is larger than this waits for memory.
+inline constexpr std::int64_t cached_bytes = 1 << 20;
+
+/// Nodes that run as one pass over one flat range of elements. Only the last may be a view. If
+/// any is a reduction, so is the last, and they differ only in their operands.
 struct FusedGroup {
   std::vector<const ir::Node*> nodes;  // in topological order
   ir::Values stored;                   // the results that other steps read
@@ -20,6 +24,7 @@ class TileProgram {
  public:
   explicit TileProgram(const FusedGroup& group);
 
+  std::int64_t size() const { return size_; }
   /// Elements in a register. If it can, it holds whole rows, so that a bias is loaded once for all tiles.
   std::int64_t tile() const { return tile_; }
   const ir::Values& inputs() const { return inputs_; }
@@ -31,8 +36,10 @@ class TileProgram {
 
   /// Readies one thread's workspace for consecutive tiles from `first` on, of at most `count` elements.
   void begin(const Call& call, std::byte* workspace, std::int64_t first, std::int64_t count) const;
-  /// Computes and stores one tile. Returns the lanes of the last node or, for a reduction, of its operand.
-  const Lane* run(const Call& call, std::byte* workspace, std::int64_t first, std::int64_t count) const;
+  /// Computes and stores one tile.
+  void run(const Call& call, std::byte* workspace, std::int64_t first, std::int64_t count) const;
+  /// That tile's part of a reduction's operand.
+  const Lane* reduced_lanes(std::byte* workspace, std::size_t reduction) const;
 
  private:
   /// Fills one slot. A slot is a value's lanes: a register or, for a dense input, the input itself.
@@ -62,16 +69,21 @@ class TileProgram {
   /// Loads may write a vector past their end.
   std::int64_t register_lanes() const { return tile_ + lane_multiple; }
   Lane* register_at(std::byte* workspace, int index) const;
+  void prefetch(const Call& call, std::int64_t first, std::int64_t end) const;
+  void plan_prefetching();
   void execute(int slot, const Call& call, std::byte* workspace, std::int64_t first,
                std::int64_t count) const;
 
-  std::int64_t tile_;
+  std::int64_t size_, tile_;
   ir::Values inputs_, outputs_;
   ir::ValueMap<int> slots_;
   std::vector<Instruction> instructions_;  // one per slot
+  std::vector<int> varying_slots_;         // those that are not uniform
+  std::vector<int> streamed_inputs_;       // of whole lanes, and read in order
   std::vector<Store> stores_;
-  int last_slot_ = 0;
+  std::vector<int> reduced_slots_;
   int registers_ = 0;
+  std::int64_t prefetched_lanes_ = 0;  // by each loop; none if the tensors are small
 };
 
 }  // namespace octavo::cpu
