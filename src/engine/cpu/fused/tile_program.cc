@@ -57,6 +57,7 @@ TileProgram::TileProgram(const FusedGroup& group)
         {slot_of(value), find_store_loop(value.dtype()), static_cast<std::int64_t>(size_of(value.dtype()))});
   }
   assign_registers();
+  table_bytes_ = round_up(std::ssize(instructions_) * std::int64_t{sizeof(Lane*)}, 64);
   for (int slot = 0; slot < std::ssize(instructions_); ++slot) {
     if (!instructions_[slot].uniform) varying_slots_.push_back(slot);
   }
@@ -139,25 +140,23 @@ std::vector<Overwrite> TileProgram::overwrites() const {
 }
 
 std::int64_t TileProgram::workspace_bytes() const {
-  return round_up(std::ssize(instructions_) * std::int64_t{sizeof(Lane*)}, 64) +
-         registers_ * register_lanes() * std::int64_t{sizeof(Lane)};
+  return table_bytes_ + registers_ * register_lanes() * std::int64_t{sizeof(Lane)};
 }
 
-Lane* TileProgram::register_at(std::byte* workspace, int index) const {
-  return reinterpret_cast<Lane*>(workspace + workspace_bytes()) - (index + 1) * register_lanes();
-}
-
-void TileProgram::execute(int slot, const Call& call, std::byte* workspace, std::int64_t first,
-                          std::int64_t count) const {
+inline void TileProgram::execute(int slot, const Call& call, std::byte* workspace, std::int64_t first,
+                                 std::int64_t count) const {
   const Instruction& instruction = instructions_[slot];
   const Lane** slots = slot_table(workspace);
-  Lane* const out = register_at(workspace, instruction.target);
+  Lane* const out = reinterpret_cast<Lane*>(workspace + table_bytes_) + instruction.target * register_lanes();
+  const auto [a, b, c] = instruction.operands;
+  if (instruction.compute != nullptr) instruction.compute(slots[a], slots[b], slots[c], out, count);
+  slots[slot] = instruction.compute != nullptr ? out : fetch(instruction, call, out, first, count);
+}
+
+const Lane* TileProgram::fetch(const Instruction& instruction, const Call& call, Lane* out,
+                               std::int64_t first, std::int64_t count) {
   const Layout& layout = instruction.layout;
-  slots[slot] = out;
-  if (instruction.compute != nullptr) {
-    const auto [a, b, c] = instruction.operands;
-    instruction.compute(slots[a], slots[b], slots[c], out, count);
-  } else if (instruction.is_iota) {
+  if (instruction.is_iota) {
     const auto stride = static_cast<Lane>(layout.strides.back());
     layout.for_each_run(first, count, [&](std::int64_t done, std::int64_t at, std::int64_t length) {
       for (Lane i = 0; i < static_cast<Lane>(length); ++i)
@@ -166,13 +165,14 @@ void TileProgram::execute(int slot, const Call& call, std::byte* workspace, std:
   } else if (instruction.input < 0) {
     std::fill_n(out, count, instruction.constant);
   } else if (layout.is_dense() && instruction.element_bytes == sizeof(Lane) && count % lane_multiple == 0) {
-    slots[slot] = call.in<Lane>(instruction.input) + first;
+    return call.in<Lane>(instruction.input) + first;
   } else {
     const std::byte* base = call.inputs[instruction.input];
     layout.for_each_run(first, count, [&](std::int64_t done, std::int64_t at, std::int64_t length) {
       instruction.load(base + at * instruction.element_bytes, layout.strides.back(), out + done, length);
     });
   }
+  return out;
 }
 
 void TileProgram::begin(const Call& call, std::byte* workspace, std::int64_t first,
@@ -182,7 +182,9 @@ void TileProgram::begin(const Call& call, std::byte* workspace, std::int64_t fir
   }
 }
 
-void TileProgram::prefetch(const Call& call, std::int64_t first, std::int64_t end) const {
+// GCC sees no effect in a function that only prefetches, and drops calls to it.
+[[gnu::always_inline]] inline void TileProgram::prefetch(const Call& call, std::int64_t first,
+                                                         std::int64_t end) const {
   constexpr int second_level = 2;
   for (std::int64_t lane = first; lane < end; lane += lanes_per_cache_line) {
     for (const int input : streamed_inputs_) __builtin_prefetch(call.in<Lane>(input) + lane, 0, second_level);

@@ -68,7 +68,9 @@ class TileProgram {
   void assign_registers();
   /// Loads may write a vector past their end.
   std::int64_t register_lanes() const { return tile_ + lane_multiple; }
-  Lane* register_at(std::byte* workspace, int index) const;
+  /// Runs an instruction that computes nothing. Returns `out`, or the input's own lanes.
+  static const Lane* fetch(const Instruction& instruction, const Call& call, Lane* out, std::int64_t first,
+                           std::int64_t count);
   void prefetch(const Call& call, std::int64_t first, std::int64_t end) const;
   void plan_prefetching();
   void execute(int slot, const Call& call, std::byte* workspace, std::int64_t first,
@@ -83,6 +85,7 @@ class TileProgram {
   std::vector<Store> stores_;
   std::vector<int> reduced_slots_;
   int registers_ = 0;
+  std::int64_t table_bytes_ = 0;       // a workspace has each slot's address, and then the registers
   std::int64_t prefetched_lanes_ = 0;  // by each loop; none if the tensors are small
 };
 
