@@ -32,12 +32,6 @@ struct Workspace {
   std::int64_t sum_rows;  // each panel has this many rows of sums to itself
 };
 
-/// Empty if the rows follow one another, because the processor foresees that by itself.
-Region region_of(MatrixView matrix, std::int64_t rows, std::int64_t columns) {
-  if (matrix.transposed) std::swap(rows, columns);
-  return {matrix.data, matrix.stride, matrix.stride == columns ? 0 : rows, columns};
-}
-
 /// One tile of the result, over one stretch of the depth.
 struct Task {
   const Multiplying& multiplying;
@@ -45,6 +39,7 @@ struct Task {
   const Workspace& workspace;
   std::byte* memory;
   Method method;
+  bool outgrows_caches;
   MatrixView left, right;
   Destination destination;  // not swapped, even if the operands are
   std::int64_t rows;
@@ -79,6 +74,12 @@ struct Task {
   Destination destination_of(std::int64_t panel) const {
     return method.swapped ? destination.from(panels.start(panel), 0)
                           : destination.from(0, panels.start(panel));
+  }
+
+  /// Empty for cached rows that follow one another, because the processor fetches those in time by itself.
+  Region region_of(MatrixView matrix, std::int64_t height, std::int64_t width) const {
+    if (matrix.transposed) std::swap(height, width);
+    return {matrix.data, matrix.stride, matrix.stride == width && !outgrows_caches ? 0 : height, width};
   }
 
   /// The next panel, and then this panel's share of the next block or, after the last, its destination.
@@ -169,6 +170,11 @@ class BlockedProduct {
  private:
   const Workspace& workspace(bool swapped) const { return workspaces_[swapped ? 1 : 0]; }
   std::int64_t result_size() const { return product_.stack * product_.rows * product_.columns; }
+  bool outgrows_caches() const {
+    constexpr std::int64_t cached_floats = 1 << 22;
+    return result_size() + product_.stack * product_.depth * (product_.rows + product_.columns) >
+           cached_floats;
+  }
 
   /// Where the depth is cut, each stretch has a whole result of its own, after the workspaces.
   Destination partial_result(const Call& call, bool swapped, std::int64_t stretch) const {
@@ -192,6 +198,7 @@ class BlockedProduct {
             .workspace = workspace(swapped),
             .memory = call.scratch + thread * workspace(swapped).bytes,
             .method = method,
+            .outgrows_caches = outgrows_caches(),
             .left = (swapped ? b.flipped() : a).from(row, k),
             .right = (swapped ? a.flipped() : b).from(k, column),
             .destination = swapped ? result.from(column, row) : result.from(row, column),
