@@ -15,9 +15,7 @@ constexpr std::int64_t least_work_per_thread = 1 << 18;  // multiplications that
 constexpr std::int64_t least_sampled_work = 1 << 17;
 
 constexpr double copy_cycles = 0.25, transpose_cycles = 0.45, listing_cycles = 0.3;  // per element
-constexpr double dense_vector_cycles = 0.53;
-// Each sparse multiply-add loads a vector, and cores do not keep up two loads of a whole cache line a cycle.
-double sparse_vector_cycles(std::int64_t lanes) { return lanes > 8 ? 1.0 : 0.62; }
+constexpr double dense_vector_cycles = 0.53, sparse_vector_cycles = 0.62;
 constexpr double sparse_row_cycles = 24;  // loading and storing a row of sums, and a mispredicted branch
 
 /// At most `count` pieces, as even as they can be while they are multiples of `unit`.
@@ -100,7 +98,7 @@ double ProductPlan::sparse_cycles(const Tiling& tiling, double density) const {
   const auto elements = static_cast<double>(tiling.rows.size * tiling.depth.size);
   const auto panels = static_cast<double>(divide_up(tiling.columns.size, routines_.panel_width));
   const std::int64_t vectors = routines_.panel_width / routines_.lanes;
-  const double per_panel = density * static_cast<double>(vectors) * sparse_vector_cycles(routines_.lanes) +
+  const double per_panel = density * static_cast<double>(vectors) * sparse_vector_cycles +
                            sparse_row_cycles / static_cast<double>(tiling.block_depth);
   return elements * (panels * per_panel + static_cast<double>(tiling.columns.count()) * listing_cycles);
 }
