@@ -1,6 +1,7 @@
 #include "ir/verify.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "base/fail.h"
@@ -119,6 +120,8 @@ Values add_verified(Graph& graph, const std::string& op_name, const Values& inpu
     for (const auto& [name, item] : attributes.items) given.push_back(name);
     if (!std::ranges::is_permutation(given, signature.attributes)) refuse("it has the wrong attributes");
     verify_numbers(attributes);
+    if (op_name == "constant" && !is_floating(attributes.dtype()))
+      expect(std::abs(attributes.real("value")) < 0x1p32, "an integer of at most 32 bits");
     check_types(inputs);
     if (attributes.has("body")) verify_loop(*op, count, attributes);
     if (op_name == "argmax") expect(attributes.ints("axes").size() == 1, "one axis");

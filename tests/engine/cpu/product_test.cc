@@ -43,7 +43,10 @@ struct Case {
     const engine::HostBuffer scratch(kernel.scratch_bytes + 64);
     std::memset(scratch.data(), 0xff, kernel.scratch_bytes + 64);
     Floats result = gate;
-    const auto bytes = [](Floats& values) { return reinterpret_cast<std::byte*>(values.data()); };
+    const auto bytes = [](Floats& values) {
+      values.reserve(1);  // the engine gives an empty tensor an address too
+      return reinterpret_cast<std::byte*>(values.data());
+    };
     std::vector<std::byte*> inputs{bytes(a), bytes(b)}, outputs{bytes(result)};
     if (product.has_bias) inputs.push_back(bytes(bias));
     if (product.has_gate) inputs.push_back(bytes(result));

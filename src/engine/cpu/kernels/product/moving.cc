@@ -114,6 +114,7 @@ void list_nonzeros(const float* from, std::int64_t stride, std::int64_t rows, st
                    const Nonzeros& to) {
   using Group = hn::CappedTag<float, Nonzeros::slack>;
   constexpr std::int64_t group = hn::MaxLanes(Group());
+  constexpr unsigned absent_lanes = 0xffU << group & 0xffU;
   const hn::Rebind<std::uint8_t, Group> bytes;
   const hn::RebindToSigned<Group> ints;
   const auto [values, positions, ends] = to;
@@ -125,7 +126,7 @@ void list_nonzeros(const float* from, std::int64_t stride, std::int64_t rows, st
       const auto x = hn::LoadU(Group(), from + column);
       std::uint8_t zeros[8];
       hn::StoreMaskBits(Group(), hn::Eq(x, hn::Zero(Group())), zeros);
-      const auto kept = hn::LoadU(bytes, clear_bits[zeros[0]].data());
+      const auto kept = hn::LoadU(bytes, clear_bits[zeros[0] | absent_lanes].data());
       hn::StoreU(hn::TableLookupLanes(x, hn::IndicesFromVec(Group(), hn::PromoteTo(ints, kept))), Group(),
                  values + count);
       hn::StoreU(hn::Add(kept, first), bytes, positions + count);
