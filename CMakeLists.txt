@@ -1,34 +1,48 @@
 cmake_minimum_required(VERSION 3.22)
-project(octavo VERSION 0.1.0 LANGUAGES C CXX)
+project(octavo VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Trains Keras models on TPU, GPU or CPU, with no Python at run time")
 
 option(OCTAVO_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(OCTAVO_BUILD_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(OCTAVO_INSTALL "Offer the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(OCTAVO_SELF_CONTAINED "Install the libraries that Octavo needs along with it" OFF)
 option(OCTAVO_SANITIZE "Build with ASan and UBSan, and offer the fuzzers; it needs Clang" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/development.cmake)
 endif()
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 include(cmake/dependencies.cmake)
 include(cmake/pjrt.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cc)
 list(FILTER library_sources EXCLUDE REGEX "/src/(cli|engine/remote|base/processes)/[^/]*$")
 
-# What code that includes headers from src/ needs: the library itself, its tests and its benchmarks.
-add_library(octavo_internals INTERFACE)
-target_include_directories(octavo_internals INTERFACE src)
-target_include_directories(octavo_internals SYSTEM INTERFACE ${octavo_dependency_headers})
-target_compile_definitions(octavo_internals INTERFACE
+# The library with its internals in reach, for the command, the tests and the kernels' benchmarks.
+add_library(octavo_internals STATIC ${library_sources})
+target_compile_features(octavo_internals PUBLIC cxx_std_20)
+target_include_directories(octavo_internals PUBLIC include src)
+target_include_directories(octavo_internals SYSTEM PUBLIC ${octavo_dependency_headers})
+target_compile_definitions(octavo_internals PUBLIC
   OCTAVO_VERSION="${PROJECT_VERSION}"
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
-target_link_libraries(octavo_internals INTERFACE ${octavo_dependencies})
-
-add_library(octavo ${library_sources})
-add_library(octavo::octavo ALIAS octavo)
+target_link_libraries(octavo_internals PUBLIC ${octavo_dependencies})
 include(cmake/components.cmake)
+
+# The same objects as users get them: only what include/ declares is exported.
+add_library(octavo SHARED $<TARGET_OBJECTS:octavo_internals>)
+add_library(octavo::octavo ALIAS octavo)
 target_compile_features(octavo PUBLIC cxx_std_20)
-target_include_directories(octavo PUBLIC include)
+target_include_directories(octavo PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_link_libraries(octavo PRIVATE octavo_internals)
+set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+target_link_options(octavo PRIVATE LINKER:--version-script=${exports})
+set_target_properties(octavo PROPERTIES LINK_DEPENDS ${exports}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 file(GLOB_RECURSE optimized_sources CONFIGURE_DEPENDS src/engine/cpu/fused/*.cc src/engine/cpu/kernels/*.cc
   src/data/tfrecord/example.cc src/data/tfrecord/varints.cc src/data/images/jpeg.cc src/data/images/stretch.cc)
@@ -41,7 +55,7 @@ find_package(CLI11 CONFIG REQUIRED)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cc)
 add_executable(octavo_command ${command_sources})
 set_target_properties(octavo_command PROPERTIES OUTPUT_NAME octavo)
-target_link_libraries(octavo_command PRIVATE octavo octavo_internals CLI11::CLI11)
+target_link_libraries(octavo_command PRIVATE octavo_internals CLI11::CLI11)
 set_source_files_properties(src/cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)  # it only parses flags
 
 if(OCTAVO_BUILD_EXAMPLES)

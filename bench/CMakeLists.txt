@@ -19,7 +19,7 @@ endif()
 file(GLOB kernel_benchmarks CONFIGURE_DEPENDS kernels/*.cc)
 add_executable(kernel_bench EXCLUDE_FROM_ALL ${kernel_benchmarks})
 target_include_directories(kernel_bench PRIVATE .)
-target_link_libraries(kernel_bench PRIVATE octavo octavo_internals benchmark::benchmark_main)
+target_link_libraries(kernel_bench PRIVATE octavo_internals benchmark::benchmark_main)
 
 add_executable(model_bench EXCLUDE_FROM_ALL models.cc)
 target_link_libraries(model_bench PRIVATE example_support benchmark::benchmark_main)

@@ -29,5 +29,7 @@ octavo_require_wheel(xla-cpu-pjrt==0.0.1 ${OCTAVO_PLUGIN_DIR} ${pjrt_include}/pj
 file(GLOB_RECURSE xla_sources CONFIGURE_DEPENDS src/engine/xla/*.cc)
 set(pjrt_options -isystem${OCTAVO_PLUGIN_DIR}/${pjrt_include} -Wno-missing-field-initializers)
 set_property(SOURCE ${xla_sources} APPEND PROPERTY COMPILE_OPTIONS ${pjrt_options})
-set_property(SOURCE src/engine/xla/machine.cc APPEND PROPERTY COMPILE_DEFINITIONS
-  OCTAVO_PLUGIN_DIR="${OCTAVO_PLUGIN_DIR}")
+
+# The build folder is laid out as an installation is, so no path of this machine is compiled in.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/octavo)
+file(CREATE_LINK ${OCTAVO_PLUGIN_DIR} ${PROJECT_BINARY_DIR}/lib/octavo/plugins SYMBOLIC)

@@ -5,12 +5,12 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
 endif()
 
 set(sanitizers -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=vptr,function -fno-sanitize-recover=all)
-target_compile_options(octavo_internals INTERFACE ${sanitizers} -gline-tables-only)
-target_compile_definitions(octavo_internals INTERFACE _GLIBCXX_ASSERTIONS)
-target_link_options(octavo PUBLIC ${sanitizers})
+target_compile_options(octavo_internals PUBLIC ${sanitizers} -gline-tables-only)
+target_compile_definitions(octavo_internals PUBLIC _GLIBCXX_ASSERTIONS)
+target_link_options(octavo_internals PUBLIC ${sanitizers})
 
 # Without optimization, most of the time goes into reading these.
-target_precompile_headers(octavo PRIVATE <algorithm> <filesystem> <fstream> <functional> <map> <memory> <mutex>
+target_precompile_headers(octavo_internals PRIVATE <algorithm> <filesystem> <fstream> <functional> <map> <memory> <mutex>
   <optional> <set> <span> <string> <variant> <vector> <fmt/core.h>)
 
 # Kernels would run too slowly without any optimization, and no fuzzer needs to follow their branches.

@@ -5,7 +5,7 @@ add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
 target_compile_options(test_support PUBLIC -O0)
 target_compile_definitions(test_support PUBLIC OCTAVO_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
-target_link_libraries(test_support PUBLIC octavo octavo_internals GTest::gmock GTest::gtest_main)
+target_link_libraries(test_support PUBLIC octavo_internals GTest::gmock GTest::gtest_main)
 
 # An object library, so that every program links it without naming anything in it.
 add_library(test_environment OBJECT environment.cc)

@@ -5,6 +5,7 @@
 
 #include "octavo/ops.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 Tensor leaky_relu(const Tensor& x, double negative_slope = 0.2);
@@ -38,3 +39,4 @@ Tensor tanh_shrink(const Tensor& x);
 Tensor glu(const Tensor& x, std::int64_t axis = -1);
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 
 #include "octavo/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// The array in an .npy or IDX file, gzipped or not. The content tells the format; the name does not.
@@ -29,3 +30,4 @@ void save_arrays(const std::filesystem::path& path, const NamedArrays& arrays);
 void save_array(const std::filesystem::path& path, const Tensor& array);
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -4,6 +4,7 @@
 
 #include "octavo/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct DotProductAttentionOptions {
@@ -23,3 +24,4 @@ Tensor dot_product_attention(const Tensor& query, const Tensor& key, const Tenso
 Tensor causal_mask(std::int64_t queries, std::int64_t keys);
 
 }  // namespace octavo
+#pragma GCC visibility pop

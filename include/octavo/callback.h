@@ -9,6 +9,7 @@
 
 #include "octavo/config.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 class Model;
@@ -67,3 +68,4 @@ struct Callback : Handle<CallbackDefinition> {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 
 #include "octavo/callback.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct LambdaCallbackOptions {
@@ -83,3 +84,4 @@ struct HtmlReport : Callback {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "octavo/device.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// Where a run's devices are.
@@ -38,3 +39,4 @@ struct DeviceKindReport {
 std::vector<DeviceKindReport> survey_devices();
 
 }  // namespace octavo
+#pragma GCC visibility pop

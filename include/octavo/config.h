@@ -14,6 +14,7 @@
 
 #include "octavo/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// A JSON value. The `as_` functions refuse a value of another kind.
@@ -191,3 +192,4 @@ class Handle {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -4,6 +4,7 @@
 
 #include "octavo/config.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 class ConstraintDefinition : public Configurable {
@@ -48,3 +49,4 @@ struct MinMaxNorm : Constraint {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 
 #include "octavo/file_datasets.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// What is left unset is found from the start of each file. A file that leaves it in doubt is refused.
@@ -33,3 +34,4 @@ Dataset csv_dataset(const Files& files, const std::vector<CsvColumns>& columns,
 std::vector<Field> csv_fields(const Files& files, const CsvOptions& options = {});
 
 }  // namespace octavo
+#pragma GCC visibility pop

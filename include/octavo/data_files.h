@@ -12,6 +12,7 @@
 #include "octavo/data_source.h"
 #include "octavo/model.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// What is left unset after `inputs_only` is as the model learned it, or else is found from the data.
@@ -56,3 +57,4 @@ NamedArrays name_predictions(const Model& model, const Tensors& predictions);
 NamedArrays describe_predictions(const Model& model, const Tensors& predictions, const Data& data);
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -11,6 +11,7 @@
 #include "octavo/csv.h"
 #include "octavo/tfrecord.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// Which arrays to take from a file that has Keras's x_train, y_train, x_test and y_test.
@@ -52,3 +53,4 @@ std::vector<std::filesystem::path> convert_data(const std::string& path, const s
                                                 const ConvertOptions& options = {});
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -12,6 +12,7 @@
 #include "octavo/function.h"
 #include "octavo/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 namespace detail {
@@ -184,3 +185,4 @@ class Dataset {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 
 #include "octavo/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace octavo::datasets {
 
 /// A file is looked for in `folder`, in Keras's and the system's folders of datasets, and in Octavo's cache.
@@ -61,3 +62,4 @@ Reviews imdb(const ImdbOptions& options = {});
 std::map<std::string, std::int32_t> imdb_word_index(const Source& source = {});
 
 }  // namespace octavo::datasets
+#pragma GCC visibility pop

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 namespace engine {
@@ -49,3 +50,4 @@ class [[nodiscard]] DeviceScope {
 void set_thread_count(int threads);
 
 }  // namespace octavo
+#pragma GCC visibility pop

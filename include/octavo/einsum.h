@@ -4,6 +4,7 @@
 
 #include "octavo/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// A sum of products in NumPy's notation, such as "bij,bjk->bik" or "...i,ij". Operands are multiplied from
@@ -11,3 +12,4 @@ namespace octavo {
 Tensor einsum(const std::string& equation, const Tensors& operands);
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// The base of every exception that Octavo throws.
@@ -29,3 +30,4 @@ class OutOfMemory : public Error {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -8,6 +8,7 @@
 
 #include "octavo/model.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct StepOptions {
@@ -46,3 +47,4 @@ std::string step_as_stablehlo(const Model& model, const StepOptions& options = {
 std::int64_t largest_batch_size(const Model& model, const StepOptions& options = {});
 
 }  // namespace octavo
+#pragma GCC visibility pop

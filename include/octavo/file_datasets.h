@@ -12,6 +12,7 @@
 
 #include "octavo/dataset.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 using Files = OneOrMore<std::string>;
@@ -41,3 +42,4 @@ Dataset fixed_length_record_dataset(const Files& files, std::int64_t record_byte
 Dataset npy_dataset(const OneOrMore<std::filesystem::path>& paths);
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "octavo/model.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct TrainableRule {
@@ -21,3 +22,4 @@ struct TrainableRule {
 void set_trainable_layers(const Model& model, const std::vector<TrainableRule>& rules);
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "octavo/dataset.h"
 #include "octavo/images.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct FolderOptions {
@@ -41,3 +42,4 @@ Dataset load_images(const Dataset& paths, const ImageOptions& options = {});
 Dataset load_texts(const Dataset& paths);
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -11,6 +11,7 @@
 #include "octavo/tensor.h"
 #include "octavo/variable.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 namespace detail {
@@ -125,3 +126,4 @@ void set_matmul_precision(MatmulPrecision precision);
 MatmulPrecision matmul_precision();
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 
 #include "octavo/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct ImageOptions {
@@ -24,3 +25,4 @@ Tensor decode_image(const Tensor& contents, const ImageOptions& options = {});
 Tensor read_file(const Tensor& path);
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "octavo/config.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 class InitializerDefinition : public Configurable {
@@ -75,3 +76,4 @@ struct Orthogonal : Initializer {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -11,6 +11,7 @@
 #include "octavo/regularizers.h"
 #include "octavo/variable.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 class Layer;
@@ -209,3 +210,4 @@ class Layer : public Handle<LayerDefinition> {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 
 #include "octavo/config.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 // Each loss is a function and a class, which share their options. Only the class reads `reduction`: see
@@ -200,3 +201,4 @@ struct Tversky : Loss {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

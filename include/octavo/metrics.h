@@ -5,6 +5,7 @@
 #include "octavo/config.h"
 #include "octavo/variable.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// A running result. Its variables are mirrored, so `update` must add what all replicas saw: see
@@ -83,3 +84,4 @@ struct SparseCategoricalAccuracy : Metric {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -16,6 +16,7 @@
 #include "octavo/optimizers.h"
 #include "octavo/strategy.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 namespace detail {
@@ -204,3 +205,4 @@ struct LoadOptions {
 Model load_model(const std::filesystem::path& path, const LoadOptions& options = {});
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 
 #include "octavo/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 Tensor full(const Shape& shape, double value, DType dtype = float32);
@@ -119,3 +120,4 @@ struct PoolOptions {
 Tensor max_pool(const Tensor& x, const Sizes& pool_size, const PoolOptions& options = {});
 
 }  // namespace octavo
+#pragma GCC visibility pop

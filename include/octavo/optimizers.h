@@ -8,6 +8,7 @@
 #include "octavo/schedules.h"
 #include "octavo/variable.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// One variable's turn in an update.
@@ -277,3 +278,4 @@ struct Ftrl : Optimizer {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

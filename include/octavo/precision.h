@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// How exactly a TPU or GPU multiplies float32 matrices. CPUs always use full precision.
@@ -12,3 +13,4 @@ enum class MatmulPrecision : std::uint8_t {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

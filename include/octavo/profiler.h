@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// While it lives, it times every kernel that this thread runs on the built-in engine.
@@ -26,3 +27,4 @@ class Profiler {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

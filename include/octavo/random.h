@@ -7,6 +7,7 @@
 
 #include "octavo/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// Seeds initializers, shuffling, dropout and the functions below. Without it, each run picks a seed.
@@ -27,3 +28,4 @@ Tensor random_normal(const Shape& shape, const RandomOptions& options = {});
 Tensor dropout(const Tensor& x, double rate, const Shape& noise_shape = {});
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -4,6 +4,7 @@
 
 #include "octavo/config.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 class RegularizerDefinition : public Configurable {
@@ -46,3 +47,4 @@ struct OrthogonalRegularizer : Regularizer {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "octavo/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 int replica_count();
@@ -26,3 +27,4 @@ Tensor zero_padding_rows(const Tensor& batch);
 Tensor global_row_count(const Tensor& batch);
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 
 #include "octavo/config.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 class ScheduleDefinition : public Configurable {
@@ -90,3 +91,4 @@ struct LinearScaling : LearningRate {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "octavo/device.h"
 #include "octavo/function.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 namespace detail {
@@ -159,3 +160,4 @@ class [[nodiscard]] StrategyScope {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

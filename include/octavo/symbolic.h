@@ -11,6 +11,7 @@
 
 #include "octavo/layer.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 using SymbolOrTensor = std::variant<Symbol, Tensor>;
@@ -140,3 +141,4 @@ Symbol slice(const Symbol& x, std::int64_t axis, std::int64_t start, std::int64_
              std::int64_t step = 1);
 
 }  // namespace octavo
+#pragma GCC visibility pop

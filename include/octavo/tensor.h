@@ -14,6 +14,7 @@
 #include "octavo/device.h"
 #include "octavo/types.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 namespace detail {
@@ -120,3 +121,4 @@ struct OneOrMore {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 
 #include "octavo/dataset.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct TextVectorizationOptions {
@@ -59,3 +60,4 @@ Tensor pad_sequences(const Tensors& sequences, const PadOptions& options = {});
 Tensor to_categorical(const Tensor& labels, std::int64_t num_classes = none);
 
 }  // namespace octavo
+#pragma GCC visibility pop

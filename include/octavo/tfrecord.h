@@ -12,6 +12,7 @@
 
 #include "octavo/file_datasets.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// Each record as a string scalar, with both checksums verified. The content tells whether a file is plain,
@@ -68,3 +69,4 @@ class TFRecordWriter {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// Element types. There are no 64-bit types because TPUs have none: wider values
@@ -37,3 +38,4 @@ std::string to_string(const Shape& shape);
 std::int64_t element_count(const Shape& shape);
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 
 #include "octavo/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 namespace detail {
@@ -61,3 +62,4 @@ class Variable {
 using Variables = std::vector<Variable>;
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 
 #include "octavo/ops.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// Each channel by itself. `kernel` is (spatial..., channels, multiplier), and the result has channels *
@@ -26,3 +27,4 @@ Tensor conv_transpose(const Tensor& x, const Tensor& kernel, const ConvTranspose
 Tensor average_pool(const Tensor& x, const Sizes& pool_size, const PoolOptions& options = {});
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -8,6 +8,7 @@
 
 #include "octavo/device.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct WorkerOptions {
@@ -39,3 +40,4 @@ class Worker {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -8,6 +8,7 @@
 
 #include "octavo/layer.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct ReLUOptions {
@@ -49,3 +50,4 @@ struct Softmax : Layer {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

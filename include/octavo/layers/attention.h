@@ -7,6 +7,7 @@
 
 #include "octavo/layer.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct AttentionOptions {
@@ -53,3 +54,4 @@ struct GroupQueryAttention : Layer {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 
 #include "octavo/layer.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// `mode` may also be "horizontal" or "vertical". As in Keras, an image is flipped both ways or not at all.
@@ -68,3 +69,4 @@ struct RandomBrightness : Layer {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

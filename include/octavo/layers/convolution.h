@@ -8,6 +8,7 @@
 #include "octavo/layers/pooling.h"
 #include "octavo/ops.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct ConvLayerOptions {
@@ -100,3 +101,4 @@ using SeparableConv1D = SeparableConv<1>;
 using SeparableConv2D = SeparableConv<2>;
 
 }  // namespace octavo
+#pragma GCC visibility pop

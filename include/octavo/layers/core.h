@@ -5,6 +5,7 @@
 #include "octavo/layer.h"
 #include "octavo/layers/reshaping.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct DenseOptions {
@@ -44,3 +45,4 @@ struct Embedding : Layer {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -4,6 +4,7 @@
 
 #include "octavo/layer.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct EinsumDenseOptions {
@@ -23,3 +24,4 @@ struct EinsumDense : Layer {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -2,6 +2,7 @@
 
 #include "octavo/layer.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// Masks, and zeroes, the steps whose features all equal `mask_value`.
@@ -15,3 +16,4 @@ struct Identity : Layer {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 
 #include "octavo/layer.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct Add : Layer {
@@ -48,3 +49,4 @@ struct Dot : Layer {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

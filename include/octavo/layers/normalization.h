@@ -4,6 +4,7 @@
 
 #include "octavo/layer.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct BatchNormalizationOptions {
@@ -62,3 +63,4 @@ struct UnitNormalization : Layer {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

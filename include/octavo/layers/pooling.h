@@ -7,6 +7,7 @@
 #include "octavo/layer.h"
 #include "octavo/ops.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 enum class PoolingMode : std::uint8_t { max, average };
@@ -45,3 +46,4 @@ using GlobalAveragePooling2D = GlobalPooling<PoolingMode::average, 2>;
 using GlobalAveragePooling3D = GlobalPooling<PoolingMode::average, 3>;
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "octavo/layer.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 class Dataset;
@@ -53,3 +54,4 @@ struct CenterCrop : Layer {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 
 #include "octavo/layer.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct LSTMOptions {
@@ -168,3 +169,4 @@ struct StackedRNNCells : Layer {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 
 #include "octavo/layer.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct ActivityRegularizationOptions {
@@ -47,3 +48,4 @@ struct AlphaDropout : Layer {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

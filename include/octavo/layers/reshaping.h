@@ -9,6 +9,7 @@
 #include "octavo/layer.h"
 #include "octavo/ops.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct Flatten : Layer {
@@ -74,3 +75,4 @@ using UpSampling2D = UpSampling<2>;
 using UpSampling3D = UpSampling<3>;
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -4,6 +4,7 @@
 
 #include "octavo/layer.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct ShardedEmbeddingOptions {
@@ -34,3 +35,4 @@ IdBags bags_from_sparse(const Tensor& ids, const Tensor& row_of_id, std::int64_t
                         const Tensor& weights = {}, std::int64_t width = none);
 
 }  // namespace octavo
+#pragma GCC visibility pop

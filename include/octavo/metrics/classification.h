@@ -8,6 +8,7 @@
 
 #include "octavo/metrics.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 struct TopKOptions {
@@ -119,3 +120,4 @@ struct BinaryIoU : Metric {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

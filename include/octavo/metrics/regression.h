@@ -8,6 +8,7 @@
 #include "octavo/losses.h"
 #include "octavo/metrics.h"
 
+#pragma GCC visibility push(default)
 namespace octavo {
 
 /// The mean of a loss's values, with that loss's options. By default it takes the name of its function.
@@ -36,3 +37,4 @@ struct Sum : Metric {
 };
 
 }  // namespace octavo
+#pragma GCC visibility pop

@@ -1,6 +1,8 @@
 #include "engine/xla/machine.h"
 
+#include <dlfcn.h>
 #include <fmt/core.h>
+#include <link.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -66,6 +68,15 @@ Paths python_prefixes() {
   for (const fs::path& home : path_list("HOME")) append(prefixes, {home / ".local"});
   append(prefixes, {"/usr/local/", "/usr/"});
   return prefixes;
+}
+
+/// The shared library that holds this code, or else the program.
+fs::path own_file() {
+  Dl_info symbol{};
+  link_map* object = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_file), &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  std::error_code ignored;
+  return fs::canonical(*object->l_name == '\0' ? "/proc/self/exe" : object->l_name, ignored);
 }
 
 /// The generation of the TPU chip that a PCI device is, if it is one.
@@ -135,10 +146,12 @@ Paths python_package_folders(const fs::path& prefix) {
 }
 
 Machine Machine::local() {
-  std::error_code ignored;
-  const fs::path installation = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  const fs::path installation = own_file().parent_path().parent_path();
   Paths folders = path_list("OCTAVO_PLUGIN_PATH");
-  append(folders, {installation / "lib/octavo/plugins", OCTAVO_PLUGIN_DIR});
+  append(folders, {installation / "lib/octavo/plugins"});
+  // The wheel's extras are its neighbours.
+  if (installation.parent_path().string().ends_with("-packages"))
+    append(folders, {installation.parent_path()});
   append(folders, path_list("PYTHONPATH"));
   for (const fs::path& prefix : python_prefixes()) append(folders, python_package_folders(prefix));
   append(folders, {"/usr/local/lib", "/usr/lib", "/lib"});
