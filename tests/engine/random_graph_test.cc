@@ -90,8 +90,17 @@ class RandomGraph {
     return below(2) == 0 ? totals : x - totals;
   }
 
+  /// Like reductions of a value and of its successor, which can share one pass.
+  Value reduced_in_pairs(Value x) {
+    const Ints axes = some_axes(x);
+    const Value next = x * 3, after = ir::reduce("reduce_sum", next, axes, true);
+    const Value before = ir::reduce("reduce_sum", x, axes, true);
+    return ir::binary("xor", next - before, next + after);
+  }
+
   Value grow(Value x) {
-    const std::int64_t choice = below(10);
+    const std::int64_t choice = below(11);
+    if (choice == 10) return reduced_in_pairs(x);
     if (choice < 3 && x.rank() > 0) return viewed(x);
     if (choice < 5) return reduced(x);
     const Value other = fitted(pick(), x.shape());

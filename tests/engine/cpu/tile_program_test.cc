@@ -61,5 +61,29 @@ TEST(TileProgram, SharesOnePassAmongSumsAndRecomputesWhatIsCheap) {
   }
 }
 
+TEST(TileProgram, SumsAnInputBeforeAnUpdateInPlaceChangesIt) {
+  const Tensor x = index_tensor({64, 64}, 100, 1);
+  ir::Graph graph;
+  const ir::Value old = graph.add_parameters({type_of(x)})[0], tripled = old * 3;
+  graph.results = {tripled, ir::sum(tripled, {0}), ir::sum(old, {0})};
+  std::vector<Tensors> owned{{x + 0}};
+  EXPECT_TRUE(close(Compiled(graph, {Device()}, {{0, 0}})(std::move(owned))[0],
+                    {x * 3, sum(x, {0}) * 3, sum(x, {0})}));
+}
+
+TEST(TileProgram, RecomputesOnlyAFewLinksOfALongChain) {
+  ir::Graph graph;
+  ir::Value link = graph.add_parameters({{float32, {1 << 19}}})[0];
+  constexpr std::size_t links = 40;
+  for (std::size_t i = 0; i < links; ++i) {
+    link = link * 3;
+    graph.results.push_back(ir::apply("exp", {link}));
+  }
+  std::size_t stored = 0;
+  for (const cpu::Step& step : cpu::schedule(graph, 1)) stored += step.outputs.size();
+  EXPECT_GE(stored - links, links / 6);
+  EXPECT_LE(stored - links, links / 4);
+}
+
 }  // namespace
 }  // namespace octavo::testing

@@ -126,13 +126,15 @@ void TileProgram::assign_registers() {
 
 std::vector<Overwrite> TileProgram::overwrites() const {
   // A tile is stored only after all of it is computed, so dense reads are safe. So is any read of one
-  // element.
+  // element. A reduction, though, may read an input in place after the store.
   std::vector<Overwrite> pairs;
   for (int input = 0; input < std::ssize(inputs_); ++input) {
     const bool safe = std::ranges::all_of(instructions_, [&](const Instruction& instruction) {
       return instruction.input != input || instruction.layout.is_dense() || inputs_[input].type().size() == 1;
     });
-    for (int output = 0; safe && output < std::ssize(outputs_); ++output) {
+    const bool is_reduced =
+        std::ranges::any_of(reduced_slots_, [&](int slot) { return instructions_[slot].input == input; });
+    for (int output = 0; safe && !is_reduced && output < std::ssize(outputs_); ++output) {
       if (outputs_[output].type().size() == inputs_[input].type().size()) pairs.push_back({input, output});
     }
   }
