@@ -19,6 +19,9 @@ struct Use {
   bool in_lane;  // the reader wants element i while it computes its own element i
 };
 
+/// Without a limit, the work of a chain whose links are all read would grow with the square of its length.
+constexpr int most_repeated_links = 4;
+
 bool is_reduction(const ir::Node& node) { return node.op->name.starts_with("reduce_"); }
 
 /// The operand from which a value that outgrows the caches is cheaper to compute again than to keep, if any.
@@ -90,7 +93,8 @@ class Scheduler {
   /// Whether the step at `position` reads something that the node follows from cheaply.
   bool can_derive(const ir::Node& node, int position) {
     ir::Value origin = cheap_origin(node);
-    for (int distance = 0; origin && distance < 4; ++distance, origin = cheap_origin(*origin.node)) {
+    for (int distance = 0; origin && distance < most_repeated_links;
+         ++distance, origin = cheap_origin(*origin.node)) {
       if (is_read_in_lane(origin, position)) return true;
     }
     return false;
@@ -123,12 +127,16 @@ class Scheduler {
     join(node, position);
     readers.erase(position);
 
-    const bool needs_no_memory =
-        cheap_origin(node) && std::ranges::all_of(uses_[node.result()], &Use::in_lane);
+    const ir::Value origin = cheap_origin(node);
+    const int links = repeated_links_[node.result()];
+    const bool may_repeat = origin && links < most_repeated_links;
+    const bool needs_no_memory = std::ranges::all_of(uses_[node.result()], &Use::in_lane);
     bool is_stored = false;
     for (const int reader : readers) {
-      if (needs_no_memory || (can_derive(node, reader) && is_read_in_lane(node.result(), reader))) {
+      if (may_repeat &&
+          (needs_no_memory || (can_derive(node, reader) && is_read_in_lane(node.result(), reader)))) {
         join(node, reader);
+        repeated_links_[origin] = std::max(repeated_links_[origin], links + 1);
       } else {
         is_stored = true;
       }
@@ -150,6 +158,7 @@ class Scheduler {
 
   std::int64_t replicas_;
   ir::ValueMap<std::vector<Use>> uses_;
+  ir::ValueMap<int> repeated_links_;  // the longest chain of repeated nodes that starts from a value
   std::map<int, FusedGroup> groups_;
   std::map<int, Step> steps_;
 };
