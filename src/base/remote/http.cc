@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/remote/patience.h"
 
@@ -73,6 +74,9 @@ void configure(CURL* curl, const Request& request) {
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, request.url.starts_with("https:") ? "https" : "http,https");
   curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, static_cast<long>(request.follow_redirects));
   curl_easy_setopt(curl, CURLOPT_MAXREDIRS, most_redirects);
+  // A libcurl that is installed along with Octavo knows only where the build machine kept its certificates.
+  if (const std::string file = environment("SSL_CERT_FILE"); !file.empty())
+    curl_easy_setopt(curl, CURLOPT_CAINFO, file.c_str());
   if (!request.range.empty()) curl_easy_setopt(curl, CURLOPT_RANGE, request.range.c_str());
   if (request.token.empty()) return;
   curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
