@@ -2,6 +2,7 @@
 
 // One struct for each command: its flags, and `run`.
 
+#include "cli/grammar.h"
 #include "cli/options.h"
 #include "cli/watching.h"
 #include "octavo/fine_tuning.h"
@@ -93,6 +94,13 @@ struct WorkerCommand {
 };
 
 struct DevicesCommand {
+  void run() const;
+};
+
+struct CompletionCommand {
+  std::string shell;
+  std::function<Grammar()> grammar;
+
   void run() const;
 };
 

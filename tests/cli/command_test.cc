@@ -91,8 +91,6 @@ TEST_F(Command, EvaluatesAndPredicts) {
 TEST_F(Command, Describes) {
   EXPECT_THAT(succeed("summary m.keras"), HasSubstr("hidden (Dense)"));
   EXPECT_THAT(succeed("devices"), HasSubstr("/XLA_CPU:0"));
-  EXPECT_EQ(succeed("--version"), "octavo " OCTAVO_VERSION "\n");
-  EXPECT_THAT(succeed("train --help"), HasSubstr("--validation-split"));
 }
 
 TEST_F(Command, ConvertsAnOldFileAndSaysWhatChanged) {

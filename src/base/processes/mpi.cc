@@ -8,7 +8,10 @@
 #include <mutex>
 
 #include "base/fail.h"
+#include "base/optional_parts.h"
 #include "base/processes.h"
+
+bool octavo::has_mpi() { return true; }
 
 namespace octavo::processes {
 namespace {

@@ -1,7 +1,10 @@
 // For a build without MPI, in which no process ever joins others.
 
 #include "base/fail.h"
+#include "base/optional_parts.h"
 #include "base/processes.h"
+
+bool octavo::has_mpi() { return false; }
 
 namespace octavo::processes {
 

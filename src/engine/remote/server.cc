@@ -1,9 +1,12 @@
 #include <malloc.h>
 
 #include "base/fail.h"
+#include "base/optional_parts.h"
 #include "engine/remote/remote.h"
 #include "engine/remote/session.h"
 #include "engine/remote/transport.h"
+
+bool octavo::has_grpc() { return true; }
 
 namespace octavo::worker {
 namespace {

@@ -1,5 +1,8 @@
 #include "base/fail.h"
+#include "base/optional_parts.h"
 #include "engine/remote/remote.h"
+
+bool octavo::has_grpc() { return false; }
 
 namespace octavo::worker {
 
