@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "keras/json.h"
 #include "keras/problems.h"
 #include "nn/losses/common.h"
 #include "nn/network.h"
 #include "nn/serialization.h"
 #include "nn/structure.h"
+#include "octavo/interop.h"
 
 namespace octavo {
 namespace {
@@ -134,6 +136,12 @@ std::optional<CompileOptions> read_compile_config(const Config& config, const Mo
   if (overrides.steps_per_execution > 0) options.steps_per_execution = overrides.steps_per_execution;
   problems.refuse_if_any();
   return options;
+}
+
+CompileOptions parse_compile_config(std::string_view json, const Model& model) {
+  const std::optional<CompileOptions> options = read_compile_config(parse_json(json), model, {});
+  if (!options) refuse("model '{}' needs a loss, such as \"mse\"", model.name());
+  return *options;
 }
 
 Config write_compile_config(const CompileOptions& options, const Model& model) {

@@ -117,6 +117,10 @@ const Loss& loss_of_output(const Model& model, std::size_t output) {
   return losses[losses.size() == 1 ? 0 : output];
 }
 
+const std::vector<std::string>& input_keys(const Model& model) { return Network::of(model).input_keys; }
+
+const std::vector<std::string>& output_keys(const Model& model) { return Network::of(model).output_keys; }
+
 std::vector<std::size_t> scored_outputs(const Model& model) {
   const std::optional<CompileOptions>& options = model.compile_options();
   const std::vector<std::string> names = model.output_names();

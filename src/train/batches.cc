@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/console.h"
 #include "base/fail.h"
 #include "base/notice.h"
 #include "base/numbers.h"
@@ -156,7 +157,10 @@ void check_indices(const Model& model, const Data& data, std::int64_t batch_size
   });
   const Replicas host(1);
   detail::Feed feed(host, batches_of(model, data, batch_size, true), false);
-  while (feed.has_next()) run_on_batch(checks, host, feed.next());
+  while (feed.has_next()) {
+    check_interrupt();
+    run_on_batch(checks, host, feed.next());
+  }
 }
 
 Data split_off_validation(const Model& model, Data& data, double share) {

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <utility>
 
+#include "base/console.h"
 #include "base/fail.h"
 #include "base/notice.h"
 #include "base/processes.h"
@@ -160,7 +161,7 @@ class Fitting {
   }
 
   void run_epoch() {
-    if (verbose_ > 0) fmt::print(stderr, "Epoch {}/{}\n", fit_.epoch + 1, options_.epochs);
+    if (verbose_ > 0) write_progress(fmt::format("Epoch {}/{}\n", fit_.epoch + 1, options_.epochs));
     if (!std::exchange(progression_.is_in_epoch, true)) {
       progression_.epoch_seconds = progression_.epoch_rows = 0;
       fit_.steps = 0;

@@ -1,5 +1,6 @@
 #include <deque>
 
+#include "base/console.h"
 #include "base/fail.h"
 #include "distribute/steps.h"
 #include "nn/stateful.h"
@@ -40,6 +41,7 @@ Tensors Model::predict_all(const Data& data, const PredictOptions& options) cons
   };
   with_batch_size_advice(feed.next_types()[0].shape[0], strategy().num_replicas_in_sync(), [&] {
     while (feed.has_next()) {
+      check_interrupt();
       const Batch batch = feed.next();
       running.emplace_back(batch, run_on_batch(Access::state(trainer->predict_step), replicas, batch));
       if (running.size() > launches_ahead) read_oldest();

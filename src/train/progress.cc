@@ -1,11 +1,11 @@
 #include "train/progress.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "base/console.h"
 #include "base/progress_bar.h"
 
 namespace octavo {
@@ -25,18 +25,15 @@ std::string pace(double seconds) {
 
 }  // namespace
 
-Progress::Progress(std::int64_t total, int verbose, std::FILE* stream)
-    : total_(total),
-      stream_(verbose > 0 ? stream : nullptr),
-      last_line_only_(verbose != 1),
-      on_terminal_(verbose == 1 && isatty(fileno(stream)) != 0) {}
+Progress::Progress(std::int64_t total, int verbose)
+    : total_(total), verbose_(verbose), display_(verbose == 1 ? progress_display() : Display::log) {}
 
 Progress::~Progress() {
-  if (line_is_open_) std::fputc('\n', stream_);  // an error's message gets a line of its own
+  if (open_line_size_ > 0) end_progress_line();  // an error's message gets a line of its own
 }
 
 bool Progress::is_due() const {
-  return !last_line_only_ && seconds() - shown_at_ >= (on_terminal_ ? 0.1 : 30);
+  return verbose_ == 1 && seconds() - shown_at_ >= (display_ == Display::log ? 30 : 0.1);
 }
 
 void Progress::update(std::int64_t done, const Logs& logs) {
@@ -54,17 +51,18 @@ void Progress::update(std::int64_t done, const Logs& logs) {
 
 void Progress::finish(std::int64_t done, const Logs& logs) {
   total_ = std::max<std::int64_t>(done, 1);
-  if (stream_ != nullptr)
+  if (verbose_ > 0)
     show(done, clock_time(seconds()),
          seconds() / static_cast<double>(std::max<std::int64_t>(done - skipped_, 1)), logs, true);
 }
 
 void Progress::show(std::int64_t done, const std::string& time, double step_seconds, const Logs& logs,
                     bool last) {
+  const bool redraws = display_ != Display::log;
   const std::string total = total_ < 0 ? "?" : std::to_string(total_);
   std::string line =
       fmt::format("{:>{}}/{} {} {} {}", done, total.size(), total,
-                  on_terminal_ && total_ > 0 ? progress_bar(done, total_) : "-", time, pace(step_seconds));
+                  redraws && total_ > 0 ? progress_bar(done, total_) : "-", time, pace(step_seconds));
   for (const bool validation : {false, true}) {
     for (const auto& [name, value] : logs) {
       if (name.starts_with("val_") != validation) continue;
@@ -72,10 +70,13 @@ void Progress::show(std::int64_t done, const std::string& time, double step_seco
       line += tiny ? fmt::format(" - {}: {:.4e}", name, value) : fmt::format(" - {}: {:.4f}", name, value);
     }
   }
-  line_is_open_ = on_terminal_ && !last;
+  // A notebook erases nothing, so the line must cover the one before it.
+  if (display_ == Display::notebook) line.resize(std::max(line.size(), open_line_size_), ' ');
+  const bool stays_open = redraws && !last;
+  open_line_size_ = stays_open ? line.size() : 0;
   // Wrapping is off while a line is redrawn, or a narrow terminal would fill with its copies.
-  if (line_is_open_) line = "\033[?7l" + line + "\033[?7h";
-  fmt::print(stream_, "{}{}{}", on_terminal_ ? "\r\033[K" : "", line, line_is_open_ ? "" : "\n");
+  if (display_ == Display::terminal) line = "\033[K" + (stays_open ? "\033[?7l" + line + "\033[?7h" : line);
+  write_progress(fmt::format("{}{}{}", redraws ? "\r" : "", line, stays_open ? "" : "\n"));
   shown_at_ = seconds();
 }
 

@@ -1,18 +1,18 @@
 #pragma once
 
 #include <chrono>
-#include <cstdio>
 #include <string>
 
+#include "octavo/console.h"
 #include "octavo/model.h"
 
 namespace octavo {
 
-/// Keras's progress bar. On a terminal it redraws one line; elsewhere it prints a plain line now and then.
+/// Keras's progress bar. It redraws one line, or in a log prints a plain line now and then.
 class Progress {
  public:
   /// A negative `total` is unknown. `verbose` is as in FitOptions.
-  Progress(std::int64_t total, int verbose, std::FILE* stream = stderr);
+  Progress(std::int64_t total, int verbose);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress();
@@ -31,9 +31,9 @@ class Progress {
   void show(std::int64_t done, const std::string& time, double step_seconds, const Logs& logs, bool last);
 
   std::int64_t total_;
-  std::FILE* stream_;
-  bool last_line_only_, on_terminal_;
-  bool line_is_open_ = false;
+  int verbose_;
+  Display display_;
+  std::size_t open_line_size_ = 0;
   Clock::time_point start_ = Clock::now();
   double shown_at_ = 0;
   // The first update includes compilation, so the pace is measured from there.

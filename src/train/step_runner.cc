@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "base/console.h"
 #include "base/fail.h"
 #include "base/notice.h"
 #include "distribute/steps.h"
@@ -64,6 +65,7 @@ bool StepRunner::has_next() {
 }
 
 bool StepRunner::launch(Progress& progress, std::int64_t most_steps) {
+  check_interrupt();
   if (!has_next()) {
     expected_ = done_;
     return false;

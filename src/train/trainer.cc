@@ -207,6 +207,11 @@ std::vector<std::string> Trainer::log_names() const {
   return names;
 }
 
+std::vector<std::string> log_names(const Model& model) {
+  model.optimizer();  // refuses a model that is not compiled
+  return Trainer::of(model)->log_names();
+}
+
 void Model::set_train_step(TrainStep step, std::vector<Metric> extra_metrics) const {
   Network& network = Network::of(*this);
   network.train_step = std::move(step);

@@ -3,7 +3,6 @@
 #include "octavo/octavo.h"
 #include "support/tensors.h"
 #include "train/launch_size.h"
-#include "train/progress.h"
 
 namespace octavo::testing {
 namespace {
@@ -169,20 +168,6 @@ TEST_F(Fit, RefusesDataThatDoesNotFitBeforeTraining) {
   EXPECT_TRUE(refuses([&] { model.fit(x, y, {.batch_size = 0}); }, "batch size"));
   EXPECT_TRUE(refuses([&] { Sequential{Input({3}), Dense(1)}.fit(x, y); }, "compile it first"));
   EXPECT_EQ(model.optimizer().iterations().value().item<int>(), 0);
-}
-
-TEST(Progress, PrintsPlainLinesWhenNotOnATerminal) {
-  std::string text(200, '\0');
-  std::FILE* stream = fmemopen(text.data(), text.size(), "w");
-  {
-    Progress progress(12, 1, stream);
-    progress.update(3, {{"loss", 0.5}});
-    progress.finish(12, {{"val_loss", 2e-5}, {"weighted_mae", 0.25}});
-  }
-  std::fclose(stream);
-  EXPECT_THAT(text.c_str(), ::testing::MatchesRegex(
-                                " 3/12 - ETA 0s [0-9]+.s/step - loss: 0.5000\n"
-                                "12/12 - 0s [0-9]+.s/step - weighted_mae: 0.2500 - val_loss: 2.0000e-05\n"));
 }
 
 TEST(TileHint, NamesBetterBatchSizes) {

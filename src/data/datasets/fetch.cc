@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
-#include <unistd.h>
 
 #include <array>
 #include <chrono>
 
+#include "base/console.h"
 #include "base/environment.h"
 #include "base/fail.h"
 #include "base/files.h"
@@ -28,14 +28,16 @@ constexpr std::int64_t most_download_bytes = 256 << 20;  // ten times the larges
 class DownloadProgress {
  public:
   DownloadProgress(const std::string& url, bool verbose) : verbose_(verbose) {
-    if (verbose_) fmt::print(stderr, "Downloading {}\n", url);
+    if (verbose_) write_progress(fmt::format("Downloading {}\n", url));
   }
   DownloadProgress(const DownloadProgress&) = delete;
   DownloadProgress& operator=(const DownloadProgress&) = delete;
   ~DownloadProgress() {
-    if (!verbose_ || done_ == 0) return;
-    show();
-    std::fputc('\n', stderr);
+    if (line_is_open_) end_progress_line();
+  }
+
+  void finish() {
+    if (verbose_ && done_ > 0) show();
   }
 
   void update(std::int64_t done, std::int64_t total) {
@@ -53,10 +55,11 @@ class DownloadProgress {
                                          readable_bytes(done_), total_ > 0 ? readable_bytes(total_) : "?",
                                          on_terminal_ && total_ > 0 ? progress_bar(done_, total_) : "-",
                                          std::chrono::duration<double>(shown_at_ - start_).count());
-    std::fputs(line.c_str(), stderr);
+    line_is_open_ = true;
+    write_progress(line);
   }
 
-  bool verbose_, on_terminal_ = isatty(STDERR_FILENO) != 0;
+  bool verbose_, on_terminal_ = progress_display() == Display::terminal, line_is_open_ = false;
   std::int64_t done_ = 0, total_ = none;
   Clock::time_point start_ = Clock::now(), shown_at_;
 };
@@ -93,6 +96,7 @@ std::unique_ptr<ScratchFile> download(const std::string& url, const std::string&
     progress.update(done, resource.size());
     return true;
   });
+  progress.finish();
   if (content_sha256(file->path()) != sha256) refuse("{}: the download has the wrong checksum", url);
   return file;
 }

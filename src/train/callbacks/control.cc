@@ -1,5 +1,6 @@
 // The callbacks that steer a run.
 
+#include "base/console.h"
 #include "base/fail.h"
 #include "octavo/callbacks.h"
 #include "octavo/model.h"
@@ -19,7 +20,7 @@ void require_settable_rate(const FitState& fit, const std::string& callback) {
 template <class... Arguments>
 void say(const FitState& fit, fmt::format_string<Arguments...> message, Arguments&&... arguments) {
   if (fit.options.verbose == 0 || !fit.model.strategy().is_chief()) return;
-  fmt::print(stderr, "{}\n", fmt::format(message, std::forward<Arguments>(arguments)...));
+  write_progress(fmt::format(message, std::forward<Arguments>(arguments)...) + "\n");
 }
 
 struct LambdaDefinition : CallbackDefinition {

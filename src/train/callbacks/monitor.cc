@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "octavo/model.h"
+#include "octavo/interop.h"
 #include "train/callbacks/built_in.h"
 
 namespace octavo {
@@ -42,6 +42,8 @@ double sign_of(const std::string& name, const std::string& mode) {
 }
 
 }  // namespace
+
+bool is_higher_better(const std::string& log_name) { return sign_of(log_name, "auto") > 0; }
 
 Monitor::Monitor(std::string name, const std::string& mode, double min_delta)
     : name_(std::move(name)), sign_(sign_of(name_, mode)), min_delta_(std::abs(min_delta)) {}

@@ -1,0 +1,32 @@
+#pragma once
+
+// What a binding for another language needs, to take Keras's arguments and give its results.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "octavo/model.h"
+
+#pragma GCC visibility push(default)
+namespace octavo {
+
+/// In the order of `inputs` and `outputs`. They are empty unless Keras made the model from a dict of them.
+const std::vector<std::string>& input_keys(const Model& model);
+const std::vector<std::string>& output_keys(const Model& model);
+
+/// The outputs that have a loss or a metric, and so need targets. Before `compile`, all of them.
+std::vector<std::size_t> scored_outputs(const Model& model);
+
+/// What `evaluate` logs: the loss, each output's if there are several, and the metrics as they were compiled.
+/// The size of a metric such as an F1 score is known only once the model has been fitted or evaluated.
+std::vector<std::string> log_names(const Model& model);
+
+/// How a callback whose mode is "auto" reads a name such as "val_accuracy". One that says nothing is refused.
+bool is_higher_better(const std::string& log_name);
+
+/// From the JSON of Keras's `get_compile_config`. It must name a loss.
+CompileOptions parse_compile_config(std::string_view json, const Model& model);
+
+}  // namespace octavo
+#pragma GCC visibility pop
