@@ -1,0 +1,111 @@
+"""Iterables of batches: generators, lists, Keras's PyDataset, tf.data and PyTorch's DataLoader.
+
+They are read on the thread that called `fit`, so Ctrl-C reaches one that blocks.
+"""
+
+import itertools
+import random
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from octavo import _core
+from octavo._arrays import Array, is_array
+from octavo._rows import RowReader
+
+
+def is_batches(x: Any, y: Any) -> bool:
+    """A list is one of batches if each item is a tuple or list with arrays. Others hold inputs or rows."""
+    if isinstance(x, list | tuple):
+        return (
+            bool(x)
+            and y is None
+            and all(isinstance(item, tuple | list) and _holds_arrays(item) for item in x)
+        )
+    if is_array(x) or isinstance(x, Mapping | str | bytes):
+        return False
+    return isinstance(x, Iterable) or _is_py_dataset(x)
+
+
+def _holds_arrays(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_holds_arrays, value))
+    return isinstance(value, Mapping) or (is_array(value) and len(value.shape) > 0)
+
+
+def _is_py_dataset(x: Any) -> bool:
+    return any(base.__name__ == "PyDataset" for base in type(x).__mro__)
+
+
+def _count(source: Any) -> int | None:
+    """None if it is unknown or infinite."""
+    if _is_py_dataset(source):
+        count: int | None = source.num_batches
+        return count
+    try:
+        return len(source)
+    except TypeError:  # tf.data and DataLoader have a __len__ even where they cannot tell
+        return None
+
+
+def _read_py_dataset(dataset: Any, seed: int | None) -> Iterator[Any]:
+    count = dataset.num_batches
+    order: Iterable[int] = itertools.count() if count is None else range(count)
+    if seed is not None and count is not None:
+        order = random.Random(seed).sample(range(count), count)
+    dataset.on_epoch_begin()
+    if dataset.workers > 1:
+        yield from _read_ahead(dataset, order)
+    else:
+        yield from (dataset[index] for index in order)
+    dataset.on_epoch_end()
+
+
+def _read_ahead(dataset: Any, order: Iterable[int]) -> Iterator[Any]:
+    pool = ThreadPoolExecutor(dataset.workers)
+    pending: deque[Future[Any]] = deque()
+    try:
+        for index in order:
+            pending.append(pool.submit(dataset.__getitem__, index))
+            if len(pending) > dataset.max_queue_size:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+class Batches:
+    """Each pass iterates the source anew. An iterator goes on from where it is."""
+
+    def __init__(self, source: Any, reader: RowReader, shuffle: bool = False):
+        self._source, self._reader, self._shuffle = source, reader, shuffle
+        self._has_ended = False
+        self.count = _count(source)
+        self.is_iterator = isinstance(source, Iterator)
+
+    def data(self, most_batches: int | None = None) -> _core.Data:
+        def start(seed: int) -> Callable[[], list[Array] | None]:
+            batches = itertools.islice(self._read(seed), most_batches)
+            return lambda: next(batches, None)
+
+        return _core.Data.from_batches(start, self.count and min(self.count, most_batches or self.count))
+
+    def _read(self, seed: int) -> Iterator[list[Array]]:
+        if self._has_ended:
+            raise ValueError(
+                "the iterator of batches has run out; make it yield enough for every epoch, "
+                "or pass a list or an object whose __iter__ starts again"
+            )
+        source = self._source
+        if _is_py_dataset(source):
+            source = _read_py_dataset(source, seed if self._shuffle else None)
+        for batch in source:
+            parts = batch if isinstance(batch, tuple | list) else (batch,)
+            if not 1 <= len(parts) <= 3:
+                raise ValueError(
+                    f"a batch must be x, (x,), (x, y) or (x, y, sample_weight), not {len(parts)} parts"
+                )
+            yield self._reader.read(*parts).batch()
+        self._has_ended = self.is_iterator

@@ -1,0 +1,149 @@
+"""Runs Keras's callbacks, and any object with their methods, on an Octavo model."""
+
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from octavo import _core
+from octavo._logs import Logs
+
+if TYPE_CHECKING:
+    from octavo._model import Model
+
+_OLD_NAMES = {"on_train_batch_begin": "on_batch_begin", "on_train_batch_end": "on_batch_end"}
+_EVENTS = [
+    f"on_{subject}_{edge}"
+    for subject in (
+        "train",
+        "test",
+        "predict",
+        "epoch",
+        "batch",
+        "train_batch",
+        "test_batch",
+        "predict_batch",
+    )
+    for edge in ("begin", "end")
+]
+_REFUSED = {
+    "BackupAndRestore": "pass checkpoint_dir to fit instead",
+    "OrbaxCheckpoint": "pass checkpoint_dir to fit, or use ModelCheckpoint",
+    "ProgbarLogger": "set verbose instead",
+    "SwapEMAWeights": "fit puts the averages in place when it ends",
+}
+_TENSORBOARD_DEFAULTS = {
+    "histogram_freq": 0,
+    "write_images": False,
+    "write_steps_per_second": False,
+    "update_freq": "epoch",
+    "embeddings_freq": 0,
+    "_should_trace": False,
+}
+
+
+class History:
+    """What `fit` returns: `history` maps each log's name to its values, and `epoch` lists the epochs."""
+
+    def __init__(self, params: dict[str, Any]):
+        self.history: dict[str, list[Any]] = {}
+        self.epoch: list[int] = []
+        self.params = params
+
+
+def is_from_keras(callback: Any, class_name: str) -> bool:
+    return any(_is_keras_class(base, class_name) for base in type(callback).__mro__)
+
+
+def _is_keras_class(kind: type, class_name: str) -> bool:
+    return kind.__name__ == class_name and kind.__module__.startswith("keras.")
+
+
+def _own_method(callback: Any, event: str) -> Any:
+    """None where the callback has only a method that does nothing."""
+    method = getattr(callback, event, None)
+    origin = (
+        getattr(method, "__qualname__", "")
+        if str(getattr(method, "__module__", "")).startswith("keras.")
+        else ""
+    )
+    if origin == "ModelCheckpoint.on_train_batch_end" and callback.save_freq == "epoch":
+        return None
+    if method is None or origin.startswith("Callback."):
+        return _own_method(callback, _OLD_NAMES[event]) if event in _OLD_NAMES else None
+    return method
+
+
+def _tensorboard_dir(callback: Any) -> str:
+    """Keras's own needs TensorFlow and a Keras model, so the library's takes its place."""
+    if not _is_keras_class(type(callback), "TensorBoard"):
+        raise ValueError(
+            f"{type(callback).__name__} is not supported; use keras.callbacks.TensorBoard itself"
+        )
+    for option, default in _TENSORBOARD_DEFAULTS.items():
+        if getattr(callback, option) != default:
+            name = "profile_batch" if option == "_should_trace" else option
+            raise ValueError(f"TensorBoard's {name} is not supported; only each epoch's scalars are written")
+    return os.fspath(callback.log_dir)
+
+
+def _require_supported(callback: Any) -> None:
+    for class_name, advice in _REFUSED.items():
+        if is_from_keras(callback, class_name):
+            raise ValueError(f"the callback {class_name} is not supported; {advice}")
+    if isinstance(callback, type) or not any(hasattr(callback, event) for event in _EVENTS):
+        raise TypeError(f"{callback!r} is not a callback; pass an object with a method such as on_epoch_end")
+
+
+def _settle_mode(callback: Any) -> None:
+    """Keras would ask its own metric objects which way is better, and an Octavo model has none."""
+    watches = any(is_from_keras(callback, name) for name in ("EarlyStopping", "ReduceLROnPlateau")) or (
+        is_from_keras(callback, "ModelCheckpoint") and callback.save_best_only
+    )
+    if watches and getattr(callback, "mode", None) == "auto":
+        callback.mode = "max" if _core.is_higher_better(callback.monitor) else "min"
+
+
+class Callbacks:
+    def __init__(self, given: Any):
+        given = [] if given is None else getattr(given, "callbacks", given)  # Keras's CallbackList
+        self.items: list[Any] = []
+        self.tensorboard_dirs: list[str] = []
+        for callback in given if isinstance(given, Iterable) else [given]:
+            _require_supported(callback)
+            if is_from_keras(callback, "TensorBoard"):
+                self.tensorboard_dirs.append(_tensorboard_dir(callback))
+            else:
+                self.items.append(callback)
+        self._methods = {
+            event: [(item, method) for item in self.items if (method := _own_method(item, event))]
+            for event in _EVENTS
+        }
+
+    def want(self, *events: str) -> bool:
+        return any(self._methods[event] for event in events)
+
+    def refuse(self, *events: str, advice: str) -> None:
+        for event in events:
+            for callback, _ in self._methods[event]:
+                raise ValueError(f"{type(callback).__name__}.{event} would not be called; {advice}")
+
+    def require_no_batch_events(self, stage: str) -> None:
+        self.refuse(
+            f"on_{stage}_batch_begin", f"on_{stage}_batch_end", advice="only training reports its batches"
+        )
+
+    def require_no_tensorboard(self) -> None:
+        if self.tensorboard_dirs:
+            raise ValueError("the callback TensorBoard is supported only in fit")
+
+    def attach(self, model: "Model", params: dict[str, Any]) -> None:
+        for callback in self.items:
+            _settle_mode(callback)
+            if hasattr(callback, "set_model"):
+                callback.set_model(model)
+            if hasattr(callback, "set_params"):
+                callback.set_params(params)
+
+    def tell(self, event: str, *arguments: int | Logs) -> None:
+        for _, method in self._methods[event]:
+            method(*arguments)

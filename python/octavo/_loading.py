@@ -1,0 +1,32 @@
+"""The two ways to get a model."""
+
+from typing import Any
+
+from octavo import _core
+from octavo._checks import PathLike, count_or, file_to_read
+from octavo._keras import KerasOrigin, copy_model
+from octavo._model import Model
+
+
+def from_keras(
+    model: Any, *, device: str = "auto", replicas: int | None = None, compile: bool = True
+) -> Model:
+    """Copies a Keras 3 model, with its optimizer's state. `Model.sync_to_keras` copies the results back.
+
+    Args:
+        device: "auto" (TPU if there is one, else GPU, else CPU), "cpu", "xla-cpu", "gpu", "tpu", or a
+            worker's "grpc://HOST:PORT".
+        replicas: How many devices share each batch; by default every core of an accelerator, or one on a CPU.
+        compile: Whether to take the loss, the metrics and the optimizer too.
+    """
+    return Model(
+        copy_model(model, bool(compile), device, count_or(0, "replicas", replicas)), KerasOrigin(model)
+    )
+
+
+def load_model(
+    filepath: PathLike, *, device: str = "auto", replicas: int | None = None, compile: bool = True
+) -> Model:
+    """Reads a .keras, .h5 or .json file, without Keras. The options are those of `from_keras`."""
+    path = file_to_read(filepath)
+    return Model(_core.load_model(path, bool(compile), device, count_or(0, "replicas", replicas)))

@@ -1,0 +1,336 @@
+"""The model, with the methods and arguments of Keras's."""
+
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from octavo import _core
+from octavo._arrays import Array, as_array
+from octavo._batches import Batches
+from octavo._callbacks import Callbacks, History, is_from_keras
+from octavo._checks import PathLike, Verbosity, count_or, file_to_read, file_to_write, verbosity, whole_number
+from octavo._fit_hooks import FitHooks
+from octavo._inputs import Inputs, read_inputs, read_validation, steps_in
+from octavo._keras import KerasOrigin, copy_decay_exclusions, serialize
+from octavo._logs import in_keras_order, keras_logs
+from octavo._optimizer import Optimizer
+from octavo._rows import RowReader, Rows
+from octavo._turns import Turns
+from octavo._validation import Validation
+
+
+class Model:
+    """Get one from `from_keras` or `load_model`. The methods take Keras's arguments and give its results."""
+
+    # So that setting what only Keras has, such as `trainable`, is an error.
+    __slots__ = ("__weakref__", "_loss", "_model", "_origin", "_turns", "history", "stop_training")
+
+    def __init__(self, model: _core.Model, origin: KerasOrigin | None = None):
+        self._model, self._origin, self._turns = model, origin, Turns()
+        self._loss = getattr(origin.source, "loss", None) if origin else None
+        self.history: History | None = None
+        """That of the last `fit`, even if it was interrupted."""
+        self.stop_training = False
+        """A callback sets it to end `fit`."""
+
+    @property
+    def name(self) -> str:
+        return self._model.name()
+
+    @property
+    def devices(self) -> tuple[str, ...]:
+        """One name for each replica, such as "/TPU:0"."""
+        return tuple(device.name() for device in self._model.devices())
+
+    @property
+    def input_names(self) -> list[str]:
+        """The keys of an `x` that is a dict, and the order of one that is a list."""
+        return self._model.input_keys() or self._model.input_names()
+
+    @property
+    def output_names(self) -> list[str]:
+        """The same for `y`."""
+        return self._model.output_keys() or self._model.output_names()
+
+    @property
+    def input_shape(self) -> Any:
+        return _one_or_list(_with_nones(self._model.input_shapes()))
+
+    @property
+    def output_shape(self) -> Any:
+        return _one_or_list(_with_nones(self._model.output_shapes()))
+
+    @property
+    def optimizer(self) -> Optimizer | None:
+        """None until the model is compiled."""
+        return Optimizer(self._model.optimizer()) if self._model.is_compiled() else None
+
+    def __repr__(self) -> str:
+        return f"<octavo.Model '{self.name}' on {', '.join(self.devices)}>"
+
+    def count_params(self) -> int:
+        return self._model.count_params()
+
+    def summary(self, *, print_fn: Callable[[str], object] = print) -> None:
+        print_fn(self._model.summary().rstrip("\n"))
+
+    def compile(
+        self,
+        optimizer: Any = "rmsprop",
+        loss: Any = None,
+        loss_weights: Any = None,
+        metrics: Any = None,
+        weighted_metrics: Any = None,
+        *,
+        steps_per_execution: int | None = None,
+    ) -> None:
+        """Takes names or Keras's objects, alone or in lists and dicts by output. The optimizer starts anew.
+
+        By default, `steps_per_execution` is chosen from the device and the step's cost.
+        """
+        arguments = {
+            "optimizer": optimizer,
+            "loss": loss,
+            "loss_weights": loss_weights,
+            "metrics": metrics,
+            "weighted_metrics": weighted_metrics,
+        }
+        steps = count_or(0, "steps_per_execution", steps_per_execution)
+        with self._turns.take_outside_fit("compile"):
+            self._model.compile(json.dumps(serialize(arguments)), None)
+            self._model.set_steps_per_execution(steps)
+            self._loss = loss
+            if self._origin:
+                self._origin.compile_arguments = arguments | {"steps_per_execution": steps or 1}
+            copy_decay_exclusions(optimizer, self._origin and self._origin.source, self._model)
+
+    def fit(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        epochs: int = 1,
+        verbose: Verbosity = "auto",
+        callbacks: Sequence[Any] | None = None,
+        validation_split: float = 0.0,
+        validation_data: Any = None,
+        shuffle: bool = True,
+        class_weight: Mapping[int, float] | None = None,
+        sample_weight: Any = None,
+        initial_epoch: int = 0,
+        steps_per_epoch: int | None = None,
+        validation_steps: int | None = None,
+        validation_batch_size: int | None = None,
+        validation_freq: int | Collection[int] = 1,
+        *,
+        checkpoint_dir: PathLike | None = None,
+        checkpoint_every: int | None = None,
+        checkpoint_seconds: float = 300,
+        terminate_on_nan: bool = True,
+    ) -> History:
+        """Trains on arrays, or on an iterable of `(x, y)` or `(x, y, sample_weight)`.
+
+        Args:
+            checkpoint_dir: The run is saved there as it goes, and the same call goes on from it.
+            checkpoint_every: Saves after so many steps, besides every `checkpoint_seconds`.
+            terminate_on_nan: Raises FloatingPointError once the loss or a weight is not finite.
+        """
+        self._model.optimizer()  # refuses a model that is not compiled
+        listeners = Callbacks(callbacks)
+        options = _core.FitOptions()
+        options.batch_size = count_or(32, "batch_size", batch_size)
+        options.epochs = whole_number("epochs", epochs, 0)
+        options.initial_epoch = whole_number("initial_epoch", initial_epoch, 0)
+        options.steps_per_epoch = count_or(0, "steps_per_epoch", steps_per_epoch)
+        options.verbose = verbosity(verbose)
+        options.shuffle = bool(shuffle)
+        options.class_weight = {
+            whole_number("a class of class_weight", label, 0): float(weight)
+            for label, weight in (class_weight or {}).items()
+        }
+        options.checkpoint_dir = checkpoint_dir or ""
+        options.checkpoint_every = count_or(0, "checkpoint_every", checkpoint_every)
+        options.checkpoint_seconds = checkpoint_seconds
+        stops_itself = any(is_from_keras(callback, "TerminateOnNaN") for callback in listeners.items)
+        options.terminate_on_nan = terminate_on_nan and not stops_itself
+
+        reader = RowReader(self._model, with_targets=True)
+        training = read_inputs(reader, x, y, sample_weight, options.shuffle)
+        held_out: Inputs | None = None
+        if validation_data is not None:
+            held_out = read_validation(reader, validation_data)
+        elif validation_split:
+            if isinstance(training, Batches):
+                raise ValueError("validation_split needs arrays; with batches, give validation_data")
+            training, held_out = training.split(validation_split)
+        options.validation_steps = count_or(0, "validation_steps", validation_steps)
+        validation = None
+        if held_out is not None:
+            size = count_or(options.batch_size, "validation_batch_size", validation_batch_size)
+            validation = Validation(
+                self._model,
+                held_out,
+                listeners,
+                size,
+                options.validation_steps,
+                validation_freq,
+                options.verbose,
+            )
+        with self._turns.take_for_fit():
+            return self._fit(training, validation, listeners, options)
+
+    def _fit(
+        self, training: Inputs, validation: Validation | None, callbacks: Callbacks, options: _core.FitOptions
+    ) -> History:
+        epochs = range(options.initial_epoch, options.epochs)
+        steps = options.steps_per_epoch or steps_in(training, options.batch_size)
+        if isinstance(training, Batches) and training.is_iterator:
+            _check_iterator(options, epochs)
+        if steps is None:
+            callbacks.refuse("on_train_batch_begin", advice="give steps_per_epoch, or data with a length")
+        if validation:
+            validation.check(epochs)
+            if validation.suits_library(options.batch_size):
+                options.validation_data, validation = validation.inputs.data(), None
+            else:
+                options.validation_steps = 0
+
+        self.history = History({"verbose": options.verbose, "epochs": options.epochs, "steps": steps})
+        self.stop_training = False
+        callbacks.attach(self, self.history.params)
+        hooks = FitHooks(self, callbacks, self.history, epochs.start, validation.run if validation else None)
+        follows_batches = callbacks.want("on_train_batch_begin", "on_train_batch_end")
+        with self._single_steps(follows_batches):
+            self._model.fit(training.data(), options, hooks, follows_batches, callbacks.tensorboard_dirs)
+        return self.history
+
+    @contextmanager
+    def _single_steps(self, wanted: bool) -> Iterator[None]:
+        """Callbacks hear of launches. In Keras each is one step, unless the user has asked for more."""
+        changes = wanted and self._model.steps_per_execution() == 0
+        if changes:
+            self._model.set_steps_per_execution(1)
+        try:
+            yield
+        finally:
+            if changes:
+                self._model.set_steps_per_execution(0)
+
+    def evaluate(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        verbose: Verbosity = "auto",
+        sample_weight: Any = None,
+        steps: int | None = None,
+        callbacks: Sequence[Any] | None = None,
+        return_dict: bool = False,
+    ) -> Any:
+        """The loss; or if there are metrics, a list that starts with it; or with `return_dict`, a dict."""
+        self._model.optimizer()  # refuses a model that is not compiled
+        inputs = read_inputs(RowReader(self._model, with_targets=True), x, y, sample_weight)
+        size, limit, level = (
+            count_or(32, "batch_size", batch_size),
+            count_or(0, "steps", steps),
+            verbosity(verbose),
+        )
+        with self._turns.take():
+            listeners = self._begin("test", callbacks, level, limit or steps_in(inputs, size))
+            logs = keras_logs(self._model.evaluate(inputs.data(), size, level, limit))
+            listeners.tell("on_test_end", logs)
+            names = in_keras_order(self._model, self._loss)
+        return logs if return_dict else _one_or_list([logs[name] for name in names])
+
+    def predict(
+        self,
+        x: Any,
+        batch_size: int | None = None,
+        verbose: Verbosity = "auto",
+        steps: int | None = None,
+        callbacks: Sequence[Any] | None = None,
+    ) -> Any:
+        """An array, or a list or dict of them if the model's outputs are. Targets in batches are ignored."""
+        inputs = read_inputs(RowReader(self._model, with_targets=False), x)
+        size, limit, level = (
+            count_or(32, "batch_size", batch_size),
+            count_or(0, "steps", steps),
+            verbosity(verbose),
+        )
+        if isinstance(inputs, Rows):
+            data = inputs[: limit * size or None].data()
+        else:
+            data = inputs.data(limit or None)
+        with self._turns.take():
+            listeners = self._begin("predict", callbacks, level, limit or steps_in(inputs, size))
+            outputs = [output.copy() for output in self._model.predict(data, size, level)]
+            listeners.tell("on_predict_end", {})
+        keys = self._model.output_keys()
+        return dict(zip(keys, outputs, strict=True)) if keys else _one_or_list(outputs)
+
+    def _begin(self, stage: str, given: Any, verbose: int, steps: int | None) -> Callbacks:
+        callbacks = Callbacks(given)
+        callbacks.require_no_batch_events(stage)
+        callbacks.require_no_tensorboard()
+        callbacks.attach(self, {"verbose": verbose, "epochs": 1, "steps": steps})
+        callbacks.tell(f"on_{stage}_begin", {})
+        return callbacks
+
+    def get_weights(self) -> list[Array]:
+        with self._turns.take():
+            return [weight.copy() for weight in self._model.get_weights()]
+
+    def set_weights(self, weights: Sequence[Any]) -> None:
+        """Changes nothing unless every shape matches."""
+        copies = [as_array(weight, "a weight").copy() for weight in weights]
+        with self._turns.take():
+            self._model.set_weights(copies)
+
+    def reset_state(self) -> None:
+        """Zeroes the states of stateful recurrent layers."""
+        with self._turns.take():
+            self._model.reset_state()
+
+    def save(self, filepath: PathLike, overwrite: bool = True) -> None:
+        """Writes a .keras file, with the optimizer's state."""
+        with self._turns.take():
+            self._model.save(file_to_write(filepath, overwrite))
+
+    def save_weights(self, filepath: PathLike, overwrite: bool = True) -> None:
+        """Writes a .weights.h5 file."""
+        with self._turns.take():
+            self._model.save_weights(file_to_write(filepath, overwrite))
+
+    def load_weights(self, filepath: PathLike) -> None:
+        """Reads a .weights.h5, .keras or .h5 file. Nothing changes unless every weight fits."""
+        with self._turns.take():
+            self._model.load_weights(file_to_read(filepath))
+
+    def sync_to_keras(self) -> None:
+        """Copies the weights and the optimizer's state into the model that `from_keras` was given.
+
+        If `compile` has been called here, that model is first compiled in the same way.
+        """
+        if self._origin is None:
+            raise ValueError("this model came from a file; call save, and then keras.saving.load_model")
+        with self._turns.take():
+            self._origin.update_from(self._model)
+
+
+def _check_iterator(options: _core.FitOptions, epochs: range) -> None:
+    advice = "pass a list or an object whose __iter__ starts again"
+    if len(epochs) > 1 and not options.steps_per_epoch:
+        raise ValueError(
+            f"x is an iterator, which the first epoch would use up; give steps_per_epoch, or {advice}"
+        )
+    if options.has_checkpoints():
+        raise ValueError(f"x is an iterator, which a resumed run could not read again; {advice}")
+
+
+def _with_nones(shapes: list[list[int]]) -> list[tuple[int | None, ...]]:
+    return [tuple(None if size < 0 else size for size in shape) for shape in shapes]
+
+
+def _one_or_list(items: list[Any]) -> Any:
+    return items[0] if len(items) == 1 else items

@@ -1,0 +1,161 @@
+import keras
+import numpy as np
+import octavo
+import pytest
+from keras import callbacks
+from support import IN_ORDER, assert_close, batches_of, classifier
+
+
+class Recorder(callbacks.Callback):
+    def __init__(self):
+        super().__init__()
+        self.events, self.logs = [], []
+
+    def record(self, event, logs):
+        self.events.append(event)
+        self.logs.append({name: float(value) for name, value in (logs or {}).items()})
+
+    def on_train_begin(self, logs=None):
+        self.record("begin", logs)
+
+    def on_epoch_begin(self, epoch, logs=None):
+        self.record(f"epoch {epoch}", logs)
+
+    def on_batch_begin(self, batch, logs=None):
+        self.record(f"batch {batch}", logs)
+
+    def on_train_batch_end(self, batch, logs=None):
+        self.record(f"batch {batch} end", logs)
+
+    def on_test_begin(self, logs=None):
+        self.record("test", logs)
+
+    def on_test_end(self, logs=None):
+        self.record("test end", logs)
+
+    def on_predict_end(self, logs=None):
+        self.record("predict end", logs)
+
+    def on_epoch_end(self, epoch, logs=None):
+        logs["doubled"] = 2 * logs["loss"]
+        self.record(f"epoch {epoch} end", logs)
+
+    def on_train_end(self, logs=None):
+        self.record("end", logs)
+
+
+@pytest.mark.parametrize("device", ["cpu", "xla-cpu"])
+def test_a_callback_hears_what_keras_tells_it(model, x, y, device):
+    ours, theirs = Recorder(), Recorder()
+    histories = []
+    for each, recorder in ((octavo.from_keras(model, device=device), ours), (model, theirs)):
+        histories.append(
+            each.fit(x, y, 16, 2, validation_split=0.2, callbacks=[recorder], **IN_ORDER).history
+        )
+        each.evaluate(x, y, callbacks=[recorder], verbose=0)
+        each.predict(x, callbacks=[recorder], verbose=0)
+    assert ours.events == theirs.events
+    assert_close(ours.logs, theirs.logs)
+    assert_close(*histories)
+
+
+def steering():
+    return [
+        callbacks.ReduceLROnPlateau(patience=2, factor=0.5),
+        callbacks.EarlyStopping("val_accuracy", patience=5, restore_best_weights=True),
+    ]
+
+
+@pytest.mark.parametrize(
+    "make", [steering, lambda: [callbacks.LearningRateScheduler(lambda epoch, rate: rate * 0.8)]]
+)
+def test_keras_callbacks_steer_as_in_keras(model, fast, x, y, make):
+    options = {"epochs": 9, "validation_data": (x, 1 - y), **IN_ORDER}
+    ours, theirs = (each.fit(x, y, callbacks=make(), **options).history for each in (fast, model))
+    assert_close(ours, theirs)
+    assert ours["learning_rate"][-1] < ours["learning_rate"][0]
+    assert_close(fast.get_weights(), model.get_weights())
+
+
+def test_keras_callbacks_write_files(fast, x, y, tmp_path):
+    writers = [
+        callbacks.ModelCheckpoint(tmp_path / "{epoch}.keras", "accuracy", save_best_only=True),
+        callbacks.ModelCheckpoint(tmp_path / "last.weights.h5", save_weights_only=True, save_freq=2),
+        callbacks.CSVLogger(tmp_path / "log.csv"),
+        callbacks.TensorBoard(tmp_path / "board"),
+    ]
+    history = fast.fit(x, y, epochs=2, validation_data=(x, y), callbacks=writers, **IN_ORDER).history
+    saved = keras.saving.load_model(tmp_path / "1.keras")
+    assert_close(saved.evaluate(x, y, verbose=0)[0], history["val_loss"][0])
+    saved.load_weights(tmp_path / "last.weights.h5")
+    assert_close(saved.get_weights(), fast.get_weights())
+    assert_close(
+        list(np.genfromtxt(tmp_path / "log.csv", delimiter=",", names=True)["loss"]), history["loss"]
+    )
+    assert {path.parent.name for path in tmp_path.glob("board/*/events.*")} == {"train", "validation"}
+
+
+def test_terminate_on_nan_stops_quietly(fast, x, y):
+    history = fast.fit(x * np.nan, y, epochs=3, callbacks=[callbacks.TerminateOnNaN()], verbose=0)
+    assert history.epoch == [0] and fast.optimizer.iterations == 1
+
+
+def test_a_callback_may_use_the_model(fast, x, y):
+    seen = []
+    watcher = callbacks.LambdaCallback(on_epoch_end=lambda *_: seen.append(fast.evaluate(x, y, verbose=0)[0]))
+    history = fast.fit(x, y, epochs=2, validation_data=(x, y), callbacks=[watcher], verbose=0)
+    assert_close(seen, history.history["val_loss"])
+    with pytest.raises(RuntimeError, match="compile cannot be called while"):
+        fast.fit(
+            x, y, callbacks=[callbacks.LambdaCallback(on_epoch_end=lambda *_: fast.compile("sgd", "mse"))]
+        )
+
+
+def test_a_callbacks_exception_comes_out_as_itself(fast, x, y):
+    with pytest.raises(ZeroDivisionError):
+        fast.fit(x, y, callbacks=[callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: 1 / epoch)])
+    assert fast.fit(x, y, verbose=0).epoch == [0]
+
+
+class WatchesTestBatches(callbacks.Callback):
+    def on_test_batch_end(self, batch, logs=None):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("callback", "message"),
+    [
+        (callbacks.BackupAndRestore("unused"), "BackupAndRestore.*checkpoint_dir"),
+        (callbacks.SwapEMAWeights(), "SwapEMAWeights"),
+        (callbacks.TensorBoard("unused", histogram_freq=1), "histogram_freq"),
+        (callbacks.EarlyStopping("val_roc"), "'val_roc' should rise or fall"),
+        (WatchesTestBatches(), "WatchesTestBatches.on_test_batch_end"),
+        (callbacks.EarlyStopping, "is not a callback"),
+        (print, "is not a callback"),
+    ],
+)
+def test_what_would_not_work_is_refused_by_name(fast, x, y, callback, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        fast.fit(x, y, validation_split=0.2, callbacks=[callback])
+    assert fast.optimizer.iterations == 0
+
+
+def test_batch_begin_needs_to_know_the_last_batch(fast, x, y):
+    with pytest.raises(ValueError, match="on_train_batch_begin.*steps_per_epoch"):
+        fast.fit(iter(batches_of(x, y)), callbacks=[Recorder()])
+
+
+def test_checkpoints_keep_the_callbacks_state_and_the_history(x, y, tmp_path):
+    def run(epochs, folder, more=()):
+        octavo.set_random_seed(3)
+        fast = octavo.from_keras(classifier(), device="cpu")
+        options = {"validation_data": (x, 1 - y), "checkpoint_dir": tmp_path / folder, "verbose": 0}
+        history = fast.fit(x, y, 8, epochs, callbacks=[*steering(), *more], checkpoint_every=5, **options)
+        return history.epoch, history.history, [weight.tolist() for weight in fast.get_weights()]
+
+    whole = run(20, "whole")
+    with pytest.raises(ZeroDivisionError):
+        run(20, "cut", [callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: 1 / (epoch - 3))])
+    assert run(20, "cut") == whole
+    assert run(20, "cut") == whole  # it has ended, so it only gives its results again
+    assert len(whole[0]) < 20

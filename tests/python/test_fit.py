@@ -1,0 +1,146 @@
+"""Keras is the oracle for `fit`, `evaluate` and `predict` on arrays."""
+
+import keras
+import numpy as np
+import octavo
+import pytest
+from support import IN_ORDER, assert_close, branched
+
+WEIGHTS = np.linspace(0.1, 2, 50)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"batch_size": 16, "epochs": 3, "validation_split": 0.25},
+        {"epochs": 3, "initial_epoch": 1, "sample_weight": WEIGHTS, "validation_split": 0.2},
+        {"class_weight": {0: 0.5, np.int64(1): 3}},
+        {"epochs": 4, "validation_split": 0.2, "validation_freq": 2},
+        {"epochs": 3, "validation_split": 0.2, "validation_freq": [1, 3]},
+        {"validation_split": 0.4, "validation_batch_size": 4, "validation_steps": 2},
+        {"batch_size": 5, "steps_per_epoch": 3},
+    ],
+    ids=" ".join,
+)
+def test_fit_matches_keras(model, fast, x, y, options):
+    ours, theirs = fast.fit(x, y, **options, **IN_ORDER), model.fit(x, y, **options, **IN_ORDER)
+    assert_close(ours.history, theirs.history)
+    assert list(ours.history) == list(theirs.history)
+    assert (ours.epoch, ours.params) == (theirs.epoch, theirs.params)
+    assert fast.history is ours
+    assert_close(fast.get_weights(), model.get_weights())
+
+
+def test_validation_data_takes_weights(model, fast, x, y):
+    options = {"validation_data": (-x, y, WEIGHTS), **IN_ORDER}
+    assert_close(fast.fit(x, y, **options).history, model.fit(x, y, **options).history)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"return_dict": True}, {"sample_weight": WEIGHTS}, {"batch_size": 8, "steps": 2}], ids=str
+)
+def test_evaluate_matches_keras(model, fast, x, y, options):
+    assert_close(fast.evaluate(x, y, verbose=0, **options), model.evaluate(x, y, verbose=0, **options))
+
+
+def test_evaluate_without_metrics_gives_a_number(x, y):
+    model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
+    model.compile("sgd", keras.losses.Huber(0.3))  # whose delta Keras leaves out of a file
+    fast = octavo.from_keras(model, device="cpu")
+    loss = fast.evaluate(x, y, verbose=0)
+    assert isinstance(loss, float)
+    assert_close(loss, model.evaluate(x, y, verbose=0))
+
+
+@pytest.mark.parametrize("options", [{}, {"batch_size": 8, "steps": 2}], ids=str)
+def test_predict_matches_keras(model, fast, x, options):
+    ours = fast.predict(x, verbose=0, **options)
+    assert_close(ours, model.predict(x, verbose=0, **options))
+    assert ours.dtype == np.float32 and ours.flags.writeable
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+def test_several_inputs_and_outputs(x, y, keyed):
+    model = branched(keyed)
+    model.compile(
+        "sgd",
+        {"score": "mse", "label": "mae"},
+        loss_weights={"score": 0.5, "label": 2.0},
+        metrics={"score": ["mae"], "label": ["mse"]},
+    )
+    fast = octavo.from_keras(model, device="cpu")
+    named = {"left": x[:, 1:], "right": x[:, :1]}, {"label": y, "score": -2 * y}
+    weights = {"label": WEIGHTS, "score": WEIGHTS[::-1]}
+    given = (*named, weights)
+    if not keyed:
+        given = [x[:, :1], x[:, 1:]], [-2 * y, y], [weights["score"], weights["label"]]
+    assert (fast.input_shape, fast.output_shape) == (model.input_shape, model.output_shape)
+    theirs = model.fit(*given[:2], sample_weight=given[2], **IN_ORDER)
+    assert_close(fast.fit(*named, sample_weight=weights, **IN_ORDER).history, theirs.history)
+    assert_close(fast.evaluate(*given[:2], verbose=0), model.evaluate(*given[:2], verbose=0))
+    assert_close(fast.predict(given[0], verbose=0), model.predict(given[0], verbose=0))
+
+
+def test_an_output_without_a_loss_needs_no_target(x, y):
+    model = branched(keyed=True)
+    model.compile("sgd", {"score": "mse"})
+    fast = octavo.from_keras(model, device="cpu")
+    inputs = {"left": x[:, 1:], "right": x[:, :1]}
+    expected = np.mean(WEIGHTS * (model.predict(inputs, verbose=0)["score"] - y)[:, 0] ** 2)
+    assert_close(fast.evaluate(inputs, {"score": y}, sample_weight=WEIGHTS, verbose=0), expected)
+    assert_close(fast.evaluate([(inputs, {"score": y}, WEIGHTS)], verbose=0), expected)
+    with pytest.raises(ValueError, match="nothing for the output 'score'"):
+        fast.evaluate([(inputs, {"label": y})], verbose=0)
+
+
+def test_a_metric_for_each_class_is_an_array(x, y):
+    model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(2, activation="softmax")])
+    model.compile("sgd", "categorical_crossentropy", metrics=[keras.metrics.F1Score()])
+    fast, targets = octavo.from_keras(model, device="cpu"), np.hstack([y, 1 - y])
+    assert_close(fast.evaluate(x, targets, verbose=0), model.evaluate(x, targets, verbose=0))
+    assert_close(fast.fit(x, targets, **IN_ORDER).history, model.fit(x, targets, **IN_ORDER).history)
+
+
+def test_compile_takes_keras_objects(model, fast, x, y):
+    for each in (model, fast):
+        schedule = keras.optimizers.schedules.ExponentialDecay(0.1, 2, 0.5)
+        each.compile(
+            keras.optimizers.SGD(schedule, momentum=0.9),
+            keras.losses.Huber(0.3),
+            metrics=[keras.metrics.AUC(name="roc"), keras.metrics.mean_absolute_error],
+        )
+    options = {"epochs": 2, **IN_ORDER}
+    assert_close(fast.fit(x, y, **options).history, model.fit(x, y, **options).history)
+    assert_close(fast.optimizer.learning_rate, model.optimizer.learning_rate)
+    with pytest.raises(TypeError, match="schedule"):
+        fast.optimizer.learning_rate = 0.1
+
+
+@pytest.mark.parametrize("device", ["cpu", "xla-cpu"])
+def test_replicas_change_only_rounding(model, fast, x, y, device):
+    spread = octavo.from_keras(model, device=device, replicas=4)
+    assert len(spread.devices) == 4
+    options = {"batch_size": 6, "epochs": 2, "validation_split": 0.2, **IN_ORDER}
+    assert_close(spread.fit(x, y, **options).history, fast.fit(x, y, **options).history)
+    assert_close(spread.get_weights(), fast.get_weights())
+    assert_close(spread.predict(x, verbose=0), fast.predict(x, verbose=0))
+
+
+def test_the_seed_fixes_the_shuffling(model, x, y):
+    def loss(seed):
+        octavo.set_random_seed(seed)
+        return octavo.from_keras(model, device="cpu").fit(x, y, batch_size=4, verbose=0).history["loss"]
+
+    assert loss(1) == loss(1) != loss(2)
+
+
+def test_a_stateful_model_can_be_reset():
+    model = keras.Sequential([keras.Input(batch_shape=(2, 3, 1)), keras.layers.GRU(2, stateful=True)])
+    fast = octavo.from_keras(model, device="cpu")
+
+    def predict():
+        return fast.predict(np.ones((2, 3, 1)), batch_size=2, verbose=0).tolist()
+
+    first, second = predict(), predict()
+    fast.reset_state()
+    assert predict() == first != second
