@@ -1,7 +1,7 @@
 # The package is importable from the build tree too, with PYTHONPATH=build/python.
 
 set(python_components Interpreter Development.Module)
-if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.26)
+if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.26 OR SKBUILD)  # scikit-build-core brings a newer FindPython
   list(APPEND python_components OPTIONAL_COMPONENTS Development.SABIModule)
 endif()
 find_package(Python 3.10 REQUIRED COMPONENTS ${python_components})
@@ -26,4 +26,3 @@ foreach(path IN LISTS package_files CMAKE_RUNTIME_OUTPUT_DIRECTORY)
 endforeach()
 
 install(TARGETS octavo_python LIBRARY DESTINATION . COMPONENT python)
-install(FILES ${package_files} DESTINATION . COMPONENT python)

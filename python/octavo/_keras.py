@@ -54,12 +54,12 @@ def copy_model(source: Any, compile: bool, device: str, replicas: int) -> _core.
         # Again from the objects, for the options that the file lacks.
         scores = {key: value for key, value in source._compile_config.config.items() if key != "optimizer"}
         model.compile(json.dumps(serialize(scores)), model.optimizer())
-        copy_decay_exclusions(source.optimizer, source, model)
+        model.exclude_from_weight_decay(decay_exclusions(source.optimizer, source, model))
     return model
 
 
-def copy_decay_exclusions(optimizer: Any, source: Any, model: _core.Model) -> None:
-    """Keras neither saves what `exclude_from_weight_decay` was given, nor has a public way to ask."""
+def decay_exclusions(optimizer: Any, source: Any, model: _core.Model) -> list[int]:
+    """The indices of the weights. Keras neither saves them, nor has a public way to ask."""
     keys = getattr(optimizer, "_exclude_from_weight_decay", None)
     pattern = getattr(optimizer, "_exclude_from_weight_decay_pattern", None)
     if keys and source is None:
@@ -67,8 +67,7 @@ def copy_decay_exclusions(optimizer: Any, source: Any, model: _core.Model) -> No
     excluded = [i for i, weight in enumerate(model.weights()) if pattern and pattern.search(weight.name())]
     if keys:
         excluded += [i for i, weight in enumerate(source.weights) if optimizer._var_key(weight) in keys]
-    if excluded:
-        model.exclude_from_weight_decay(excluded)
+    return excluded
 
 
 class KerasOrigin:

@@ -12,7 +12,7 @@ from octavo._callbacks import Callbacks, History, is_from_keras
 from octavo._checks import PathLike, Verbosity, count_or, file_to_read, file_to_write, verbosity, whole_number
 from octavo._fit_hooks import FitHooks
 from octavo._inputs import Inputs, read_inputs, read_validation, steps_in
-from octavo._keras import KerasOrigin, copy_decay_exclusions, serialize
+from octavo._keras import KerasOrigin, decay_exclusions, serialize
 from octavo._logs import in_keras_order, keras_logs
 from octavo._optimizer import Optimizer
 from octavo._rows import RowReader, Rows
@@ -97,13 +97,14 @@ class Model:
             "weighted_metrics": weighted_metrics,
         }
         steps = count_or(0, "steps_per_execution", steps_per_execution)
+        excluded = decay_exclusions(optimizer, self._origin and self._origin.source, self._model)
         with self._turns.take_outside_fit("compile"):
             self._model.compile(json.dumps(serialize(arguments)), None)
             self._model.set_steps_per_execution(steps)
+            self._model.exclude_from_weight_decay(excluded)
             self._loss = loss
             if self._origin:
                 self._origin.compile_arguments = arguments | {"steps_per_execution": steps or 1}
-            copy_decay_exclusions(optimizer, self._origin and self._origin.source, self._model)
 
     def fit(
         self,

@@ -1,14 +1,35 @@
 """Keeps threads, and callbacks, from using a model in ways that the library does not allow."""
 
+import atexit
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
+
+_all_locks: "weakref.WeakSet[Any]" = weakref.WeakSet()
+_exiting = threading.Event()
+
+
+@atexit.register
+def _end_other_threads_calls() -> None:
+    """Python kills a daemon thread wherever it asks for the GIL, which inside C++ aborts the process."""
+    _exiting.set()
+    for lock in list(_all_locks):
+        lock.acquire(timeout=10)  # not for ever, since a generator may be blocked
+
+
+def leave_if_exiting() -> None:
+    """The library calls this between launches."""
+    if _exiting.is_set() and threading.current_thread() is not threading.main_thread():
+        raise SystemExit
 
 
 class Turns:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._is_fitting = False
+        _all_locks.add(self._lock)
 
     @contextmanager
     def take(self) -> Iterator[None]:

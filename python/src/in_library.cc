@@ -18,16 +18,17 @@ void write(const char* stream, std::string_view text) {
 
 Console python_console() {
   // A busy thread keeps the GIL for 5 ms, which is more than many steps take.
-  const auto run_signal_handlers = [due = Clock::time_point()]() mutable {
+  const auto check_interrupt = [due = Clock::time_point()]() mutable {
     if (Clock::now() < due) return;
     const nb::gil_scoped_acquire held;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    nb::module_::import_("octavo._turns").attr("leave_if_exiting")();
     due = Clock::now() + std::chrono::milliseconds(50);
   };
   return {.write_progress = [](std::string_view text) { write("stdout", text); },
           .display = nb::cast<Display>(streams().attr("display")()),
           .write_notice = [](std::string_view line) { write("stderr", line); },
-          .check_interrupt = run_signal_handlers};
+          .check_interrupt = check_interrupt};
 }
 
 }  // namespace

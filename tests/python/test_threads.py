@@ -82,3 +82,17 @@ def test_another_thread_may_stop_a_fit_but_not_use_the_model(fast, x, y):
         finally:
             fast.stop_training = True
         assert run.result().epoch[0] == 0
+
+
+def test_python_exits_cleanly_while_a_daemon_thread_fits(model_file):
+    code = """
+    class Start:
+        def on_epoch_begin(self, epoch, logs):
+            started.set()
+
+    started = threading.Event()
+    options = {"epochs": 10**9, "verbose": 0, "callbacks": [Start()]}
+    threading.Thread(target=fast.fit, args=(x, y), kwargs=options, daemon=True).start()
+    print(started.wait())
+    """
+    assert run_python(INTERRUPTING + code, model_file, "cpu") == "True\n"
