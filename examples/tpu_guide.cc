@@ -55,15 +55,15 @@ void train_by_hand(const ov::Strategy& strategy, ov::DistributedIterator batches
     const ov::Tensor losses = ov::sparse_categorical_crossentropy(labels, logits, {.from_logits = true});
     optimizer.apply(ov::gradients(ov::average_loss(losses), model.trainable_variables()),
                     model.trainable_variables());
-    training_loss.update(losses);
-    training_accuracy.update(labels, logits);
+    training_loss.update_state(losses);
+    training_accuracy.update_state(labels, logits);
   });
   const auto report = [&](const char* what) {
     std::cout << what << ": step " << optimizer.iterations().value().item<int>() << ", loss "
               << training_loss.result().item() << ", accuracy " << training_accuracy.result().item()
               << std::endl;
-    training_loss.reset();
-    training_accuracy.reset();
+    training_loss.reset_state();
+    training_accuracy.reset_state();
   };
 
   for (std::int64_t epoch = 0; epoch < epochs; ++epoch) {

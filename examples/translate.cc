@@ -170,7 +170,7 @@ struct Guesses {
   /// Adds one value for each word to a mean in which all words weigh the same.
   void add_to(const ov::Mean& mean, const ov::Tensor& values) const {
     const ov::Tensor counts = ov::sum(weights, {1});
-    mean.update(ov::divide_no_nan(ov::sum(values * weights, {1}), counts), counts);
+    mean.update_state(ov::divide_no_nan(ov::sum(values * weights, {1}), counts), counts);
   }
 
   ov::Tensor words, logits;
@@ -199,7 +199,7 @@ void train(const Translator& translator, const Corpus& corpus, const ov::Strateg
   const ov::Dataset training = translator.ids_of(corpus.training).shuffle(rows),
                     held_out = translator.ids_of(corpus.held_out);
   const auto pass = [&](const ov::Function<void>& step, const ov::Dataset& ids, const ov::Mean& metric) {
-    metric.reset();
+    metric.reset_state();
     ov::DistributedIterator batches =
         strategy.distribute(ids.bucket_by_sequence_length(lengths, batch_size, {.sequences = {0, 1}}));
     while (batches.has_next()) strategy.run(step, batches.next());

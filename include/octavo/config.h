@@ -180,6 +180,7 @@ class Handle {
   template <std::derived_from<Definition> Derived>
   Handle(Derived definition) : definition_(std::make_shared<Derived>(std::move(definition))) {}
 
+  /// What the handle refers to; `shared` keeps it alive as well.
   Definition& definition() const { return *definition_; }
   std::string class_name() const { return definition_->class_name(); }
   Config get_config() const { return definition_->get_config(); }

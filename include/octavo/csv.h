@@ -31,7 +31,7 @@ Dataset csv_dataset(const Files& files, const std::vector<CsvColumns>& columns,
                     const CsvOptions& options = {});
 
 /// The columns of the first file, as int32, float32 or string according to its first rows.
-std::vector<Field> csv_fields(const Files& files, const CsvOptions& options = {});
+std::vector<RecordField> csv_fields(const Files& files, const CsvOptions& options = {});
 
 }  // namespace octavo
 #pragma GCC visibility pop

@@ -31,8 +31,8 @@ struct SourceOptions {
 
 struct DataSummary {
   std::string format;
-  std::vector<Field> fields;  ///< of one record; for array files, the whole arrays
-  std::int64_t count = 0;     ///< of records
+  std::vector<RecordField> fields;  ///< of one record; for array files, the whole arrays
+  std::int64_t count = 0;           ///< of records
   std::int64_t files = 0;
   std::int64_t skipped = 0;                                   ///< bad records, and a folder's stray files
   std::vector<std::pair<std::string, std::int64_t>> classes;  ///< a folder's, with their counts

@@ -12,13 +12,13 @@
 #include "octavo/function.h"
 #include "octavo/tensor.h"
 
-#pragma GCC visibility push(default)
-namespace octavo {
-
-namespace detail {
+namespace octavo::detail {
 class DatasetStage;
 class ElementStream;
-}  // namespace detail
+}  // namespace octavo::detail
+
+#pragma GCC visibility push(default)
+namespace octavo {
 
 /// Where an iterator stands. The same pipeline with the same seeds goes on from it, in another process too.
 struct IteratorPosition {

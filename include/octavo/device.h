@@ -3,15 +3,17 @@
 #include <string>
 #include <vector>
 
+// An internal class is declared ahead of the pragma, which would otherwise export its members.
+namespace octavo::engine {
+class Engine;
+}  // namespace octavo::engine
+
+namespace octavo::detail {
+struct Access;
+}  // namespace octavo::detail
+
 #pragma GCC visibility push(default)
 namespace octavo {
-
-namespace engine {
-class Engine;
-}
-namespace detail {
-struct Access;
-}
 
 /// One core that can hold tensors and compute. The default is the host, run by the built-in engine.
 class Device {

@@ -18,12 +18,12 @@ namespace octavo {
 using Files = OneOrMore<std::string>;
 
 /// A named part of a file's records.
-struct Field {
+struct RecordField {
   std::string name;
   DType dtype = float32;
   Shape shape{};  ///< `none` where records differ
 
-  bool operator==(const Field&) const = default;
+  bool operator==(const RecordField&) const = default;
 };
 
 /// Each line, without its ending, as a string scalar. The files may be gzipped.

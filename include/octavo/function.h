@@ -11,11 +11,14 @@
 #include "octavo/tensor.h"
 #include "octavo/variable.h"
 
+namespace octavo::detail {
+class FunctionState;
+}  // namespace octavo::detail
+
 #pragma GCC visibility push(default)
 namespace octavo {
 
 namespace detail {
-class FunctionState;
 
 /// A function from a list of tensors to a list of tensors.
 class AnyFunction {
@@ -120,10 +123,6 @@ struct Compilation {
 
 /// Every compilation of a function in this process so far.
 std::vector<Compilation> compilations();
-
-/// Functions are compiled again when this changes.
-void set_matmul_precision(MatmulPrecision precision);
-MatmulPrecision matmul_precision();
 
 }  // namespace octavo
 #pragma GCC visibility pop

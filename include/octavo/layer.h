@@ -11,13 +11,15 @@
 #include "octavo/regularizers.h"
 #include "octavo/variable.h"
 
+namespace octavo::detail {
+struct LayerCall;
+class LayerInternals;
+}  // namespace octavo::detail
+
 #pragma GCC visibility push(default)
 namespace octavo {
 
 class Layer;
-namespace detail {
-struct LayerCall;
-}
 
 /// A tensor's place in a model that is being wired up: Keras's KerasTensor.
 class Symbol {
@@ -50,7 +52,7 @@ struct Input : Symbol {
   Input(const Shape& shape, const InputOptions& options) : Input(shape, float32, options) {}
 
  private:
-  friend Input input_of(const Layer& input_layer);
+  friend class detail::LayerInternals;
   explicit Input(Symbol symbol) : Symbol(std::move(symbol)) {}
 };
 
@@ -93,9 +95,9 @@ struct LayerOptions {
 
 /// For layers whose only other option is the place of the channels.
 struct ImageLayerOptions {
-  std::string name{};
   /// Or "channels_first", which Cropping1D and UpSampling1D do not take.
   std::string data_format = "channels_last";
+  std::string name{};
 };
 
 struct WeightOptions {
@@ -144,11 +146,12 @@ class LayerDefinition : public Configurable {
   /// A weight's value in `compute_dtype`.
   Tensor computed(const Variable& weight) const;
   void describe_shared(Fields& fields) override;
+  /// For a `describe_shared` that leaves out the other shared options.
   void describe_name(Fields& field) { field("name", name_); }
 
  private:
   friend class Layer;
-  friend class LayerInternals;
+  friend class detail::LayerInternals;
   struct Nested {
     std::string path;
     std::shared_ptr<LayerDefinition> definition;
@@ -206,7 +209,7 @@ class Layer : public Handle<LayerDefinition> {
   bool trainable() const { return definition().trainable(); }
   void set_trainable(bool trainable) const;
   void set_dtype_policy(const std::string& policy) const;
-  void reset_states() const;
+  void reset_state() const;
 };
 
 }  // namespace octavo

@@ -138,12 +138,10 @@ struct NoLoss : Loss {
 };
 
 struct MeanSquaredError : Loss {
-  MeanSquaredError();
-  explicit MeanSquaredError(const LossOptions& options);
+  explicit MeanSquaredError(const LossOptions& options = {});
 };
 struct MeanAbsoluteError : Loss {
-  MeanAbsoluteError();
-  explicit MeanAbsoluteError(const LossOptions& options);
+  explicit MeanAbsoluteError(const LossOptions& options = {});
 };
 struct BinaryCrossentropy : Loss {
   explicit BinaryCrossentropy(const CrossentropyOptions& options = {});

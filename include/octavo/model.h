@@ -12,16 +12,16 @@
 #include "octavo/error.h"
 #include "octavo/layer.h"
 #include "octavo/losses.h"
-#include "octavo/metrics.h"
+#include "octavo/metric.h"
 #include "octavo/optimizers.h"
 #include "octavo/strategy.h"
 
+namespace octavo::detail {
+class FileRows;
+}  // namespace octavo::detail
+
 #pragma GCC visibility push(default)
 namespace octavo {
-
-namespace detail {
-class FileRows;
-}
 
 /// Rows of inputs and targets, one tensor per input and output of the model; or a dataset of batches.
 /// An output with neither a loss nor a metric needs no target. A batch that has enough tensors for a target

@@ -8,6 +8,10 @@
 #include "octavo/schedules.h"
 #include "octavo/variable.h"
 
+namespace octavo::detail {
+struct OptimizerState;
+}  // namespace octavo::detail
+
 #pragma GCC visibility push(default)
 namespace octavo {
 
@@ -63,9 +67,9 @@ class OptimizerDefinition : public Configurable {
  private:
   friend class Model;
   friend class Optimizer;
-  struct State;
-  State& state();
-  std::shared_ptr<State> state_;
+  friend struct detail::OptimizerState;
+  detail::OptimizerState& state();
+  std::shared_ptr<detail::OptimizerState> state_;
   std::shared_ptr<const WeightDecayExclusions> exclusions_;
   std::optional<std::weak_ptr<Configurable>> model_;  // the one that it was compiled into
 };

@@ -12,5 +12,9 @@ enum class MatmulPrecision : std::uint8_t {
   highest,  ///< float32
 };
 
+/// Functions are compiled again when this changes.
+void set_matmul_precision(MatmulPrecision precision);
+MatmulPrecision matmul_precision();
+
 }  // namespace octavo
 #pragma GCC visibility pop

@@ -4,6 +4,10 @@
 #include <memory>
 #include <string>
 
+namespace octavo::detail {
+struct Recording;
+}  // namespace octavo::detail
+
 #pragma GCC visibility push(default)
 namespace octavo {
 
@@ -22,8 +26,7 @@ class Profiler {
   void save_trace(const std::filesystem::path& path) const;
 
  private:
-  struct Recording;
-  std::unique_ptr<Recording> recording_;
+  std::unique_ptr<detail::Recording> recording_;
 };
 
 }  // namespace octavo

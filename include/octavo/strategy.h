@@ -9,12 +9,12 @@
 #include "octavo/device.h"
 #include "octavo/function.h"
 
+namespace octavo::detail {
+class Feed;
+}  // namespace octavo::detail
+
 #pragma GCC visibility push(default)
 namespace octavo {
-
-namespace detail {
-class Feed;
-}
 
 /// One tensor for each of this process's replicas.
 struct PerReplica {
@@ -55,6 +55,7 @@ class DistributedIterator {
   std::shared_ptr<detail::Feed> feed_;
 };
 
+/// Tells a function that makes one replica's input which replica that is.
 struct InputContext {
   int replica_id = 0;
   int num_replicas_in_sync = 1;
@@ -147,6 +148,7 @@ class Strategy {
   int process_ = 0, processes_ = 1;
 };
 
+/// See Strategy::scope.
 class [[nodiscard]] StrategyScope {
  public:
   explicit StrategyScope(Strategy strategy);

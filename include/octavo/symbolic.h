@@ -124,7 +124,7 @@ Symbol min(const Symbol& x, const Axes& axes, bool keepdims = false);
 Symbol argmax(const Symbol& x, std::int64_t axis = -1);
 Symbol softmax(const Symbol& x, std::int64_t axis = -1);
 Symbol log_softmax(const Symbol& x, std::int64_t axis = -1);
-Symbol einsum(const std::string& subscripts, const Symbols& operands);
+Symbol einsum(const std::string& equation, const Symbols& operands);
 
 /// The first size must be -1.
 Symbol reshape(const Symbol& x, const Shape& shape);

@@ -14,11 +14,14 @@
 #include "octavo/device.h"
 #include "octavo/types.h"
 
+namespace octavo::detail {
+struct TensorState;
+}  // namespace octavo::detail
+
 #pragma GCC visibility push(default)
 namespace octavo {
 
 namespace detail {
-struct TensorState;
 
 template <class T>
 concept ElementType = std::same_as<T, float> || std::same_as<T, std::int32_t> ||
@@ -76,7 +79,7 @@ class Tensor {
 
   /// The elements of a tensor of strings; valid while the tensor lives.
   std::span<const std::string_view> strings() const;
-  /// The only one.
+  /// The only element of a tensor of strings.
   std::string_view as_string() const;
 
   /// Waits for the elements and converts them.

@@ -9,6 +9,10 @@
 
 #include "octavo/dataset.h"
 
+namespace octavo::detail {
+struct TextVectorizer;
+}  // namespace octavo::detail
+
 #pragma GCC visibility push(default)
 namespace octavo {
 
@@ -42,11 +46,10 @@ class TextVectorization {
   Tensor operator()(const Tensor& texts) const;
 
  private:
-  struct State;
-  std::shared_ptr<State> state_;
+  std::shared_ptr<detail::TextVectorizer> state_;
 };
 
-struct PadOptions {
+struct PadSequencesOptions {
   std::int64_t maxlen = none;  ///< by default, the longest
   std::string padding = "pre";
   std::string truncating = "pre";
@@ -54,7 +57,7 @@ struct PadOptions {
 };
 
 /// Sequences of one dtype, along their first axes, as the rows of one tensor.
-Tensor pad_sequences(const Tensors& sequences, const PadOptions& options = {});
+Tensor pad_sequences(const Tensors& sequences, const PadSequencesOptions& options = {});
 
 /// One-hot float32 rows. By default there are as many classes as the largest label needs.
 Tensor to_categorical(const Tensor& labels, std::int64_t num_classes = none);

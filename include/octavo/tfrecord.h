@@ -12,6 +12,10 @@
 
 #include "octavo/file_datasets.h"
 
+namespace octavo::detail {
+class TFRecordShards;
+}  // namespace octavo::detail
+
 #pragma GCC visibility push(default)
 namespace octavo {
 
@@ -39,7 +43,7 @@ Tensors parse_example(const Tensor& serialized, const std::vector<Feature>& feat
 /// `tfrecord_dataset` and then `parse_example`, but faster.
 Dataset example_dataset(const Files& files, const std::vector<Feature>& features);
 /// The features that the first records have, sorted by name.
-std::vector<Field> example_fields(const Files& files);
+std::vector<RecordField> example_fields(const Files& files);
 
 /// Floats, integers and strings become lists of those, without their shapes.
 std::string serialize_example(const std::vector<std::pair<std::string, Tensor>>& features);
@@ -64,8 +68,7 @@ class TFRecordWriter {
   std::vector<std::filesystem::path> close();
 
  private:
-  class Shards;
-  std::unique_ptr<Shards> shards_;
+  std::unique_ptr<detail::TFRecordShards> shards_;
 };
 
 }  // namespace octavo

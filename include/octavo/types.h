@@ -23,6 +23,7 @@ inline constexpr DType float32 = DType::float32;
 
 /// Keras's name for the type, such as "float32".
 std::string to_string(DType dtype);
+/// The bytes of one element.
 std::size_t size_of(DType dtype);
 constexpr bool is_floating(DType dtype) { return dtype == float32 || dtype == bfloat16; }
 

@@ -7,12 +7,12 @@
 
 #include "octavo/tensor.h"
 
+namespace octavo::detail {
+class VariableState;
+}  // namespace octavo::detail
+
 #pragma GCC visibility push(default)
 namespace octavo {
-
-namespace detail {
-class VariableState;
-}
 
 struct VariableOptions {
   std::string name = "variable";

@@ -145,7 +145,7 @@ void bind_model(nb::module_& module) {
       .def(
           "set_weights", [](M model, const Tensors& values) { model.set_weights(values); }, Released())
       .def(
-          "reset_state", [](M model) { model.reset_states(); }, Released())
+          "reset_state", [](M model) { model.reset_state(); }, Released())
       .def("is_compiled", [](M model) { return model.compile_options().has_value(); })
       .def("compile", compile, Released())
       .def("steps_per_execution", [](M model) { return model.compile_options().value().steps_per_execution; })

@@ -8,7 +8,7 @@ namespace {
 
 Config as_json(const DataSummary& summary) {
   Config::List fields;
-  for (const Field& field : summary.fields) {
+  for (const RecordField& field : summary.fields) {
     fields.emplace_back(Config::Object{
         {"name", field.name}, {"dtype", to_string(field.dtype)}, {"shape", to_config(field.shape)}});
   }
@@ -29,10 +29,10 @@ void InspectCommand::run() const {
              with_commas(summary.files));
   fmt::print("{}\n\n", summary.skipped > 0 ? ", and " + with_commas(summary.skipped) + " skipped" : "");
   std::size_t width = std::string_view("field").size();
-  for (const Field& field : summary.fields) width = std::max(width, field.name.size());
+  for (const RecordField& field : summary.fields) width = std::max(width, field.name.size());
   for (const auto& [name, count] : summary.classes) width = std::max(width, name.size());
   fmt::print("{:<{}}  {:<7}  shape\n", "field", width, "dtype");
-  for (const Field& field : summary.fields)
+  for (const RecordField& field : summary.fields)
     fmt::print("{:<{}}  {:<7}  {}\n", field.name, width, to_string(field.dtype), to_string(field.shape));
   if (!summary.classes.empty()) fmt::print("\n{:<{}}  records\n", "class", width);
   for (const auto& [name, count] : summary.classes)

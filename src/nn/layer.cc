@@ -221,9 +221,9 @@ void Layer::set_activity_regularizer(std::optional<Regularizer> regularizer) con
   settings_changed();
 }
 
-void Layer::reset_states() const {
+void Layer::reset_state() const {
   definition().reset_state();
-  for (const auto& [path, nested] : definition().layers_) Layer(nested).reset_states();
+  for (const auto& [path, nested] : definition().layers_) Layer(nested).reset_state();
 }
 
 void LayerInternals::collect_weights(const Layer& layer, const std::string& path, std::set<const void*>& seen,

@@ -17,8 +17,9 @@ struct SavedWeight {
   std::optional<Regularizer> regularizer{};
 };
 
-class LayerInternals {
+class detail::LayerInternals {
  public:
+  static Input as_input(Symbol symbol) { return Input(std::move(symbol)); }
   /// Every weight once, in the order of `Layer::weights`.
   static std::vector<SavedWeight> saved_weights(const Layer& layer);
   /// Those of them that belong to no nested layer.
@@ -49,6 +50,7 @@ class LayerInternals {
   static void collect_weights(const Layer& layer, const std::string& path, std::set<const void*>& seen,
                               std::vector<SavedWeight>& found);
 };
+using detail::LayerInternals;
 
 class Trainer;
 

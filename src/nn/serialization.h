@@ -10,7 +10,7 @@
 #include "octavo/config.h"
 #include "octavo/layer.h"
 #include "octavo/losses.h"
-#include "octavo/metrics.h"
+#include "octavo/metric.h"
 #include "octavo/optimizers.h"
 
 namespace octavo {

@@ -41,9 +41,9 @@ std::string table(const Timeline& timeline, const std::string& title, std::strin
 
 }  // namespace
 
-struct Profiler::Recording : Timeline {};
+struct detail::Recording : Timeline {};
 
-Profiler::Profiler() : recording_(std::make_unique<Recording>()) {}
+Profiler::Profiler() : recording_(std::make_unique<detail::Recording>()) {}
 Profiler::~Profiler() = default;
 
 std::string Profiler::summary() const {

@@ -110,7 +110,7 @@ Tensor Trainer::compute_loss(const Data& batch, const Tensors& y_pred) const {
   // Each replica holds a share of the batch's loss, and the logs weigh a batch by its rows. The totals
   // must not depend on the number of replicas, which may change in the middle of an epoch.
   const auto log = [&](const Mean& tracker, const Tensor& share) {
-    tracker.update(share * replica_count(), global_row_count(y_pred[0]) / replica_count());
+    tracker.update_state(share * replica_count(), global_row_count(y_pred[0]) / replica_count());
   };
   Tensor total;
   for (const auto& [i, tracker] : output_losses_) {
@@ -128,8 +128,8 @@ Tensor Trainer::compute_loss(const Data& batch, const Tensors& y_pred) const {
 void Trainer::update_metrics(const Data& batch, const Tensors& y_pred) const {
   for (const Logged& entry : logged_) {
     if (entry.output == none) continue;
-    entry.metric.update(target_of(batch, entry.output), y_pred.at(entry.output),
-                        entry.weighted ? sample_weight_of(batch, entry.output) : Tensor());
+    entry.metric.update_state(target_of(batch, entry.output), y_pred.at(entry.output),
+                              entry.weighted ? sample_weight_of(batch, entry.output) : Tensor());
   }
 }
 
@@ -169,7 +169,7 @@ Tensors Trainer::predict(const Tensors& batch) const {
 
 void Trainer::reset_metrics() const {
   const OnHost on_host;
-  for (const Logged& entry : logged_) entry.metric.reset();
+  for (const Logged& entry : logged_) entry.metric.reset_state();
 }
 
 Tensor Trainer::metric_results() const {

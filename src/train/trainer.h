@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "nn/network.h"
+#include "octavo/metrics/reduction.h"
 
 namespace octavo {
 

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "octavo/layers/core.h"
+#include "octavo/ops.h"
 #include "support/files.h"
 #include "support/tensors.h"
 

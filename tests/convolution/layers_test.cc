@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "octavo/layers/convolution.h"
+#include "octavo/layers/pooling.h"
 #include "octavo/layers/reshaping.h"
 #include "octavo/window_ops.h"
 #include "support/tensors.h"
@@ -29,7 +30,7 @@ TEST(WindowLayers, GiveKerasShapes) {
   EXPECT_EQ(row_after(SeparableConv1D(4, 2), {5, 3}), (Shape{4, 4}));
   EXPECT_EQ(row_after(AveragePooling2D({2, 3}), {6, 6, 1}), (Shape{3, 2, 1}));
   EXPECT_EQ(row_after(GlobalMaxPooling2D({.keepdims = true}), {none, none, 3}), (Shape{1, 1, 3}));
-  EXPECT_EQ(row_after(Flatten(LayerOptions{.name = "flat"}), {2, 3}), (Shape{6}));
+  EXPECT_EQ(row_after(Flatten({.name = "flat"}), {2, 3}), (Shape{6}));
   EXPECT_EQ(row_after(Reshape({6}), {2, 3}), (Shape{6}));
   EXPECT_EQ(row_after(Reshape({5, 7}), {none}), (Shape{5, 7}));
   EXPECT_EQ(row_after(Reshape({-1, 7}), {none, 3}), (Shape{none, 7}));

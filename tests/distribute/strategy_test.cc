@@ -42,7 +42,7 @@ TEST_P(Strategies, AGlobalBatchOfAnySizeComesBackWhole) {
 
 TEST_P(Strategies, ReplicasMayHaveDatasetsOfDifferentLengths) {
   const Mean seen;
-  const auto step = function([&](const Tensor& rows) { seen.update(rows); });
+  const auto step = function([&](const Tensor& rows) { seen.update_state(rows); });
   double total = 0, count = 0;
   DistributedIterator batches = strategy.distribute_datasets_from_function([&](const InputContext& context) {
     const int rows = 3 + 2 * context.replica_id;

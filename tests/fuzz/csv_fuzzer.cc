@@ -11,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string path = testing::file_with(testing::bytes_of(data + 1, size - 1));
   try {
     std::vector<CsvColumns> columns;
-    for (const Field& field : csv_fields(path, options)) columns.push_back({field.name, field.dtype});
+    for (const RecordField& field : csv_fields(path, options)) columns.push_back({field.name, field.dtype});
     testing::read_through(csv_dataset(path, columns, options));
   } catch (const InvalidInput&) {
   }

@@ -88,12 +88,12 @@ TEST(Example, SerializesAsTensorFlowDoes) {
 }
 
 TEST(Example, FieldsDescribeTheRecords) {
-  EXPECT_EQ(example_fields(examples()), (std::vector<Field>{{"label", int32},
-                                                            {"name", DType::string},
-                                                            {"pixels", DType::string},
-                                                            {"point", float32, {4}},
-                                                            {"tokens", int32, {none}},
-                                                            {"weight", float32, {none}}}));
+  EXPECT_EQ(example_fields(examples()), (std::vector<RecordField>{{"label", int32},
+                                                                  {"name", DType::string},
+                                                                  {"pixels", DType::string},
+                                                                  {"point", float32, {4}},
+                                                                  {"tokens", int32, {none}},
+                                                                  {"weight", float32, {none}}}));
   EXPECT_TRUE(refuses([] { example_fields(fixture("counting.npy").string()); }, "not a TFRecord file"));
 }
 

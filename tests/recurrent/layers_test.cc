@@ -123,9 +123,9 @@ TEST(RecurrentDropout, KeepsOneMaskForAWholeSequence) {
   constexpr std::int64_t rows = 4'000;
   const Tensor one = ones({1, 1}), x = ones({rows, 3, 1});
   const SimpleRNN inputs(
-      1, {.use_bias = false, .return_sequences = true, .activation = "linear", .dropout = 0.2});
+      1, {.activation = "linear", .use_bias = false, .dropout = 0.2, .return_sequences = true});
   const SimpleRNN states(
-      1, {.use_bias = false, .return_sequences = true, .activation = "linear", .recurrent_dropout = 0.2});
+      1, {.activation = "linear", .use_bias = false, .recurrent_dropout = 0.2, .return_sequences = true});
   // A row's last output is a sum of three inputs, or of three powers, that are all scaled or all dropped.
   for (const auto& [layer, if_dropped, if_kept] :
        {std::tuple{inputs, 0.0, 3 * 1.25}, std::tuple{states, 1.0, 1 + 1.25 + 1.25 * 1.25}}) {
@@ -157,7 +157,7 @@ TEST(RecurrentDropout, DoesNotDependOnTheReplicas) {
     const StrategyScope scope = strategy.scope();
     set_random_seed(1);
     const Sequential model{Input({3, 2}), TimeDistributed(Dropout(0.3)),
-                           GRU(3, {.return_sequences = true, .dropout = 0.3}),
+                           GRU(3, {.dropout = 0.3, .return_sequences = true}),
                            LSTM(2, {.dropout = 0.3, .recurrent_dropout = 0.3})};
     model.compile({.optimizer = SGD({.learning_rate = 0.5}), .loss = "mse"});
     model.fit(normal_tensor({11, 3, 2}, 1), normal_tensor({11, 2}, 2), {.batch_size = 6, .verbose = false});
@@ -182,11 +182,11 @@ TEST(Stateful, GoesOnWhereEachRowLeftOff) {
     EXPECT_TRUE(close(slice(predict(concatenate(halves)), 0, 6, 12), whole));
 
     // The short batch advances only the first row.
-    model.reset_states();
+    model.reset_state();
     predict(concatenate({halves[0], slice(halves[1], 0, 0, 1)}));
     EXPECT_TRUE(close(slice(predict(halves[1]), 0, 1, 6), slice(whole, 0, 1, 6)));
 
-    model.reset_states();
+    model.reset_state();
     predict(slice(halves[0], 0, 0, 1));
     EXPECT_TRUE(close(predict(slice(halves[1], 0, 0, 1)), slice(whole, 0, 0, 1)));
   }
@@ -197,7 +197,7 @@ TEST(Stateful, TrainsFromTheCarriedStateAndSavesNone) {
   const Model model = two_layers(true);
   model.compile({.optimizer = SGD({.learning_rate = 0}), .loss = "mse", .steps_per_execution = 2});
   const Tensor predicted = model.predict(x, {.batch_size = 6});
-  model.reset_states();
+  model.reset_state();
   const History history = model.fit(x, y, {.batch_size = 6, .verbose = false, .shuffle = false});
   EXPECT_NEAR(history.history.at("loss")[0], mean(square(predicted - y)).item(), 1e-5);
 

@@ -182,8 +182,8 @@ TEST_F(Csv, EachFileOfAPatternHasItsOwnLayout) {
 
 TEST_F(Csv, FieldsFollowMostOfTheirCells) {
   EXPECT_THAT(csv_fields(put(",n,x,word,flag,\n0,1,1.5,a,true,\n1,oops,NA,2,false,\n2,3,2,c,true,\n")),
-              ElementsAre(Field{"n", int32}, Field{"x", float32}, Field{"word", DType::string},
-                          Field{"flag", int32}));
+              ElementsAre(RecordField{"n", int32}, RecordField{"x", float32},
+                          RecordField{"word", DType::string}, RecordField{"flag", int32}));
 }
 
 /// They are long enough for cells and line endings to straddle the pieces in which a file is read.

@@ -124,7 +124,7 @@ TEST_F(Fit, KeepsACustomTrainStep) {
     const Variables variables = model.trainable_variables();
     model.optimizer().apply(gradients(model.compute_loss(batch, predictions) / 2, variables), variables);
     model.update_metrics(batch, predictions);
-    spread.update(abs(predictions - batch.y[0]));
+    spread.update_state(abs(predictions - batch.y[0]));
   };
   custom.set_train_step(step, {spread});
   const History history = custom.fit(x, y, {.batch_size = 16, .verbose = false});

@@ -76,12 +76,12 @@ TEST_P(Replicated, ACustomLoopGivesTheWeightsOfFit) {
     const Tensor predictions = model(x, {.training = true});
     const Tensor loss = average_loss(sparse_categorical_crossentropy(y, predictions));
     model.optimizer().apply(gradients(loss, model.trainable_variables()), model.trainable_variables());
-    accuracy.update(y, predictions);
+    accuracy.update_state(y, predictions);
   });
   DistributedIterator batches =
       strategy.distribute(Dataset::from_tensor_slices({data.x[0], data.y[0]}).batch(16).repeat(2));
   for (int i = 0; i < 3; ++i) strategy.run(step, batches.next());
-  accuracy.reset();
+  accuracy.reset_state();
   EXPECT_EQ(strategy.run_steps(step, batches, 5), 3);
 
   EXPECT_TRUE(close(model.get_weights(), fitted.get_weights(), 2e-4));

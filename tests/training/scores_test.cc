@@ -7,8 +7,7 @@
 #include "nn/serialization.h"
 #include "octavo/arrays.h"
 #include "octavo/layers/core.h"
-#include "octavo/metrics/classification.h"
-#include "octavo/metrics/regression.h"
+#include "octavo/metrics.h"
 #include "octavo/model.h"
 #include "octavo/ops.h"
 #include "octavo/random.h"
@@ -34,7 +33,7 @@ TEST(Losses, MasksAndStepWeightsMeetEveryReduction) {
   EXPECT_TRUE(refuses([&] { loss("median"); }, "'median'"));
 
   const Metric metric("mae");
-  metric.update(zeros({2, 2, 1}), with_mask(cast(errors, bfloat16), mask_of(errors)), weights);
+  metric.update_state(zeros({2, 2, 1}), with_mask(cast(errors, bfloat16), mask_of(errors)), weights);
   EXPECT_FLOAT_EQ(metric.result().item(), 17.F / 6);
 }
 
@@ -64,15 +63,15 @@ TEST(Metrics, AccumulateUntilTheyAreReset) {
   const Precision precision({.thresholds = {0.7, 0.3}});
   const auto read = function([&] { return precision.result(); });
   EXPECT_EQ(read().item(), 0);
-  precision.update(floats({1, 0}, {2}), floats({0.9, 0.5}, {2}));
-  precision.update(floats({0, 1}, {2}), floats({0.4, 0.1}, {2}));
+  precision.update_state(floats({1, 0}, {2}), floats({0.9, 0.5}, {2}));
+  precision.update_state(floats({0, 1}, {2}), floats({0.4, 0.1}, {2}));
   EXPECT_TRUE(close(read(), floats({1, 1.F / 3}, {2})));
-  precision.reset();
+  precision.reset_state();
   EXPECT_TRUE(close(read(), zeros({2})));
 
   const Sum total;
-  total.update(floats({1, 2, 3, 4}, {2, 2}), floats({1, 2}, {2}));
-  total.update(3);
+  total.update_state(floats({1, 2, 3, 4}, {2, 2}), floats({1, 2}, {2}));
+  total.update_state(3);
   EXPECT_EQ(total.result().item(), 20);
 }
 
@@ -80,7 +79,7 @@ TEST(Metrics, LabelWeightsWeighAreasOrScores) {
   // The first label is ranked rightly, and the second wrongly.
   const auto area = [](bool multi_label) {
     const AUC metric({.multi_label = multi_label, .label_weights = {3, 1}});
-    metric.update(floats({1, 1, 0, 0}, {2, 2}), floats({0.9, 0.2, 0.4, 0.6}, {2, 2}));
+    metric.update_state(floats({1, 1, 0, 0}, {2, 2}), floats({0.9, 0.2, 0.4, 0.6}, {2, 2}));
     return metric.result().item();
   };
   EXPECT_FLOAT_EQ(area(true), 0.75);
@@ -89,7 +88,7 @@ TEST(Metrics, LabelWeightsWeighAreasOrScores) {
 
 TEST(Metrics, BadOptionsAreRefusedByName) {
   const auto refuses_to_update = [](const Metric& metric, const std::string& words) {
-    return refuses([&] { metric.update(ones({2, 3}), ones({2, 3})); }, words);
+    return refuses([&] { metric.update_state(ones({2, 3}), ones({2, 3})); }, words);
   };
   EXPECT_TRUE(refuses_to_update(AUC({.num_thresholds = 1LL << 40}), "num_thresholds"));
   EXPECT_TRUE(refuses_to_update(AUC({.curve = "lift"}), "'lift'"));

@@ -5,7 +5,6 @@
 #include <string>
 
 #include "octavo/layer.h"
-#include "octavo/layers/pooling.h"
 #include "octavo/ops.h"
 
 #pragma GCC visibility push(default)
@@ -14,16 +13,16 @@ namespace octavo {
 struct ConvLayerOptions {
   Sizes strides = 1;
   std::string padding = "valid";  ///< or "same", or for Conv1D "causal"
+  std::string data_format = "channels_last";
   Sizes dilation_rate = 1;
   std::int64_t groups = 1;
   std::string activation = "linear";
   bool use_bias = true;
   Initializer kernel_initializer = "glorot_uniform";
   Initializer bias_initializer = "zeros";
-  std::string name{};
-  std::string data_format = "channels_last";
   std::optional<Regularizer> kernel_regularizer{}, bias_regularizer{};
   std::optional<Constraint> kernel_constraint{}, bias_constraint{};
+  std::string name{};
 };
 template <int rank>
 struct Conv : Layer {
@@ -37,15 +36,15 @@ struct ConvTransposeLayerOptions {
   Sizes strides = 1;
   std::string padding = "valid";
   Sizes output_padding{};
+  std::string data_format = "channels_last";
   Sizes dilation_rate = 1;
   std::string activation = "linear";
   bool use_bias = true;
   Initializer kernel_initializer = "glorot_uniform";
   Initializer bias_initializer = "zeros";
-  std::string name{};
-  std::string data_format = "channels_last";
   std::optional<Regularizer> kernel_regularizer{}, bias_regularizer{};
   std::optional<Constraint> kernel_constraint{}, bias_constraint{};
+  std::string name{};
 };
 template <int rank>
 struct ConvTranspose : Layer {
@@ -59,16 +58,16 @@ using Conv3DTranspose = ConvTranspose<3>;
 struct DepthwiseConvLayerOptions {
   Sizes strides = 1;
   std::string padding = "valid";
+  std::string data_format = "channels_last";
   Sizes dilation_rate = 1;
   std::int64_t depth_multiplier = 1;
   std::string activation = "linear";
   bool use_bias = true;
   Initializer depthwise_initializer = "glorot_uniform";
   Initializer bias_initializer = "zeros";
-  std::string name{};
-  std::string data_format = "channels_last";
   std::optional<Regularizer> depthwise_regularizer{}, bias_regularizer{};
   std::optional<Constraint> depthwise_constraint{}, bias_constraint{};
+  std::string name{};
 };
 template <int rank>
 struct DepthwiseConv : Layer {
@@ -80,6 +79,7 @@ using DepthwiseConv2D = DepthwiseConv<2>;
 struct SeparableConvLayerOptions {
   Sizes strides = 1;
   std::string padding = "valid";
+  std::string data_format = "channels_last";
   Sizes dilation_rate = 1;
   std::int64_t depth_multiplier = 1;
   std::string activation = "linear";
@@ -87,10 +87,9 @@ struct SeparableConvLayerOptions {
   Initializer depthwise_initializer = "glorot_uniform";
   Initializer pointwise_initializer = "glorot_uniform";
   Initializer bias_initializer = "zeros";
-  std::string name{};
-  std::string data_format = "channels_last";
   std::optional<Regularizer> depthwise_regularizer{}, pointwise_regularizer{}, bias_regularizer{};
   std::optional<Constraint> depthwise_constraint{}, pointwise_constraint{}, bias_constraint{};
+  std::string name{};
 };
 template <int rank>
 struct SeparableConv : Layer {

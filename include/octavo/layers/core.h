@@ -3,7 +3,6 @@
 #include <string>
 
 #include "octavo/layer.h"
-#include "octavo/layers/reshaping.h"
 
 #pragma GCC visibility push(default)
 namespace octavo {
@@ -13,9 +12,9 @@ struct DenseOptions {
   bool use_bias = true;
   Initializer kernel_initializer = "glorot_uniform";
   Initializer bias_initializer = "zeros";
-  std::string name{};
   std::optional<Regularizer> kernel_regularizer{}, bias_regularizer{};
   std::optional<Constraint> kernel_constraint{}, bias_constraint{};
+  std::string name{};
 };
 struct Dense : Layer {
   explicit Dense(std::int64_t units, const DenseOptions& options = {});
@@ -35,10 +34,10 @@ struct Dropout : Layer {
 
 struct EmbeddingOptions {
   Initializer embeddings_initializer = "random_uniform";
-  std::string name{};
-  bool mask_zero = false;  ///< id 0 is padding, which later layers and the loss pass over
   std::optional<Regularizer> embeddings_regularizer{};
   std::optional<Constraint> embeddings_constraint{};
+  bool mask_zero = false;  ///< id 0 is padding, which later layers and the loss pass over
+  std::string name{};
 };
 struct Embedding : Layer {
   Embedding(std::int64_t input_dim, std::int64_t output_dim, const EmbeddingOptions& options = {});

@@ -17,9 +17,9 @@ struct BatchNormalizationOptions {
   Initializer gamma_initializer = "ones";
   Initializer moving_mean_initializer = "zeros";
   Initializer moving_variance_initializer = "ones";
-  std::string name{};
   std::optional<Regularizer> beta_regularizer{}, gamma_regularizer{};
   std::optional<Constraint> beta_constraint{}, gamma_constraint{};
+  std::string name{};
 };
 /// Its statistics cover the real rows of the global batch, on all replicas.
 struct BatchNormalization : Layer {

@@ -15,8 +15,8 @@ enum class PoolingMode : std::uint8_t { max, average };
 struct PoolingLayerOptions {
   Sizes strides{};  ///< by default, the pool's size
   std::string padding = "valid";
-  std::string name{};
   std::string data_format = "channels_last";
+  std::string name{};
 };
 template <PoolingMode mode, int rank>
 struct Pooling : Layer {
@@ -30,9 +30,9 @@ using AveragePooling2D = Pooling<PoolingMode::average, 2>;
 using AveragePooling3D = Pooling<PoolingMode::average, 3>;
 
 struct GlobalPoolingOptions {
+  std::string data_format = "channels_last";
   bool keepdims = false;
   std::string name{};
-  std::string data_format = "channels_last";
 };
 template <PoolingMode mode, int rank>
 struct GlobalPooling : Layer {

@@ -10,64 +10,64 @@
 namespace octavo {
 
 struct LSTMOptions {
+  std::string activation = "tanh";
+  std::string recurrent_activation = "sigmoid";
   bool use_bias = true;
   Initializer kernel_initializer = "glorot_uniform";
   Initializer recurrent_initializer = "orthogonal";
   Initializer bias_initializer = "zeros";
   bool unit_forget_bias = true;
+  std::optional<Regularizer> kernel_regularizer{}, recurrent_regularizer{}, bias_regularizer{};
+  std::optional<Constraint> kernel_constraint{}, recurrent_constraint{}, bias_constraint{};
+  double dropout = 0, recurrent_dropout = 0;
   bool return_sequences = false;
   bool return_state = false;
   bool go_backwards = false;
-  std::string name{};
-  std::string activation = "tanh";
-  std::string recurrent_activation = "sigmoid";
-  double dropout = 0, recurrent_dropout = 0;
   bool stateful = false;
   bool zero_output_for_mask = false;
-  std::optional<Regularizer> kernel_regularizer{}, recurrent_regularizer{}, bias_regularizer{};
-  std::optional<Constraint> kernel_constraint{}, recurrent_constraint{}, bias_constraint{};
+  std::string name{};
 };
 struct LSTM : Layer {
   explicit LSTM(std::int64_t units, const LSTMOptions& options = {});
 };
 
 struct GRUOptions {
+  std::string activation = "tanh";
+  std::string recurrent_activation = "sigmoid";
   bool use_bias = true;
   Initializer kernel_initializer = "glorot_uniform";
   Initializer recurrent_initializer = "orthogonal";
   Initializer bias_initializer = "zeros";
+  std::optional<Regularizer> kernel_regularizer{}, recurrent_regularizer{}, bias_regularizer{};
+  std::optional<Constraint> kernel_constraint{}, recurrent_constraint{}, bias_constraint{};
+  double dropout = 0, recurrent_dropout = 0;
   bool return_sequences = false;
   bool return_state = false;
   bool go_backwards = false;
-  bool reset_after = true;  ///< apply the reset gate after the recurrent product, which is faster
-  std::string name{};
-  std::string activation = "tanh";
-  std::string recurrent_activation = "sigmoid";
-  double dropout = 0, recurrent_dropout = 0;
   bool stateful = false;
+  bool reset_after = true;  ///< apply the reset gate after the recurrent product, which is faster
   bool zero_output_for_mask = false;
-  std::optional<Regularizer> kernel_regularizer{}, recurrent_regularizer{}, bias_regularizer{};
-  std::optional<Constraint> kernel_constraint{}, recurrent_constraint{}, bias_constraint{};
+  std::string name{};
 };
 struct GRU : Layer {
   explicit GRU(std::int64_t units, const GRUOptions& options = {});
 };
 
 struct SimpleRNNOptions {
+  std::string activation = "tanh";
   bool use_bias = true;
   Initializer kernel_initializer = "glorot_uniform";
   Initializer recurrent_initializer = "orthogonal";
   Initializer bias_initializer = "zeros";
+  std::optional<Regularizer> kernel_regularizer{}, recurrent_regularizer{}, bias_regularizer{};
+  std::optional<Constraint> kernel_constraint{}, recurrent_constraint{}, bias_constraint{};
+  double dropout = 0, recurrent_dropout = 0;
   bool return_sequences = false;
   bool return_state = false;
   bool go_backwards = false;
-  std::string name{};
-  std::string activation = "tanh";
-  double dropout = 0, recurrent_dropout = 0;
   bool stateful = false;
   bool zero_output_for_mask = false;
-  std::optional<Regularizer> kernel_regularizer{}, recurrent_regularizer{}, bias_regularizer{};
-  std::optional<Constraint> kernel_constraint{}, recurrent_constraint{}, bias_constraint{};
+  std::string name{};
 };
 struct SimpleRNN : Layer {
   explicit SimpleRNN(std::int64_t units, const SimpleRNNOptions& options = {});
@@ -77,10 +77,10 @@ struct RNNOptions {
   bool return_sequences = false;  ///< every step's output, and not only the last
   bool return_state = false;      ///< the last states follow the output
   bool go_backwards = false;      ///< the outputs then come in reverse order too
-  std::string name{};
-  /// Each row starts from the states in which that row of the previous batch ended; see `reset_states`.
+  /// Each row starts from the states in which that row of the previous batch ended; see `reset_state`.
   bool stateful = false;
   bool zero_output_for_mask = false;  ///< otherwise a masked step repeats the output before it
+  std::string name{};
 };
 /// Runs a cell along the time axis. Several cells are stacked.
 struct RNN : Layer {
@@ -115,49 +115,49 @@ class CellDefinition : public LayerDefinition {
 };
 
 struct LSTMCellOptions {
+  std::string activation = "tanh";
+  std::string recurrent_activation = "sigmoid";
   bool use_bias = true;
   Initializer kernel_initializer = "glorot_uniform";
   Initializer recurrent_initializer = "orthogonal";
   Initializer bias_initializer = "zeros";
   bool unit_forget_bias = true;
-  std::string name{};
-  std::string activation = "tanh";
-  std::string recurrent_activation = "sigmoid";
-  double dropout = 0, recurrent_dropout = 0;
   std::optional<Regularizer> kernel_regularizer{}, recurrent_regularizer{}, bias_regularizer{};
   std::optional<Constraint> kernel_constraint{}, recurrent_constraint{}, bias_constraint{};
+  double dropout = 0, recurrent_dropout = 0;
+  std::string name{};
 };
 struct LSTMCell : Layer {
   explicit LSTMCell(std::int64_t units, const LSTMCellOptions& options = {});
 };
 
 struct GRUCellOptions {
+  std::string activation = "tanh";
+  std::string recurrent_activation = "sigmoid";
   bool use_bias = true;
   Initializer kernel_initializer = "glorot_uniform";
   Initializer recurrent_initializer = "orthogonal";
   Initializer bias_initializer = "zeros";
-  bool reset_after = true;
-  std::string name{};
-  std::string activation = "tanh";
-  std::string recurrent_activation = "sigmoid";
-  double dropout = 0, recurrent_dropout = 0;
   std::optional<Regularizer> kernel_regularizer{}, recurrent_regularizer{}, bias_regularizer{};
   std::optional<Constraint> kernel_constraint{}, recurrent_constraint{}, bias_constraint{};
+  double dropout = 0, recurrent_dropout = 0;
+  bool reset_after = true;
+  std::string name{};
 };
 struct GRUCell : Layer {
   explicit GRUCell(std::int64_t units, const GRUCellOptions& options = {});
 };
 
 struct SimpleRNNCellOptions {
+  std::string activation = "tanh";
   bool use_bias = true;
   Initializer kernel_initializer = "glorot_uniform";
   Initializer recurrent_initializer = "orthogonal";
   Initializer bias_initializer = "zeros";
-  std::string name{};
-  std::string activation = "tanh";
-  double dropout = 0, recurrent_dropout = 0;
   std::optional<Regularizer> kernel_regularizer{}, recurrent_regularizer{}, bias_regularizer{};
   std::optional<Constraint> kernel_constraint{}, recurrent_constraint{}, bias_constraint{};
+  double dropout = 0, recurrent_dropout = 0;
+  std::string name{};
 };
 struct SimpleRNNCell : Layer {
   explicit SimpleRNNCell(std::int64_t units, const SimpleRNNCellOptions& options = {});

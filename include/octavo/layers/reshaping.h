@@ -2,7 +2,6 @@
 
 // Layers that rearrange, pad, crop or stretch each row. `rank` counts the spatial axes.
 
-#include <concepts>
 #include <initializer_list>
 #include <string>
 
@@ -14,8 +13,6 @@ namespace octavo {
 
 struct Flatten : Layer {
   explicit Flatten(const ImageLayerOptions& options = {});
-  template <std::same_as<LayerOptions> Options>
-  explicit Flatten(const Options& options) : Flatten(ImageLayerOptions{.name = options.name}) {}
 };
 
 struct Reshape : Layer {
@@ -61,10 +58,10 @@ using Cropping2D = Cropping<2>;
 using Cropping3D = Cropping<3>;
 
 struct UpSamplingOptions {
+  std::string data_format = "channels_last";
   /// UpSampling2D also takes "bilinear", "bicubic", "lanczos3" and "lanczos5".
   std::string interpolation = "nearest";
   std::string name{};
-  std::string data_format = "channels_last";
 };
 template <int rank>
 struct UpSampling : Layer {

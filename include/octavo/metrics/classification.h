@@ -6,10 +6,24 @@
 #include <string>
 #include <vector>
 
-#include "octavo/metrics.h"
+#include "octavo/metric.h"
 
 #pragma GCC visibility push(default)
 namespace octavo {
+
+struct BinaryAccuracyOptions {
+  double threshold = 0.5;
+  std::string name{};
+};
+struct BinaryAccuracy : Metric {
+  explicit BinaryAccuracy(const BinaryAccuracyOptions& options = {});
+};
+struct CategoricalAccuracy : Metric {
+  explicit CategoricalAccuracy(const std::string& name = "");
+};
+struct SparseCategoricalAccuracy : Metric {
+  explicit SparseCategoricalAccuracy(const std::string& name = "");
+};
 
 struct TopKOptions {
   std::int64_t k = 5;
@@ -74,11 +88,11 @@ struct AUCOptions {
   std::int64_t num_thresholds = 200;
   std::string curve = "ROC";                       ///< or "PR", "PRGAIN"
   std::string summation_method = "interpolation";  ///< or "minoring", "majoring"
-  std::string name{};
-  std::vector<double> thresholds{};  ///< in place of evenly spaced ones
-  bool multi_label = false;          ///< the mean of each label's own area
+  std::vector<double> thresholds{};                ///< in place of evenly spaced ones
+  bool multi_label = false;                        ///< the mean of each label's own area
   std::vector<double> label_weights{};
   bool from_logits = false;
+  std::string name{};
 };
 struct AUC : Metric {
   explicit AUC(const AUCOptions& options = {});

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "octavo/losses.h"
-#include "octavo/metrics.h"
+#include "octavo/metric.h"
 
 #pragma GCC visibility push(default)
 namespace octavo {
@@ -20,20 +20,14 @@ struct RootMeanSquaredError : Metric {
   explicit RootMeanSquaredError(const std::string& name = "");
 };
 
-struct R2Options {
+struct R2ScoreOptions {
   /// Or "variance_weighted_average", or nothing for a score per column.
   std::optional<std::string> class_aggregation = "uniform_average";
   std::int64_t num_regressors = 0;  ///< for the adjusted score
   std::string name{};
 };
 struct R2Score : Metric {
-  explicit R2Score(const R2Options& options = {});
-};
-
-/// The sum of whatever it is given. A scalar counts once on each replica.
-struct Sum : Metric {
-  explicit Sum(const std::string& name = "");
-  void update(const Tensor& values, const Tensor& sample_weight = {}) const;
+  explicit R2Score(const R2ScoreOptions& options = {});
 };
 
 }  // namespace octavo

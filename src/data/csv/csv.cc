@@ -158,13 +158,13 @@ Dataset csv_dataset(const Files& files, const std::vector<CsvColumns>& columns, 
                                     });
 }
 
-std::vector<Field> csv_fields(const Files& files, const CsvOptions& options) {
+std::vector<RecordField> csv_fields(const Files& files, const CsvOptions& options) {
   check(options);
   const std::vector<std::string> paths = match_files(files.items);
   if (paths.empty()) refuse("csv_fields: name at least one file");
   InputStream input = InputStream::maybe_gzipped(paths[0]);
   const csv::Layout layout = csv::find_layout(input, options);
-  std::vector<Field> fields;
+  std::vector<RecordField> fields;
   for (std::size_t i = 0; i < layout.names.size(); ++i) {
     if (!layout.names[i].empty()) fields.push_back({layout.names[i], dtype_of_column(layout.first_rows, i)});
   }

@@ -44,7 +44,7 @@ std::pair<Names, Dataset> array_rows(const std::string& path, const ConvertOptio
 
 std::pair<Names, Dataset> record_rows(const RecordSource& source) {
   Names names;
-  for (const Field& field : source.fields) names.push_back(field.name);
+  for (const RecordField& field : source.fields) names.push_back(field.name);
   const Dataset records = read_whole_records(source);
   if (source.kind != SourceKind::images) return {names, records};
   const auto checked = [](const Tensors& record) {

@@ -13,7 +13,7 @@ DataSummary inspect_arrays(const std::string& path) {
   const ArraySource arrays(path);
   DataSummary summary{.format = arrays.format_name(), .fields = {}, .files = 1, .classes = {}};
   for (const std::string& name : arrays.names()) {
-    const Field& field = summary.fields.emplace_back(arrays.describe(name));
+    const RecordField& field = summary.fields.emplace_back(arrays.describe(name));
     if (!field.shape.empty()) summary.count = std::max(summary.count, field.shape[0]);
   }
   return summary;

@@ -65,7 +65,7 @@ Dataset ArraySource::rows(const std::string& name) const {
   });
 }
 
-Field ArraySource::describe(const std::string& name) const {
+RecordField ArraySource::describe(const std::string& name) const {
   if (sequences_.contains(name)) return {name, int32, {std::ssize(sequences_.at(name)), none}};
   if (can_be_mapped()) {
     const Dataset all = rows(name);

@@ -29,7 +29,7 @@ class ArraySource {
   Tensor load(const std::string& name, std::int64_t length = none) const;
   /// A mapped file's are not loaded.
   Dataset rows(const std::string& name) const;
-  Field describe(const std::string& name) const;
+  RecordField describe(const std::string& name) const;
   /// Whether it is a plain .npy file on this machine.
   bool can_be_mapped() const;
 

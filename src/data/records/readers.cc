@@ -12,7 +12,7 @@ namespace {
 
 using Read = std::function<Dataset(const RecordSource&, const Requests&, const Paths&)>;
 
-std::shared_ptr<RecordSource> make(SourceKind kind, Paths files, std::vector<Field> fields, Read read) {
+std::shared_ptr<RecordSource> make(SourceKind kind, Paths files, std::vector<RecordField> fields, Read read) {
   struct Source final : RecordSource {
     Dataset read(const Requests& requests, const Paths& paths) const override {
       return reader(*this, requests, paths);
@@ -52,7 +52,7 @@ Dataset read_examples(const RecordSource& source, const Requests& requests, cons
     const auto is_integer = [&](const std::string& name) { return source.field(name).dtype == int32; };
     const bool integers = request.dtype != float32 && std::ranges::all_of(request.fields, is_integer);
     for (const std::string& name : request.fields) {
-      const Field& field = source.field(name);
+      const RecordField& field = source.field(name);
       features.push_back({field.name, field.dtype == int32 && !integers ? float32 : field.dtype,
                           request.any_length ? Shape{none} : field.shape});
     }
@@ -96,7 +96,7 @@ std::shared_ptr<RecordSource> fixed_length_source(const Paths& files, const Sour
   const std::int64_t labels = options.label_bytes, size = options.record_bytes;
   if (labels < 0 || labels >= size || labels > most_labels)
     refuse("a record of {} bytes cannot start with {} bytes of labels", size, labels);
-  std::vector<Field> fields;
+  std::vector<RecordField> fields;
   for (std::int64_t i = 1; i <= labels; ++i)
     fields.push_back({labels == 1 ? "label" : fmt::format("label_{}", i), uint8});
   fields.push_back({"bytes", uint8, {size - labels}});
@@ -130,7 +130,7 @@ std::shared_ptr<RecordSource> line_source(const Paths& files) {
 }
 
 std::shared_ptr<RecordSource> folder_source(SourceKind kind, FolderFiles folder) {
-  std::vector<Field> fields{{kind == SourceKind::images ? "image" : "text", DType::string}};
+  std::vector<RecordField> fields{{kind == SourceKind::images ? "image" : "text", DType::string}};
   if (!folder.labels.empty()) {
     fields.push_back({"label", DType::string});
     // Files are listed class by class, which would make a poor validation split and poor shards.

@@ -8,28 +8,28 @@
 
 namespace octavo {
 
-const Field* RecordSource::find(const std::string& name) const {
-  auto found = std::ranges::find(fields, name, &Field::name);
+const RecordField* RecordSource::find(const std::string& name) const {
+  auto found = std::ranges::find(fields, name, &RecordField::name);
   if (found == fields.end())
-    found =
-        std::ranges::find_if(fields, [&](const Field& field) { return same_column_name(field.name, name); });
+    found = std::ranges::find_if(
+        fields, [&](const RecordField& field) { return same_column_name(field.name, name); });
   return found == fields.end() ? nullptr : &*found;
 }
 
-const Field& RecordSource::field(const std::string& name) const {
-  if (const Field* found = find(name)) return *found;
+const RecordField& RecordSource::field(const std::string& name) const {
+  if (const RecordField* found = find(name)) return *found;
   refuse("it has no {} '{}', only: {}", kind == SourceKind::table ? "column" : "field", name, field_names());
 }
 
 std::string RecordSource::field_names() const {
   std::vector<std::string> names;
-  for (const Field& field : fields) names.push_back(field.name);
+  for (const RecordField& field : fields) names.push_back(field.name);
   return join_first(names);
 }
 
 Dataset read_whole_records(const RecordSource& source) {
   Requests requests;
-  for (const Field& field : source.fields) requests.push_back({{field.name}, field.dtype});
+  for (const RecordField& field : source.fields) requests.push_back({{field.name}, field.dtype});
   const Dataset records = source.read(requests);
   if (!source.is_folder()) return records;
   return source.kind == SourceKind::texts ? load_texts(records)

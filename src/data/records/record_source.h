@@ -25,8 +25,8 @@ class RecordSource {
   virtual ~RecordSource() = default;
 
   /// Refuses a name that no field has, whatever the letter case.
-  const Field& field(const std::string& name) const;
-  const Field* find(const std::string& name) const;
+  const RecordField& field(const std::string& name) const;
+  const RecordField* find(const std::string& name) const;
   std::string field_names() const;
 
   /// One element for each record of the files, with its origin.
@@ -38,7 +38,7 @@ class RecordSource {
 
   SourceKind kind = SourceKind::table;
   std::vector<std::string> files;
-  std::vector<Field> fields;
+  std::vector<RecordField> fields;
   FolderFiles folder;
 };
 

@@ -11,7 +11,7 @@
 
 namespace octavo {
 
-Tensor pad_sequences(const Tensors& sequences, const PadOptions& options) {
+Tensor pad_sequences(const Tensors& sequences, const PadSequencesOptions& options) {
   return concerning("pad_sequences", [&] {
     const bool pads_front = means_front(options.padding, "padding");
     const bool cuts_front = means_front(options.truncating, "truncating");

@@ -96,8 +96,8 @@ void check(const TextVectorizationOptions& options) {
 
 }  // namespace
 
-struct TextVectorization::State {
-  explicit State(const TextVectorizationOptions& given) : options(given), tokenizer(given) {
+struct detail::TextVectorizer {
+  explicit TextVectorizer(const TextVectorizationOptions& given) : options(given), tokenizer(given) {
     check(options);
     if (gives_ids()) special_tokens.emplace_back();
     special_tokens.emplace_back(unknown_token);
@@ -202,7 +202,8 @@ struct TextVectorization::State {
 };
 
 TextVectorization::TextVectorization(const TextVectorizationOptions& options)
-    : state_(concerning("TextVectorization", [&] { return std::make_shared<State>(options); })) {}
+    : state_(concerning("TextVectorization",
+                        [&] { return std::make_shared<detail::TextVectorizer>(options); })) {}
 
 void TextVectorization::adapt(const Dataset& texts) const {
   if (texts.cardinality() == Dataset::infinite)

@@ -44,7 +44,7 @@ DType dtype_for(ListKind kind) {
 
 }  // namespace
 
-std::vector<Field> example_fields(const Files& files) {
+std::vector<RecordField> example_fields(const Files& files) {
   Survey all;
   std::int64_t good = 0, bad = 0, bytes = 0;
   std::string first_damage;  // reading the data reports it, unless nothing here is whole
@@ -65,7 +65,7 @@ std::vector<Field> example_fields(const Files& files) {
   }
   if (all.empty() && bad > 0) throw BadRecord(first_damage);
 
-  std::vector<Field> fields;
+  std::vector<RecordField> fields;
   for (const auto& [name, seen] : all) {
     const std::int64_t count = seen.records == good ? seen.count : none;
     fields.push_back({name, dtype_for(seen.kind), count == 1 ? Shape{} : Shape{count}});

@@ -117,9 +117,9 @@ void publish(const fs::path& finished, const fs::path& target) {
 
 }  // namespace
 
-class TFRecordWriter::Shards {
+class detail::TFRecordShards {
  public:
-  Shards(fs::path path, const TFRecordOptions& options)
+  TFRecordShards(fs::path path, const TFRecordOptions& options)
       : path_(std::move(path)),
         window_bits_(window_bits_for(options.compression)),
         shard_bytes_(options.shard_bytes) {
@@ -178,7 +178,7 @@ class TFRecordWriter::Shards {
 };
 
 TFRecordWriter::TFRecordWriter(const fs::path& path, const TFRecordOptions& options)
-    : shards_(std::make_unique<Shards>(path, options)) {}
+    : shards_(std::make_unique<detail::TFRecordShards>(path, options)) {}
 TFRecordWriter::TFRecordWriter(TFRecordWriter&&) noexcept = default;
 TFRecordWriter& TFRecordWriter::operator=(TFRecordWriter&&) noexcept = default;
 TFRecordWriter::~TFRecordWriter() = default;

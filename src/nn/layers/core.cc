@@ -5,7 +5,9 @@
 #include "nn/factories.h"
 #include "nn/layer_call.h"
 #include "nn/layers/common.h"
+#include "nn/network.h"
 #include "octavo/layers/core.h"
+#include "octavo/ops.h"
 #include "octavo/random.h"
 
 namespace octavo {
@@ -145,7 +147,7 @@ Input input_of(const Layer& input_layer) {
     refuse("input '{}' cannot have shape {}", input_layer.name(), to_string(shape));
   }
   shape[0] = none;
-  return Input(Symbol(
+  return LayerInternals::as_input(Symbol(
       std::make_shared<detail::LayerCall>(detail::LayerCall{input_layer, {}, {input->dtype}, {shape}}), 0));
 }
 

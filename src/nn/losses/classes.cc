@@ -125,8 +125,6 @@ Loss built_in_loss(const std::string& class_name) {
   fail("there is no built-in loss {}", class_name);
 }
 
-MeanSquaredError::MeanSquaredError() : MeanSquaredError(LossOptions{}) {}
-MeanAbsoluteError::MeanAbsoluteError() : MeanAbsoluteError(LossOptions{}) {}
 MeanSquaredError::MeanSquaredError(const LossOptions& options) : Loss(MeanSquaredErrorClass(options)) {}
 MeanAbsoluteError::MeanAbsoluteError(const LossOptions& options) : Loss(MeanAbsoluteErrorClass(options)) {}
 MeanAbsolutePercentageError::MeanAbsolutePercentageError(const LossOptions& options)

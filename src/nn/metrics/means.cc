@@ -8,8 +8,7 @@
 #include "nn/losses/common.h"
 #include "nn/metrics/tally.h"
 #include "octavo/layer.h"
-#include "octavo/metrics/classification.h"
-#include "octavo/metrics/regression.h"
+#include "octavo/metrics.h"
 #include "octavo/ops.h"
 #include "octavo/replica.h"
 
@@ -26,9 +25,9 @@ Tensor matches(Tensor a, Tensor b) {
 struct MeanDefinition : MeanMetricDefinition {
   std::string class_name() const override { return "Mean"; }
   Tensor values(const Tensor&, const Tensor& y_pred) const override { return y_pred; }
-  void update(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) override {
-    MeanMetricDefinition::update(y_true, sample_weight.defined() ? y_pred : with_mask(y_pred, {}),
-                                 sample_weight);
+  void update_state(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) override {
+    MeanMetricDefinition::update_state(y_true, sample_weight.defined() ? y_pred : with_mask(y_pred, {}),
+                                       sample_weight);
   }
 };
 
@@ -38,8 +37,9 @@ struct RootMeanSquaredDefinition : MeanMetricDefinition {
     const auto [targets, predictions] = paired(y_true, y_pred, true);
     return square(predictions - targets);
   }
-  void update(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) override {
-    MeanMetricDefinition::update(y_true, with_mask(y_pred, {}), sample_weight);  // Keras's heeds no mask
+  void update_state(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) override {
+    MeanMetricDefinition::update_state(y_true, with_mask(y_pred, {}),
+                                       sample_weight);  // Keras's heeds no mask
   }
   Tensor result() const override { return sqrt(MeanMetricDefinition::result()); }
 };
@@ -177,10 +177,11 @@ Tensor ReducedLossMetric::values(const Tensor& y_true, const Tensor& y_pred) con
   return share.rank() == 0 ? share * replica_count() : share;
 }
 
-void ReducedLossMetric::update(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) {
+void ReducedLossMetric::update_state(const Tensor& y_true, const Tensor& y_pred,
+                                     const Tensor& sample_weight) {
   if (loss.definition().reduction != "none" && (sample_weight.defined() || mask_of(y_pred).defined()))
     refuse("a loss object among the metrics cannot be weighed or masked; give its function instead");
-  MeanMetricDefinition::update(y_true, y_pred, sample_weight);
+  MeanMetricDefinition::update_state(y_true, y_pred, sample_weight);
 }
 
 std::shared_ptr<MetricDefinition> accuracy_by_shape() { return std::make_shared<AccuracyByShape>(); }
@@ -201,13 +202,16 @@ Factories mean_metric_classes() {
 }
 
 Mean::Mean(const std::string& name) : Metric(named(MeanDefinition(), name)) {}
-void Mean::update(const Tensor& values, const Tensor& sample_weight) const {
-  Metric::update({}, values, sample_weight);
+void Mean::update_state(const Tensor& values, const Tensor& sample_weight) const {
+  Metric::update_state({}, values, sample_weight);
 }
 
-BinaryAccuracy::BinaryAccuracy(double threshold) : Metric(BinaryAccuracyDefinition(threshold)) {}
-CategoricalAccuracy::CategoricalAccuracy() : Metric(CategoricalAccuracyDefinition()) {}
-SparseCategoricalAccuracy::SparseCategoricalAccuracy() : Metric(SparseAccuracyDefinition()) {}
+BinaryAccuracy::BinaryAccuracy(const BinaryAccuracyOptions& options)
+    : Metric(named(BinaryAccuracyDefinition(options.threshold), options.name)) {}
+CategoricalAccuracy::CategoricalAccuracy(const std::string& name)
+    : Metric(named(CategoricalAccuracyDefinition(), name)) {}
+SparseCategoricalAccuracy::SparseCategoricalAccuracy(const std::string& name)
+    : Metric(named(SparseAccuracyDefinition(), name)) {}
 TopKCategoricalAccuracy::TopKCategoricalAccuracy(const TopKOptions& options)
     : Metric(named(TopKDefinition<false>(options.k), options.name)) {}
 SparseTopKCategoricalAccuracy::SparseTopKCategoricalAccuracy(const TopKOptions& options)

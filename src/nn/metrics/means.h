@@ -3,7 +3,7 @@
 // Finding the metrics that are means by what a file or a user calls them.
 
 #include "octavo/losses.h"
-#include "octavo/metrics.h"
+#include "octavo/metric.h"
 
 namespace octavo {
 
@@ -20,7 +20,7 @@ struct ReducedLossMetric : MeanMetricDefinition {
   }
   std::string class_name() const override { return loss.class_name(); }
   Tensor values(const Tensor& y_true, const Tensor& y_pred) const override;
-  void update(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) override;
+  void update_state(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) override;
   Loss loss;
 };
 

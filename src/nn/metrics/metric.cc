@@ -66,7 +66,7 @@ Variable MetricDefinition::add_variable(const std::string& variable_name, const 
       float32, shape, [shape] { return zeros(shape); }, options);
 }
 
-void MetricDefinition::reset() {
+void MetricDefinition::reset_state() {
   for (const Variable& variable : variables_) variable.assign(zeros(variable.shape()));
 }
 
@@ -76,7 +76,8 @@ void MetricDefinition::describe_shared(Fields& field) {
   field.ignore("dtype");
 }
 
-void MeanMetricDefinition::update(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) {
+void MeanMetricDefinition::update_state(const Tensor& y_true, const Tensor& y_pred,
+                                        const Tensor& sample_weight) {
   const Tensor given = values(y_true, y_pred), seen = cast(given, float32);
   Tensor weights = masked_weights(sample_weight, mask_of(y_pred), seen);
   // Keras heeds the values' own mask only where something else weighs them too.
@@ -91,7 +92,7 @@ void MeanMetricDefinition::update(const Tensor& y_true, const Tensor& y_pred, co
 
 Tensor MeanMetricDefinition::result() const { return divide_no_nan(total_, count_); }
 
-void TallyDefinition::update(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) {
+void TallyDefinition::update_state(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) {
   staged([&](Trace&) {
     const Tensors sums = all_reduce(tally(y_true, y_pred, sample_weight));
     if (sums_->empty()) {
@@ -157,11 +158,11 @@ std::string Metric::name() const {
   return definition().name.empty() ? snake_case(class_name()) : definition().name;
 }
 
-void Metric::update(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) const {
+void Metric::update_state(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) const {
   const NameScope scope(name());
   const Tensor widened =
       is_floating(y_pred.dtype()) ? with_mask(cast(y_pred, float32), mask_of(y_pred)) : y_pred;
-  concerning("metric '" + name() + "'", [&] { definition().update(y_true, widened, sample_weight); });
+  concerning("metric '" + name() + "'", [&] { definition().update_state(y_true, widened, sample_weight); });
 }
 
 Metric Metric::on_output(const std::string& output_name) const {

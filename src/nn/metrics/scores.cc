@@ -8,8 +8,7 @@
 #include "nn/metrics/tally.h"
 #include "nn/numbers.h"
 #include "octavo/layer.h"
-#include "octavo/metrics/classification.h"
-#include "octavo/metrics/regression.h"
+#include "octavo/metrics.h"
 #include "octavo/ops.h"
 #include "octavo/replica.h"
 
@@ -77,7 +76,7 @@ struct FScoreDefinition : TallyDefinition {
 };
 
 struct R2Definition : TallyDefinition {
-  explicit R2Definition(const R2Options& given = {}) : options(given) {
+  explicit R2Definition(const R2ScoreOptions& given = {}) : options(given) {
     name = given.name.empty() ? "r2_score" : given.name;
   }
   std::string class_name() const override { return "R2Score"; }
@@ -112,7 +111,7 @@ struct R2Definition : TallyDefinition {
     return where(freedom > 0, 1 - (1 - scores) * (samples - 1) / freedom, scores);
   }
 
-  R2Options options;
+  R2ScoreOptions options;
 };
 
 struct OverlapDefinition : TallyDefinition {
@@ -210,14 +209,14 @@ Factories score_metric_classes() {
 }
 
 Sum::Sum(const std::string& name) : Metric(named(SumDefinition(), name)) {}
-void Sum::update(const Tensor& values, const Tensor& sample_weight) const {
-  Metric::update({}, values, sample_weight);
+void Sum::update_state(const Tensor& values, const Tensor& sample_weight) const {
+  Metric::update_state({}, values, sample_weight);
 }
 
 F1Score::F1Score(const FScoreOptions& options) : Metric(FScoreDefinition<false>(1, options)) {}
 FBetaScore::FBetaScore(double beta, const FScoreOptions& options)
     : Metric(FScoreDefinition<true>(beta, options)) {}
-R2Score::R2Score(const R2Options& options) : Metric(R2Definition(options)) {}
+R2Score::R2Score(const R2ScoreOptions& options) : Metric(R2Definition(options)) {}
 
 IoU::IoU(std::int64_t num_classes, const std::vector<std::int64_t>& target_class_ids,
          const IoUOptions& options)

@@ -3,14 +3,14 @@
 #include <memory>
 
 #include "nn/factories.h"
-#include "octavo/metrics.h"
+#include "octavo/metric.h"
 
 namespace octavo {
 
 /// A metric that is a function of running sums, whose shapes the first batch settles.
 class TallyDefinition : public MetricDefinition {
  public:
-  void update(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) final;
+  void update_state(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) final;
   /// Zero before any update.
   Tensor result() const final;
 

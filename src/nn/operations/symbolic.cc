@@ -98,8 +98,8 @@ Symbol min(const Symbol& x, const Axes& axes, bool keepdims) { return reduction(
 Symbol argmax(const Symbol& x, std::int64_t axis) { return along("Argmax", x, axis); }
 Symbol softmax(const Symbol& x, std::int64_t axis) { return along("Softmax", x, axis); }
 Symbol log_softmax(const Symbol& x, std::int64_t axis) { return along("LogSoftmax", x, axis); }
-Symbol einsum(const std::string& subscripts, const Symbols& operands) {
-  return of_all("Einsum", operands, {{"subscripts", subscripts}});
+Symbol einsum(const std::string& equation, const Symbols& operands) {
+  return of_all("Einsum", operands, {{"subscripts", equation}});
 }
 
 Symbol reshape(const Symbol& x, const Shape& shape) {

@@ -109,7 +109,7 @@ Variable filled(DType dtype, const Shape& shape, double value, const std::string
 
 }  // namespace
 
-struct OptimizerDefinition::State {
+struct detail::OptimizerState {
   struct Slots {
     Variable owner;  // kept alive, since its address is the key
     Variables values;
@@ -170,12 +170,13 @@ struct OptimizerDefinition::State {
   Variables scalars{};
   bool built = false;
 };
+using detail::OptimizerState;
 
-OptimizerDefinition::State& OptimizerDefinition::state() {
+OptimizerState& OptimizerDefinition::state() {
   if (!state_) {
-    state_ = std::make_shared<State>(
-        State{filled(int32, {}, 0, "iteration"),
-              filled(float32, {}, checked_rate(learning_rate.value), "learning_rate")});
+    state_ = std::make_shared<OptimizerState>(
+        OptimizerState{filled(int32, {}, 0, "iteration"),
+                       filled(float32, {}, checked_rate(learning_rate.value), "learning_rate")});
   }
   return *state_;
 }
@@ -230,7 +231,7 @@ void Optimizer::exclude_from_weight_decay(const WeightDecayExclusions& exclusion
 
 void Optimizer::build(const Variables& variables) const {
   OptimizerDefinition& rule = definition();
-  OptimizerDefinition::State& state = rule.state();
+  OptimizerState& state = rule.state();
   if (!state.built) {
     check_shared_options(rule);
     for (const double value : rule.initial_scalars())
@@ -239,7 +240,7 @@ void Optimizer::build(const Variables& variables) const {
   const bool joins_late = std::exchange(state.built, true);
   for (const Variable& variable : variables) {
     if (is_sharded(variable)) require_sparse_rule(rule, variable);
-    OptimizerDefinition::State::Slots& slots = state.slots[&Access::state(variable)];
+    OptimizerState::Slots& slots = state.slots[&Access::state(variable)];
     if (slots.owner.defined()) continue;
     slots.owner = variable;
     const auto make = [&](const std::string& name, const SlotLayout& layout) {
@@ -264,13 +265,12 @@ void Optimizer::build(const Variables& variables) const {
 }
 
 Variables Optimizer::variables(const Variables& trained) const {
-  using State = OptimizerDefinition::State;
-  const State& state = definition().state();
+  const OptimizerState& state = definition().state();
   Variables all{state.iterations};
   if (!definition().learning_rate.schedule) all.push_back(state.learning_rate);
   if (!state.built) return all;
   build(trained);
-  for (const auto kind : {&State::Slots::average, &State::Slots::accumulator}) {
+  for (const auto kind : {&OptimizerState::Slots::average, &OptimizerState::Slots::accumulator}) {
     for (const Variable& variable : trained) {
       if (const Variable& slot = state.of(variable).*kind; slot.defined()) all.push_back(slot);
     }
@@ -298,7 +298,7 @@ void Optimizer::apply(const Tensors& gradients, const Variables& variables) cons
   staged([&](Trace& trace) {
     const NameScope scope("optimizer");
     OptimizerDefinition& rule = definition();
-    const OptimizerDefinition::State& state = rule.state();
+    const OptimizerState& state = rule.state();
     trace.assume([alive = shared(), seen = rule.exclusions_] { return alive->exclusions_ == seen; });
     const auto& accumulated = rule.gradient_accumulation_steps;
     const Tensors totals = summed_over_replicas(gradients, variables);

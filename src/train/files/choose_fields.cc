@@ -23,7 +23,7 @@ bool has_all(const RecordSource& source, const Names& names) {
 
 std::string usual_label(const RecordSource& source) {
   for (const char* name : {"label", "y", "target", "class", "labels"}) {
-    if (const Field* field = source.find(name)) return field->name;
+    if (const RecordField* field = source.find(name)) return field->name;
   }
   return {};
 }
@@ -31,7 +31,7 @@ std::string usual_label(const RecordSource& source) {
 /// The fields that are neither taken nor, by their names, meant as targets or weights.
 Names other_fields(const RecordSource& source, const std::vector<Names>& taken) {
   Names names;
-  for (const Field& field : source.fields) {
+  for (const RecordField& field : source.fields) {
     const auto holds_it = [&](const Names& group) {
       return std::ranges::any_of(group, [&](const std::string& name) { return source.find(name) == &field; });
     };

@@ -91,7 +91,7 @@ class Learner {
   TargetRecipe target(std::size_t index, const Names& fields, const TargetRecipe* saved) const {
     const Shape& shape = model_.outputs()[index].shape();
     const std::string loss = loss_name(model_, index);
-    const Field& first = source_.field(fields[0]);
+    const RecordField& first = source_.field(fields[0]);
     const bool one_label = fields.size() == 1 && (first.shape.empty() || first.shape == Shape{1});
     const bool named =
         one_label && first.dtype == DType::string && (source_.is_folder() || !measures_distance(loss));
@@ -166,7 +166,7 @@ class Learner {
     if (source_.kind == SourceKind::images) return "image";
     const char* text = takes_ids(index) ? "word_ids" : "bag_of_words";
     if (fields.size() > 1) return "numbers";
-    const Field& field = source_.field(fields[0]);
+    const RecordField& field = source_.field(fields[0]);
     if (!options_.text.empty() && source_.find(options_.text) == &field) return text;
     if (saved != nullptr && saved->is_text() &&
         (field.dtype == DType::string || source_.kind == SourceKind::table))

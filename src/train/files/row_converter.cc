@@ -146,7 +146,7 @@ RowConverter::RowConverter(const Model& model, const RecordSource& source,
   }
   for (std::size_t i = 0; i < preprocessing.targets.size(); ++i) {
     const TargetRecipe& recipe = preprocessing.targets[i];
-    const Field& first = source.field(recipe.fields[0]);
+    const RecordField& first = source.field(recipe.fields[0]);
     const bool sparse = takes_sparse_labels(loss_name(model, i));
     Shape row = ir::part(model.outputs()[i].shape(), 1);
     const bool one_label =
@@ -156,7 +156,7 @@ RowConverter::RowConverter(const Model& model, const RecordSource& source,
     steps_.push_back(one_label ? class_step(recipe, row[0], sparse)
                                : [row](const Tensor& values) { return in_shape(values, row); });
   }
-  if (const Field* weight = source.find("sample_weight");
+  if (const RecordField* weight = source.find("sample_weight");
       weight != nullptr && !preprocessing.targets.empty()) {
     requests_.push_back({{weight->name}});
     steps_.emplace_back([](const Tensor& value) { return in_shape(value, {}); });
