@@ -47,3 +47,6 @@ set_property(SOURCE processes/collectives_test.cc PROPERTY COMPILE_OPTIONS ${pjr
 add_dependencies(cli_test octavo_command)
 list(JOIN mpirun " " mpirun_line)
 target_compile_definitions(cli_test PRIVATE OCTAVO_COMMAND="$<TARGET_FILE:octavo_command>" "OCTAVO_MPIRUN=\"${mpirun_line}\"")
+
+add_test(NAME exports COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:octavo>
+  -DINCLUDE=${PROJECT_SOURCE_DIR}/include -P ${CMAKE_CURRENT_SOURCE_DIR}/exports/check.cmake)
