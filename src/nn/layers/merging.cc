@@ -6,8 +6,8 @@
 #include "base/fail.h"
 #include "ir/build.h"
 #include "nn/factories.h"
+#include "nn/layer_internals.h"
 #include "nn/layers/numbers.h"
-#include "nn/network.h"
 #include "octavo/ops.h"
 
 namespace octavo {

@@ -2,7 +2,8 @@
 
 #include "base/fail.h"
 #include "nn/file_scope.h"
-#include "nn/network.h"
+#include "nn/layer_call.h"
+#include "nn/layer_internals.h"
 #include "nn/serialization.h"
 
 namespace octavo {
