@@ -7,13 +7,14 @@
 #include "base/fail.h"
 #include "base/notice.h"
 #include "base/text.h"
-#include "base/unicode.h"
 #include "data/csv/names.h"
 #include "data/images/formats.h"
 #include "data/stage.h"
 #include "ir/graph.h"
 #include "nn/network.h"
+#include "nn/outputs.h"
 #include "train/files/choose_fields.h"
+#include "train/files/texts.h"
 
 namespace octavo {
 namespace {
@@ -102,7 +103,8 @@ class Learner {
     if (!named) require_numbers(fields, "a target must be numbers, or one class name");
     if (named && shape.size() != 2)
       refuse("its shape {} does not have one score for each class", to_string(shape));
-    if (recipe.classifies && loss.starts_with("Binary") && loss_config(index)["from_logits"] == true)
+    if (recipe.classifies && loss.starts_with("Binary") &&
+        loss_of_output(model_, index).get_config()["from_logits"] == true)
       recipe.threshold = 0;
     if (saved != nullptr && recipe.classifies) recipe.class_names = saved->class_names;
     if (recipe.classifies && fields.size() > 1) recipe.class_names = fields;
@@ -112,11 +114,6 @@ class Learner {
   }
 
  private:
-  Config loss_config(std::size_t output) const {
-    const std::vector<Loss>& losses = model_.compile_options()->loss.items;
-    return losses[losses.size() == 1 ? 0 : output].get_config();
-  }
-
   bool trains() const { return options_.split == Split::train && !options_.inputs_only; }
   bool takes_ids(std::size_t input) const {
     return embedding_size(model_, input) > 0 || model_.inputs()[input].dtype() == int32;
@@ -301,30 +298,6 @@ Preprocessing learn_preprocessing(const Model& model, const RecordSource& source
     }));
   }
   return learned;
-}
-
-TextVectorization vectorizer_for(const InputRecipe& recipe, std::int64_t max_tokens) {
-  const bool bag = recipe.kind == "bag_of_words";
-  TextVectorization words({.max_tokens = bag ? recipe.shape[0] : max_tokens,
-                           .output_mode = bag ? "multi_hot" : "int",
-                           .pad_to_max_tokens = bag});
-  if (!recipe.vocabulary.empty()) words.set_vocabulary(recipe.vocabulary);
-  return words;
-}
-
-Tensor text_of(const Tensor& field, bool is_path) {
-  if (field.size() != 1) refuse_record("it has {} texts where one is needed", field.size());
-  const Tensor contents = is_path ? read_file(field) : field;
-  std::string_view text = contents.as_string();
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  if (!is_utf8(text)) refuse_record("the text is not UTF-8; save it as UTF-8");
-  return Tensor::from_string(text);
-}
-
-std::string loss_name(const Model& model, std::size_t output) {
-  if (!model.compile_options() || model.compile_options()->loss.items.empty()) return {};
-  const std::vector<Loss>& losses = model.compile_options()->loss.items;
-  return losses[losses.size() == 1 ? 0 : output].class_name();
 }
 
 }  // namespace octavo

@@ -9,8 +9,9 @@
 #include "data/csv/names.h"
 #include "ir/graph.h"
 #include "nn/losses/common.h"
+#include "nn/outputs.h"
 #include "tensor/host.h"
-#include "train/files/learn.h"
+#include "train/files/texts.h"
 
 namespace octavo {
 namespace {
