@@ -28,6 +28,14 @@ ValueSet find_dependents(const Graph& graph, const Values& sources, int first, i
   return dependents;
 }
 
+/// A distinct value equal to each input, so that it gets a cotangent of its own even where two inputs
+/// are the same or one is computed from another.
+Values distinct_copies(const Values& values) {
+  Values copies;
+  for (const Value value : values) copies.push_back(apply("identity", {value}));
+  return copies;
+}
+
 Values apply_rule(const Backward& backward) {
   const Op& op = *backward.node.op;
   if (op.gradient) return op.gradient(backward);
@@ -37,12 +45,6 @@ Values apply_rule(const Backward& backward) {
 }
 
 }  // namespace
-
-Values distinct_copies(const Values& values) {
-  Values copies;
-  for (const Value value : values) copies.push_back(apply("identity", {value}));
-  return copies;
-}
 
 Values pull_back(const Values& outputs, const Values& cotangents, const Values& sources) {
   if (outputs.empty() || sources.empty()) return Values(sources.size());

@@ -28,18 +28,7 @@ CompilationLog& compilation_log() {
   return log;
 }
 
-}  // namespace
-
-void settings_changed() { ++trace_generation; }
-void set_function_device(const Device* device) { function_device = device; }
-void set_matmul_precision(MatmulPrecision precision) { chosen_precision = precision; }
-MatmulPrecision matmul_precision() { return chosen_precision; }
-
-std::vector<Compilation> compilations() {
-  const std::lock_guard lock(compilation_log().mutex);
-  return compilation_log().entries;
-}
-
+/// Refuses a trace that would leave a mirrored variable with different values on different replicas.
 void require_mirrored_writes(const Traced& traced, std::vector<bool> argument_varies) {
   argument_varies.resize(traced.graph->parameters.size(), false);
   const std::size_t first_variable = argument_varies.size() - traced.variables.size();
@@ -57,6 +46,18 @@ void require_mirrored_writes(const Traced& traced, std::vector<bool> argument_va
           variable.name());
     }
   }
+}
+
+}  // namespace
+
+void settings_changed() { ++trace_generation; }
+void set_function_device(const Device* device) { function_device = device; }
+void set_matmul_precision(MatmulPrecision precision) { chosen_precision = precision; }
+MatmulPrecision matmul_precision() { return chosen_precision; }
+
+std::vector<Compilation> compilations() {
+  const std::lock_guard lock(compilation_log().mutex);
+  return compilation_log().entries;
 }
 
 namespace detail {

@@ -13,9 +13,6 @@ void settings_changed();
 /// host.
 void set_function_device(const Device* device);
 
-/// Refuses a trace that would leave a mirrored variable with different values on different replicas.
-void require_mirrored_writes(const Traced& traced, std::vector<bool> argument_varies);
-
 namespace detail {
 
 /// A function's body and its compiled traces.

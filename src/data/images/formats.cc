@@ -24,8 +24,9 @@ std::string_view other_image_format(std::string_view contents) {
 }  // namespace
 
 bool starts_as_png(std::string_view start) { return start.starts_with("\x89PNG\r\n\x1a\n"); }
-bool starts_as_jpeg(std::string_view start) { return start.starts_with("\xff\xd8\xff"); }
-bool starts_as_image(std::string_view start) { return starts_as_png(start) || starts_as_jpeg(start); }
+bool starts_as_image(std::string_view start) {
+  return starts_as_png(start) || start.starts_with("\xff\xd8\xff");
+}
 
 void refuse_other_format(std::string_view contents) {
   if (contents.empty()) refuse_record("the image is empty (0 bytes)");

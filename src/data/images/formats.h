@@ -7,7 +7,6 @@
 namespace octavo {
 
 bool starts_as_png(std::string_view start);
-bool starts_as_jpeg(std::string_view start);
 /// Whether it is a kind that `decode_image` reads. Eight bytes are enough.
 bool starts_as_image(std::string_view start);
 

@@ -107,14 +107,7 @@ Tensor saturate_cast(const Tensor& x, DType dtype) {
   return cast(clip(round_half_to_even(x), low, high), dtype);
 }
 
-}  // namespace
-
-void require_valid(const ResizingOptions& options) {
-  if (options.interpolation != "nearest") find_filter(options.interpolation);
-  if (options.crop_to_aspect_ratio && options.pad_to_aspect_ratio)
-    refuse("only one of crop_to_aspect_ratio and pad_to_aspect_ratio can be set");
-}
-
+/// Stretches one axis to `size`. "nearest" keeps the dtype; the others give float32.
 Tensor resize_axis(const Tensor& x, std::int64_t axis, std::int64_t size, const std::string& interpolation,
                    bool antialias) {
   const std::int64_t from = x.dim(axis);
@@ -127,6 +120,14 @@ Tensor resize_axis(const Tensor& x, std::int64_t axis, std::int64_t size, const 
   Shape weights_shape = taps.weights.shape();
   weights_shape.resize(x.rank() - axis + 1, 1);
   return sum(cast(take(x, taps.indices, axis), float32) * reshape(taps.weights, weights_shape), {axis});
+}
+
+}  // namespace
+
+void require_valid(const ResizingOptions& options) {
+  if (options.interpolation != "nearest") find_filter(options.interpolation);
+  if (options.crop_to_aspect_ratio && options.pad_to_aspect_ratio)
+    refuse("only one of crop_to_aspect_ratio and pad_to_aspect_ratio can be set");
 }
 
 Tensor resize_images(const Tensor& images, std::int64_t height_axis, std::int64_t height, std::int64_t width,

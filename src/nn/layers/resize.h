@@ -13,10 +13,6 @@ namespace octavo {
 /// Refuses an unknown interpolation with the known ones, and cropping together with padding.
 void require_valid(const ResizingOptions& options);
 
-/// Stretches one axis to `size`. "nearest" keeps the dtype; the others give float32.
-Tensor resize_axis(const Tensor& x, std::int64_t axis, std::int64_t size, const std::string& interpolation,
-                   bool antialias = false);
-
 /// keras.ops.image.resize. The width's axis follows `height_axis`, which may count from the end. The dtype
 /// stays, so integers are rounded and clipped.
 Tensor resize_images(const Tensor& images, std::int64_t height_axis, std::int64_t height, std::int64_t width,
