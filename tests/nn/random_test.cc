@@ -8,8 +8,6 @@
 namespace octavo::testing {
 namespace {
 
-double variance(const Tensor& x) { return mean(square(x - mean(x))).item(); }
-
 double correlation(const Tensor& a, const Tensor& b) {
   return mean((a - mean(a)) * (b - mean(b))).item() / std::sqrt(variance(a) * variance(b));
 }

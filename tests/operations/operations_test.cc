@@ -12,8 +12,6 @@
 namespace octavo::testing {
 namespace {
 
-Tensor floats(std::vector<float> values, const Shape& shape) { return {std::move(values), shape}; }
-
 Model reloaded(const Model& model) {
   const ScratchFolder folder;
   model.save(folder / "model.keras");

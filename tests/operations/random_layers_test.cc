@@ -14,7 +14,6 @@ namespace {
 
 constexpr std::int64_t images = 4000;
 
-double variance(const Tensor& x) { return mean(square(x - mean(x))).item(); }
 Tensor in_training(const Layer& layer, const Tensor& x) { return layer(x, {.training = true}); }
 
 /// Each pixel holds its row and its column, counted from the centre of a 9 by 9 image.

@@ -4,12 +4,20 @@
 #include <random>
 
 #include "octavo/error.h"
+#include "octavo/ops.h"
 
 namespace octavo::testing {
 
 using ::testing::AssertionFailure;
 using ::testing::AssertionResult;
 using ::testing::AssertionSuccess;
+
+Tensor floats(std::vector<float> values, const Shape& shape) {
+  const Shape flat{std::ssize(values)};
+  return {std::move(values), shape.empty() ? flat : shape};
+}
+
+double variance(const Tensor& x) { return mean(square(x - mean(x))).item(); }
 
 Tensor normal_tensor(const Shape& shape, unsigned seed, float deviation) {
   std::mt19937 generator(seed);

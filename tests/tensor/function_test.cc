@@ -6,11 +6,6 @@
 namespace octavo::testing {
 namespace {
 
-Tensor floats(std::vector<float> values) {
-  const Shape shape{std::ssize(values)};
-  return {std::move(values), shape};
-}
-
 TEST(Function, TracesOncePerSignatureAndSaysWhy) {
   int traces = 0;
   const auto twice = function([&](const Tensor& x) { return ++traces, x * 2; }, "twice");

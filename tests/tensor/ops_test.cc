@@ -8,11 +8,6 @@
 namespace octavo::testing {
 namespace {
 
-Tensor floats(std::vector<float> values, const Shape& shape = {}) {
-  const Shape flat{std::ssize(values)};
-  return {std::move(values), shape.empty() ? flat : shape};
-}
-
 Tensor ints(const std::vector<float>& values, const Shape& shape = {}) {
   return cast(floats(values, shape), int32);
 }

@@ -18,8 +18,6 @@
 namespace octavo::testing {
 namespace {
 
-Tensor floats(std::vector<float> values, const Shape& shape) { return {std::move(values), shape}; }
-
 TEST(Losses, MasksAndStepWeightsMeetEveryReduction) {
   const Tensor errors = with_mask(floats({1, 2, 3, 4}, {2, 2, 1}), floats({1, 0, 1, 1}, {2, 2}));
   const Tensor weights = floats({2, 9, 1, 3}, {2, 2});
