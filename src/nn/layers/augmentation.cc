@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/notice.h"
 #include "nn/factories.h"
+#include "nn/layers/common.h"
 #include "nn/layers/image.h"
 #include "nn/layers/numbers.h"
 #include "nn/layers/spatial.h"

@@ -1,6 +1,7 @@
 #include "nn/layers/common.h"
 
 #include "base/fail.h"
+#include "tensor/trace.h"
 
 namespace octavo {
 
@@ -15,6 +16,8 @@ Tensor round_half_to_even(const Tensor& x) {
   const Tensor below = floor(x), rest = stop_gradient(x - below);
   return below + cast(where(equal(rest, 0.5), equal(mod(below, 2), 1), rest > 0.5), below.dtype());
 }
+
+bool is_inferring_shapes() { return Trace::current() != nullptr && Trace::current()->infers_shapes; }
 
 void require_positive(const std::string& option, std::int64_t value) {
   if (value < 1) refuse("{} must be positive, not {}", option, value);

@@ -23,6 +23,9 @@ void describe_activation(Fields& field, const std::string& key, std::string& nam
 void describe_weight(Fields& field, const std::string& name, Initializer& initializer,
                      std::optional<Regularizer>& regularizer, std::optional<Constraint>& constraint);
 
+/// Whether the sizes that `call` sees may be stand-ins for unknown ones.
+bool is_inferring_shapes();
+
 Tensor round_half_to_even(const Tensor& x);
 
 void require_positive(const std::string& option, std::int64_t value);

@@ -47,8 +47,6 @@ Tensor SpatialLayout::from_channels_last(const Tensor& x) const {
   return channels_first_ ? transpose(x, ir::joined(Axes{0, rank_ + 1}, ir::range(1, rank_ + 1))) : x;
 }
 
-bool is_inferring_shapes() { return Trace::current() != nullptr && Trace::current()->infers_shapes; }
-
 void require_bounded_rows(const Shape& result) {
   constexpr std::int64_t most = std::int64_t{1} << 30;
   const Shape row = ir::part(result, 1);

@@ -35,9 +35,6 @@ class SpatialLayout {
 /// The most that a size among a layer's options can be.
 inline constexpr std::int64_t largest_size_option = 1 << 24;
 
-/// Whether the sizes that `call` sees may be stand-ins for unknown ones.
-bool is_inferring_shapes();
-
 /// For a layer that enlarges its input without weights to show for it: refuses absurdly large rows.
 void require_bounded_rows(const Shape& result);
 

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "ir/build.h"
+#include "nn/layers/common.h"
 #include "nn/layers/numbers.h"
 #include "nn/layers/spatial.h"
 #include "nn/operations/operation.h"

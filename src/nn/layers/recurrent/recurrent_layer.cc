@@ -12,8 +12,6 @@ namespace octavo {
 namespace recurrent {
 namespace {
 
-bool infers_shapes() { return Trace::current() != nullptr && Trace::current()->infers_shapes; }
-
 /// As (batch, time). Where a mask has further axes, a step counts if any of it does.
 Tensor step_mask(const Tensor& x) {
   const Tensor mask = mask_of(x);
@@ -94,7 +92,7 @@ Tensors RecurrentLayer::call(const Tensors& inputs, const CallOptions& options) 
   if (inputs[0].dim(1) == 0) refuse("the sequences have no steps");
   const Tensor mask = step_mask(inputs[0]);
   const auto in_order = [&](const Tensor& x) { return go_backwards && x.defined() ? flip(x, 1) : x; };
-  const bool keeps_states = stateful && !infers_shapes();
+  const bool keeps_states = stateful && !is_inferring_shapes();
   if (keeps_states && states_.empty()) bind_batch_size(inputs[0].dim(0) * replica_count());
 
   const Steps steps{cast(in_order(inputs[0]), compute_dtype()), in_order(mask),
@@ -111,7 +109,7 @@ Tensors RecurrentLayer::call(const Tensors& inputs, const CallOptions& options) 
 
 Tensors RecurrentLayer::initial_states(const Tensor& x, const Tensors& given) const {
   Tensors states = given;
-  if (given.empty() && stateful && !infers_shapes()) {
+  if (given.empty() && stateful && !is_inferring_shapes()) {
     for (const RowState& state : states_) states.push_back(state.read(x));
   } else if (given.empty()) {
     for (const std::int64_t size : state_sizes()) states.push_back(zeros({x.dim(0), size}, compute_dtype()));
