@@ -3,7 +3,6 @@
 // What the flags of several commands have in common, and what they ask of the library.
 
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>

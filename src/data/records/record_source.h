@@ -3,7 +3,6 @@
 // Files of every kind but arrays, seen alike: as records with named fields.
 
 #include <memory>
-#include <optional>
 
 #include "octavo/data_source.h"
 #include "octavo/folders.h"

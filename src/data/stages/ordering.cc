@@ -1,7 +1,6 @@
 // Stages that reorder, repeat or combine elements without changing them.
 
 #include <algorithm>
-#include <limits>
 
 #include "data/stages/transformation.h"
 

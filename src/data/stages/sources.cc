@@ -1,7 +1,5 @@
 // Datasets that start from values in memory or from a function.
 
-#include <limits>
-
 #include "base/numbers.h"
 #include "base/storage.h"
 #include "data/stages/transformation.h"

@@ -1,6 +1,5 @@
 // The layer lists and the wiring of older Sequential and Functional models.
 
-#include <map>
 #include <set>
 
 #include "keras/legacy/hard_sigmoid.h"

@@ -2,8 +2,6 @@
 
 // Translates what older files say into Keras 3's config.json. The rest of the library knows only that.
 
-#include <optional>
-
 #include "keras/legacy/options.h"
 #include "keras/legacy/version.h"
 
