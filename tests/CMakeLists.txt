@@ -41,6 +41,10 @@ if(OCTAVO_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()
 
+if(NOT OCTAVO_SANITIZE)
+  add_subdirectory(docs)
+endif()
+
 target_sources(remote_test PRIVATE remote/server.cc)
 set_property(SOURCE processes/collectives_test.cc PROPERTY COMPILE_OPTIONS ${pjrt_options})
 

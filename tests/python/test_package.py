@@ -77,7 +77,9 @@ def test_devices():
 
 
 def test_the_manuals_examples_run(tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    # The README's block takes its model and arrays from those before it.
+    pages = (ROOT / "docs/python.md").read_text() + (ROOT / "README.md").read_text()
+    blocks = re.findall(r"```python\n(.*?)```", pages, re.DOTALL)
     assert "Epoch 1/" in run_python("\n".join(blocks), cwd=tmp_path)
 
 

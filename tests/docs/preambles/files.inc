@@ -1,0 +1,1 @@
+const ov::Model model = ov::load_model("model.keras");
