@@ -4,6 +4,7 @@ project(octavo VERSION 0.1.0 LANGUAGES C CXX
 
 option(OCTAVO_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(OCTAVO_BUILD_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(OCTAVO_BUILD_PYTHON "Build the Python package" OFF)
 option(OCTAVO_INSTALL "Offer the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(OCTAVO_SELF_CONTAINED "Install the libraries that Octavo needs along with it" OFF)
 option(OCTAVO_SANITIZE "Build with ASan and UBSan, and offer the fuzzers; it needs Clang" OFF)
@@ -54,10 +55,17 @@ endif()
 find_package(CLI11 CONFIG REQUIRED)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cc)
 add_executable(octavo_command ${command_sources})
-set_target_properties(octavo_command PROPERTIES OUTPUT_NAME octavo)
+set_target_properties(octavo_command PROPERTIES OUTPUT_NAME octavo EXPORT_NAME command)
+add_executable(octavo::command ALIAS octavo_command)
 target_link_libraries(octavo_command PRIVATE octavo_internals CLI11::CLI11)
-set_source_files_properties(src/cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)  # it only parses flags
+set_source_files_properties(src/cli/main.cc src/cli/flags.cc PROPERTIES COMPILE_OPTIONS -O0)  # they only parse flags
 
+if(OCTAVO_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
+if(OCTAVO_INSTALL)
+  include(cmake/install.cmake)
+endif()
 if(OCTAVO_BUILD_EXAMPLES)
   add_subdirectory(examples)
   add_subdirectory(bench)

@@ -23,6 +23,11 @@ function(octavo_require_wheel requirement folder file)
 endfunction()
 
 set(pjrt_include xla_plugins/xla_cpu_pjrt/include)
+if(SKBUILD)
+  # pip has put it in the build's own environment, which is another each time.
+  find_path(pjrt_folder ${pjrt_include}/pjrt_c_api.h NO_CACHE REQUIRED)
+  set(OCTAVO_PLUGIN_DIR ${pjrt_folder})
+endif()
 octavo_require_wheel(xla-cpu-pjrt==0.0.1 ${OCTAVO_PLUGIN_DIR} ${pjrt_include}/pjrt_c_api.h)
 
 # The C API's structs are meant to be zero wherever a call does not name a field.

@@ -25,4 +25,4 @@ foreach(path IN LISTS package_files CMAKE_RUNTIME_OUTPUT_DIRECTORY)
   file(CREATE_LINK ${path} ${package}/${name} SYMBOLIC)
 endforeach()
 
-install(TARGETS octavo_python LIBRARY DESTINATION . COMPONENT python)
+install(TARGETS octavo_python LIBRARY DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)

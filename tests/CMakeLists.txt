@@ -54,3 +54,9 @@ target_compile_definitions(cli_test PRIVATE OCTAVO_COMMAND="$<TARGET_FILE:octavo
 
 add_test(NAME exports COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:octavo>
   -DINCLUDE=${PROJECT_SOURCE_DIR}/include -P ${CMAKE_CURRENT_SOURCE_DIR}/exports/check.cmake)
+
+if(OCTAVO_BUILD_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  add_test(NAME python COMMAND Python::Interpreter -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  set_tests_properties(python PROPERTIES ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;OMP_WAIT_POLICY=passive")
+endif()

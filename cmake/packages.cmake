@@ -1,0 +1,28 @@
+# CPack makes a tarball of a self-contained build, and of any other a .deb that depends on the system's libraries.
+
+set(CPACK_STRIP_FILES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_INSTALL_CMAKE_PROJECTS "")
+foreach(component runtime development manual)
+  list(APPEND CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} octavo ${component} /)
+endforeach()
+
+if(OCTAVO_SELF_CONTAINED)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_PACKAGE_FILE_NAME octavo-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+else()
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_PACKAGE_CONTACT "The Octavo project" CACHE STRING "The maintainer that the .deb names")
+  set(CPACK_PACKAGE_DESCRIPTION "The octavo command, and the C++ library with its headers and CMake files.")
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION science)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
+  if(OCTAVO_WITH_MPI)
+    set(CPACK_DEBIAN_PACKAGE_SUGGESTS openmpi-bin)
+  endif()
+endif()
+include(CPack)
