@@ -155,8 +155,10 @@ class Fitting {
     if (epochs_begun > options_.epochs)
       refuse("{}: its run has reached epoch {}, beyond the {} asked for; use an empty checkpoint folder",
              checkpoint.path, epochs_begun, options_.epochs);
-    notice(fmt::format(
-        "resuming from {}, after step {} of epoch {}{}", checkpoint.path, fit_.steps, epochs_begun,
+    if (!model_.strategy().is_chief()) return;
+    // Each time, unlike other notices, since it has replaced the weights.
+    write_notice(fmt::format(
+        "octavo: resuming from {}, after step {} of epoch {}{}\n", checkpoint.path, fit_.steps, epochs_begun,
         fit_.stop_training ? ", where a callback ended the run; ask for more epochs to go on" : ""));
   }
 

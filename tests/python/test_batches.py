@@ -123,3 +123,17 @@ def test_an_iterator_that_cannot_last_is_refused(fast, x, y, tmp_path):
     assert fast.optimizer.iterations == 0
     with pytest.raises(ValueError, match="has run out"):
         fast.fit(iter(batches), epochs=2, steps_per_epoch=4, verbose=0)
+
+
+def test_an_iterable_that_shuffles_itself_resumes_and_says_so_each_time(fast, x, y, tmp_path, capsys):
+    class Shuffling:
+        def __iter__(self):
+            for rows in np.split(random.permutation(len(x)), 5):
+                yield x[rows], y[rows]
+
+    random = np.random.default_rng(0)
+    octavo.set_random_seed(1)
+    for epochs in (1, 2, 2, 2):
+        fast.fit(Shuffling(), epochs=epochs, checkpoint_dir=tmp_path, verbose=0)
+    assert fast.optimizer.iterations == 10
+    assert capsys.readouterr().err.count("resuming from") == 3

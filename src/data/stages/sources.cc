@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/storage.h"
-#include "data/stages/transformation.h"
+#include "data/stages/generated.h"
 
 namespace octavo {
 
@@ -50,7 +50,7 @@ Dataset Dataset::range(std::int64_t start, std::int64_t stop, std::int64_t step)
 
 Dataset Dataset::from_generator(std::function<Generator()> start, std::int64_t cardinality) {
   if (cardinality < unknown) refuse("a generator cannot have {} elements", cardinality);
-  return transformed_at_random(range(0), cardinality, [start = std::move(start)](Stream, HostRandom keys) {
+  auto open = [start = std::move(start)](Stream, HostRandom keys) {
     const Element nothing = element_of({});
     Generator generate = call_on(nothing, keys.bits(), [&](const Tensors&) { return start(); });
     return make_stream([nothing, keys, generate = std::move(generate)]() mutable -> std::optional<Element> {
@@ -60,7 +60,8 @@ Dataset Dataset::from_generator(std::function<Generator()> start, std::int64_t c
       generate = nullptr;
       return std::nullopt;
     });
-  });
+  };
+  return Dataset(std::make_shared<Generated>(transformed_at_random(range(0), cardinality, std::move(open))));
 }
 
 Dataset Dataset::list_files(const OneOrMore<std::string>& patterns) {

@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/notice.h"
 #include "base/storage.h"
+#include "data/stages/generated.h"
 #include "keras/json.h"
 #include "nn/network.h"
 #include "nn/serialization.h"
@@ -57,7 +58,8 @@ Config identify_data(const Model& model, const Data& data) {
     const bool is_repeatable = current_seed().is_chosen || !current_seed().has_seeded_datasets;
     if (!is_repeatable)
       notice("call set_random_seed first, or a resumed run may see the dataset in another order");
-    return identify_dataset(*data.dataset, is_repeatable);
+    const bool is_generated = dynamic_cast<const detail::Generated*>(&data.dataset->stage()) != nullptr;
+    return identify_dataset(*data.dataset, is_repeatable && !is_generated);
   }
   const RandomScope apart(0);  // or making these would change the seeds of the run's own datasets
   if (data.datasets_from_function)

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "data/stages/transformation.h"
+
+namespace octavo::detail {
+
+/// Marks a generator's elements, whose order may be their own affair and not a function of our seeds.
+class Generated final : public Transformation {
+ public:
+  using Transformation::Transformation;
+  Stream open(std::uint64_t pass) const override { return open_input(pass); }
+};
+
+}  // namespace octavo::detail
