@@ -90,6 +90,9 @@ def _require_supported(callback: Any) -> None:
     for class_name, advice in _REFUSED.items():
         if is_from_keras(callback, class_name):
             raise ValueError(f"the callback {class_name} is not supported; {advice}")
+    saves_model = is_from_keras(callback, "ModelCheckpoint") and not callback.save_weights_only
+    if saves_model and not os.fspath(callback.filepath).endswith(".keras"):
+        raise ValueError(f"ModelCheckpoint cannot write '{callback.filepath}'; end the name in .keras")
     if isinstance(callback, type) or not any(hasattr(callback, event) for event in _EVENTS):
         raise TypeError(f"{callback!r} is not a callback; pass an object with a method such as on_epoch_end")
 

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from octavo._arrays import is_array
 from octavo._batches import Batches, is_batches
+from octavo._checks import whole_number
 from octavo._rows import RowReader, Rows
 
 Inputs = Rows | Batches
@@ -20,7 +22,7 @@ def read_inputs(
 
 def read_validation(reader: RowReader, data: Any) -> Inputs:
     # A tuple is always (x, y), even if x is a tuple of arrays and so looks like a batch.
-    if not isinstance(data, tuple) and is_batches(data, None):
+    if not isinstance(data, tuple) and is_batches(data, None) and not _lists_inputs_first(reader, data):
         return Batches(data, reader)
     if not isinstance(data, tuple | list) or len(data) not in (2, 3):
         raise ValueError(
@@ -28,6 +30,18 @@ def read_validation(reader: RowReader, data: Any) -> Inputs:
             f"not this {type(data).__name__}"
         )
     return reader.read(*data)
+
+
+def _lists_inputs_first(reader: RowReader, data: Any) -> bool:
+    """As in `[[x1, x2], [y1, y2]]`. A batch for such a model would begin with a list or a dict."""
+    return isinstance(data, list) and reader.input_count > 1 and all(map(is_array, data[0]))
+
+
+def batch_size_for(inputs: Inputs, name: str, given: Any, steps: int) -> int:
+    """As in Keras, steps without a batch size share all the rows among them."""
+    if given is not None:
+        return whole_number(name, given)
+    return max(-(-len(inputs) // steps), 1) if steps and isinstance(inputs, Rows) else 32
 
 
 def steps_in(inputs: Inputs, batch_size: int) -> int | None:

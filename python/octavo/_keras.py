@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from octavo import _core
+from octavo._custom_code import require_built_in, require_built_in_options
 
 
 def serialize(value: Any) -> Any:
@@ -20,6 +21,8 @@ def serialize(value: Any) -> Any:
         return value
     import keras
 
+    for function in (value, getattr(value, "fn", None), getattr(value, "_fn", None)):  # or what it wraps
+        require_built_in(function, "a loss or metric")
     serialized = keras.saving.serialize_keras_object(value)
     # Keras leaves some options out, such as Huber's delta.
     defaults = inspect.signature(type(value).__init__).parameters
@@ -38,6 +41,7 @@ def copy_model(source: Any, compile: bool, device: str, replicas: int) -> _core.
         raise ValueError(
             f"model '{source.name}' is not built; start it with keras.Input, or call its build()"
         )
+    require_built_in_options(source)
     with tempfile.TemporaryDirectory(prefix="octavo-") as folder:
         path = str(Path(folder, "model.keras"))
         source.save(path)

@@ -6,6 +6,7 @@ from octavo import _core
 from octavo._checks import PathLike, count_or, file_to_read
 from octavo._keras import KerasOrigin, copy_model
 from octavo._model import Model
+from octavo._turns import claim_process
 
 
 def from_keras(
@@ -19,9 +20,7 @@ def from_keras(
         replicas: How many devices share each batch; by default every core of an accelerator, or one on a CPU.
         compile: Whether to take the loss, the metrics and the optimizer too.
     """
-    return Model(
-        copy_model(model, bool(compile), device, count_or(0, "replicas", replicas)), KerasOrigin(model)
-    )
+    return Model(copy_model(model, bool(compile), *_placement(device, replicas)), KerasOrigin(model))
 
 
 def load_model(
@@ -29,4 +28,11 @@ def load_model(
 ) -> Model:
     """Reads a .keras, .h5 or .json file, without Keras. The options are those of `from_keras`."""
     path = file_to_read(filepath)
-    return Model(_core.load_model(path, bool(compile), device, count_or(0, "replicas", replicas)))
+    return Model(_core.load_model(path, bool(compile), *_placement(device, replicas)))
+
+
+def _placement(device: str, replicas: int | None) -> tuple[str, int]:
+    claim_process()
+    if not isinstance(device, str):
+        raise TypeError(f"device must be a name such as 'auto', 'cpu' or 'tpu', not {device!r}")
+    return device, count_or(0, "replicas", replicas)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from numbers import Real
 from typing import Any
 
 from octavo import _core
@@ -11,7 +12,7 @@ from octavo._batches import Batches
 from octavo._callbacks import Callbacks, History, is_from_keras
 from octavo._checks import PathLike, Verbosity, count_or, file_to_read, file_to_write, verbosity, whole_number
 from octavo._fit_hooks import FitHooks
-from octavo._inputs import Inputs, read_inputs, read_validation, steps_in
+from octavo._inputs import Inputs, batch_size_for, read_inputs, read_validation, steps_in
 from octavo._keras import KerasOrigin, decay_exclusions, serialize
 from octavo._logs import in_keras_order, keras_logs
 from octavo._optimizer import Optimizer
@@ -140,18 +141,21 @@ class Model:
         self._model.optimizer()  # refuses a model that is not compiled
         listeners = Callbacks(callbacks)
         options = _core.FitOptions()
-        options.batch_size = count_or(32, "batch_size", batch_size)
         options.epochs = whole_number("epochs", epochs, 0)
         options.initial_epoch = whole_number("initial_epoch", initial_epoch, 0)
         options.steps_per_epoch = count_or(0, "steps_per_epoch", steps_per_epoch)
         options.verbose = verbosity(verbose)
         options.shuffle = bool(shuffle)
+        if not isinstance(class_weight, Mapping | None):
+            raise TypeError(f"class_weight must be a dict such as {{0: 1, 1: 5}}, not {class_weight!r}")
         options.class_weight = {
             whole_number("a class of class_weight", label, 0): float(weight)
             for label, weight in (class_weight or {}).items()
         }
         options.checkpoint_dir = checkpoint_dir or ""
         options.checkpoint_every = count_or(0, "checkpoint_every", checkpoint_every)
+        if not isinstance(checkpoint_seconds, Real):
+            raise TypeError(f"checkpoint_seconds must be a number, not {checkpoint_seconds!r}")
         options.checkpoint_seconds = checkpoint_seconds
         stops_itself = any(is_from_keras(callback, "TerminateOnNaN") for callback in listeners.items)
         options.terminate_on_nan = terminate_on_nan and not stops_itself
@@ -165,10 +169,12 @@ class Model:
             if isinstance(training, Batches):
                 raise ValueError("validation_split needs arrays; with batches, give validation_data")
             training, held_out = training.split(validation_split)
+        options.batch_size = batch_size_for(training, "batch_size", batch_size, options.steps_per_epoch)
         options.validation_steps = count_or(0, "validation_steps", validation_steps)
         validation = None
         if held_out is not None:
-            size = count_or(options.batch_size, "validation_batch_size", validation_batch_size)
+            given = batch_size if validation_batch_size is None else validation_batch_size
+            size = batch_size_for(held_out, "validation_batch_size", given, options.validation_steps)
             validation = Validation(
                 self._model,
                 held_out,
@@ -232,11 +238,8 @@ class Model:
         """The loss; or if there are metrics, a list that starts with it; or with `return_dict`, a dict."""
         self._model.optimizer()  # refuses a model that is not compiled
         inputs = read_inputs(RowReader(self._model, with_targets=True), x, y, sample_weight)
-        size, limit, level = (
-            count_or(32, "batch_size", batch_size),
-            count_or(0, "steps", steps),
-            verbosity(verbose),
-        )
+        limit, level = count_or(0, "steps", steps), verbosity(verbose)
+        size = batch_size_for(inputs, "batch_size", batch_size, limit)
         with self._turns.take():
             listeners = self._begin("test", callbacks, level, limit or steps_in(inputs, size))
             logs = keras_logs(self._model.evaluate(inputs.data(), size, level, limit))
@@ -254,11 +257,8 @@ class Model:
     ) -> Any:
         """An array, or a list or dict of them if the model's outputs are. Targets in batches are ignored."""
         inputs = read_inputs(RowReader(self._model, with_targets=False), x)
-        size, limit, level = (
-            count_or(32, "batch_size", batch_size),
-            count_or(0, "steps", steps),
-            verbosity(verbose),
-        )
+        limit, level = count_or(0, "steps", steps), verbosity(verbose)
+        size = batch_size_for(inputs, "batch_size", batch_size, limit)
         if isinstance(inputs, Rows):
             data = inputs[: limit * size or None].data()
         else:

@@ -52,6 +52,7 @@ class Rows:
 class RowReader:
     def __init__(self, model: _core.Model, with_targets: bool):
         self._inputs = model.input_keys() or model.input_names()
+        self.input_count = len(self._inputs)
         self._outputs = model.output_keys() or model.output_names()
         self._scored = model.scored_outputs() if with_targets else []
 

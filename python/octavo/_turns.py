@@ -1,6 +1,7 @@
 """Keeps threads, and callbacks, from using a model in ways that the library does not allow."""
 
 import atexit
+import os
 import threading
 import weakref
 from collections.abc import Iterator
@@ -9,6 +10,18 @@ from typing import Any
 
 _all_locks: "weakref.WeakSet[Any]" = weakref.WeakSet()
 _exiting = threading.Event()
+_owner: int | None = None
+
+
+def claim_process() -> None:
+    """A forked child has none of the engines' threads, and would wait for them for ever."""
+    global _owner
+    _owner = _owner or os.getpid()
+    if _owner != os.getpid():
+        raise RuntimeError(
+            "this process was forked from one that had used Octavo; "
+            "start it with multiprocessing.get_context('spawn')"
+        )
 
 
 @atexit.register
@@ -34,6 +47,7 @@ class Turns:
     @contextmanager
     def take(self) -> Iterator[None]:
         """Waits for other threads, but not for a `fit`, which may be waiting for this one's batches."""
+        claim_process()
         while not self._lock.acquire(timeout=0.05):
             if self._is_fitting:
                 raise RuntimeError(

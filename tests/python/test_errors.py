@@ -70,3 +70,33 @@ def test_a_step_that_cannot_fit_is_a_memory_error():
     model = keras.Sequential([keras.Input((1, 1, 1)), keras.layers.UpSampling2D(2**15)])
     with pytest.raises(MemoryError):
         octavo.from_keras(model, device="cpu").predict(np.ones((2**16, 1, 1, 1)), 2**16, verbose=0)
+
+
+def test_a_function_is_not_taken_for_the_built_in_one_of_its_name(model):
+    def mse(targets, outputs):
+        return 100 * (targets - outputs) ** 2
+
+    def swish(values):
+        return values * keras.ops.sigmoid(5 * values)
+
+    model.compile("sgd", mse)
+    with pytest.raises(ValueError, match=r"Python function .*mse"):
+        octavo.from_keras(model)
+    chain = keras.Sequential([keras.Input((4,)), keras.layers.Dense(2, activation=swish, name="odd")])
+    with pytest.raises(ValueError, match="activation of layer 'odd'"):
+        octavo.from_keras(chain)
+    model.train_step = print
+    with pytest.raises(ValueError, match="train_step of its own"):
+        octavo.from_keras(model, compile=False)
+
+
+def test_a_checkpoint_that_cannot_be_written_is_refused_before_training(fast, x, y, tmp_path):
+    with pytest.raises(ValueError, match="end the name in .keras"):
+        fast.fit(x, y, callbacks=[keras.callbacks.ModelCheckpoint(tmp_path / "best.h5")])
+    assert fast.optimizer.iterations == 0
+
+
+def test_a_forked_child_is_refused(fast, x, monkeypatch):
+    monkeypatch.setattr("os.getpid", lambda: 1 << 30)
+    with pytest.raises(RuntimeError, match="spawn"):
+        fast.predict(x)

@@ -19,6 +19,8 @@ WEIGHTS = np.linspace(0.1, 2, 50)
         {"epochs": 3, "validation_split": 0.2, "validation_freq": [1, 3]},
         {"validation_split": 0.4, "validation_batch_size": 4, "validation_steps": 2},
         {"batch_size": 5, "steps_per_epoch": 3},
+        {"steps_per_epoch": 10},
+        {"steps_per_epoch": 2, "validation_split": 0.8, "validation_steps": 1},
     ],
     ids=" ".join,
 )
@@ -29,6 +31,19 @@ def test_fit_matches_keras(model, fast, x, y, options):
     assert (ours.epoch, ours.params) == (theirs.epoch, theirs.params)
     assert fast.history is ours
     assert_close(fast.get_weights(), model.get_weights())
+
+
+def test_steps_without_a_batch_size_cover_all_rows(model, fast, x, y):
+    assert_close(fast.predict(x, steps=1), model.predict(x, steps=1))
+    assert_close(fast.evaluate(x, y, steps=1), model.evaluate(x, y, steps=1))
+
+
+def test_validation_data_may_be_a_list_of_lists(x, y):
+    inputs = [keras.Input((4,)), keras.Input((4,))]
+    model = keras.Model(inputs, [keras.layers.Dense(1)(each) for each in inputs])
+    model.compile("sgd", ["mse", "mae"])
+    options = {"x": [x, -x], "y": [y, y], "validation_data": [[-x, x], [y, -y]], **IN_ORDER}
+    assert_close(octavo.from_keras(model, device="cpu").fit(**options).history, model.fit(**options).history)
 
 
 def test_validation_data_takes_weights(model, fast, x, y):
