@@ -19,7 +19,7 @@ target_compile_definitions(octavo_python PRIVATE OCTAVO_VERSION="${PROJECT_VERSI
 set_target_properties(octavo_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
   INSTALL_RPATH "$ORIGIN/lib")
 
-file(GLOB package_files CONFIGURE_DEPENDS octavo/*.py octavo/*.pyi octavo/py.typed)
+file(GLOB package_files CONFIGURE_DEPENDS octavo/*.py octavo/*.pyi octavo/py.typed octavo/_tracing)
 file(MAKE_DIRECTORY ${package})
 foreach(path IN LISTS package_files CMAKE_RUNTIME_OUTPUT_DIRECTORY)
   cmake_path(GET path FILENAME name)

@@ -9,9 +9,9 @@ from typing import NoReturn
 
 def main() -> NoReturn:
     if sys.argv[1:2] == ["trace"]:
-        from octavo import _trace_command
+        from octavo._tracing import command as trace
 
-        sys.exit(_trace_command.main(sys.argv[2:]))
+        sys.exit(trace.main(sys.argv[2:]))
     # Python ignores these, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)

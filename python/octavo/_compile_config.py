@@ -19,7 +19,7 @@ def serialize_arguments(
             return _serialize_optimizer(value)
         if is_built_in_score(value):
             return _serialize_built_in(value)
-        from octavo._traced_functions import trace_loss, trace_metric
+        from octavo._tracing.functions import trace_loss, trace_metric
 
         return (trace_loss if key == "loss" else trace_metric)(value, outputs)
 
@@ -62,7 +62,7 @@ def _serialize_optimizer(optimizer: Any) -> Any:
         return _serialize_built_in(optimizer)
     if not isinstance(rate, keras.optimizers.schedules.LearningRateSchedule):
         raise TypeError("the learning rate is a Python function; use a LearningRateSchedule or a callback")
-    from octavo._traced_functions import trace_schedule
+    from octavo._tracing.functions import trace_schedule
 
     serialized = _serialize_built_in(_without_rate(optimizer))
     serialized["config"]["learning_rate"] = trace_schedule(rate)

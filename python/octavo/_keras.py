@@ -54,8 +54,8 @@ def needs_data(source: Any) -> bool:
 def copy_model(source: Any, compile: bool, device: str, replicas: int, rows: Any = None) -> _core.Model:
     """`rows` are a few of the inputs, in their structure, for a model that `needs_data`."""
     from octavo._keras_internals import serialize_architecture
-    from octavo._traced_check import require_same_prediction
-    from octavo._traced_model import trace_model
+    from octavo._tracing.check import require_same_prediction
+    from octavo._tracing.model import trace_model
 
     if not source.built:
         source(rows)

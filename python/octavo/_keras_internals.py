@@ -12,8 +12,8 @@ from typing import Any, Protocol
 
 import keras
 
-from octavo._tracers import Size, Tracer, UntraceableError, leaves_of
-from octavo._unrolled_rnn import unrolled_rnn
+from octavo._tracing.loops import unrolled_rnn
+from octavo._tracing.tracers import Size, Tracer, UntraceableError, leaves_of
 
 _BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor")
 _OTHER_OPERATORS = ("neg", "abs", "invert", "getitem", "eq", "ne", "lt", "le", "gt", "ge", "bool", "array")

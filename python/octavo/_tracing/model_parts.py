@@ -8,8 +8,8 @@ import keras
 from octavo import _core
 from octavo import _keras_internals as internals
 from octavo._custom_code import has_custom_code, is_built_in
-from octavo._traced_functions import trace_weight_function
-from octavo._tracers import Tracer, UntraceableError, leaves_of
+from octavo._tracing.functions import trace_weight_function
+from octavo._tracing.tracers import Tracer, UntraceableError, leaves_of
 from octavo._unsaved import is_as_configured
 
 

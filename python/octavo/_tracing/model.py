@@ -11,9 +11,9 @@ import keras
 import numpy as np
 
 from octavo import _keras_internals as internals
-from octavo._model_parts import ModelParts
-from octavo._recording import FORMAT, LENGTHS, batch_spec, record
-from octavo._tracers import Spec, Tracer, leaves_of
+from octavo._tracing.model_parts import ModelParts
+from octavo._tracing.recording import FORMAT, LENGTHS, batch_spec, record
+from octavo._tracing.tracers import Spec, Tracer, leaves_of
 
 _STEP_METHODS = ("train_step", "test_step", "predict_step", "compute_loss", "compute_metrics", "metrics")
 

@@ -10,9 +10,9 @@ from typing import Any
 import keras
 
 from octavo import _keras_internals as internals
-from octavo._graph import Graph, is_own_code
-from octavo._recorder import Parts, Recorder
-from octavo._tracers import BATCH_SIZES, Spec
+from octavo._tracing.graph import Graph, is_own_code
+from octavo._tracing.recorder import Parts, Recorder
+from octavo._tracing.tracers import BATCH_SIZES, Spec
 
 FORMAT = 1
 # For the sizes that an Input leaves open. Short ones fit a table of positions, and long ones survive pooling.

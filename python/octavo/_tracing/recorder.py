@@ -12,8 +12,8 @@ from keras import ops
 
 from octavo import _keras_internals as internals
 from octavo._copies import copy_with
-from octavo._graph import MIXES_ROWS, Graph
-from octavo._tracers import Size, Spec, Tracer, UntraceableError, leaves_of, sample_of, with_leaves
+from octavo._tracing.graph import MIXES_ROWS, Graph
+from octavo._tracing.tracers import Size, Spec, Tracer, UntraceableError, leaves_of, sample_of, with_leaves
 
 # The sizes among these operations' arguments are positions. Any other takes a size as a number.
 _TAKE_POSITIONS = ("GetItem", "Arange", "Slice", "SliceUpdate")

@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from octavo._tracers import BATCH_SIZES, Size, Spec, Tracer, UntraceableError
+from octavo._tracing.tracers import BATCH_SIZES, Size, Spec, Tracer, UntraceableError
 
 _LIBRARIES = ("keras", "octavo", "jax", "tensorflow", "torch", "numpy", "optree")
 MIXES_ROWS = (
@@ -26,7 +26,7 @@ def is_own_code(frame: FrameType) -> bool:
 
 def _current_line() -> str:
     frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals.get("__name__") != "octavo._recording":
+    while frame and frame.f_globals.get("__name__") != "octavo._tracing.recording":
         if is_own_code(frame):  # without its folder, which would go into the saved file
             return f"{Path(frame.f_code.co_filename).name}, line {frame.f_lineno}"
         frame = frame.f_back

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from octavo._tracers import UntraceableError
+from octavo._tracing.tracers import UntraceableError
 
 
 def unrolled_rnn(

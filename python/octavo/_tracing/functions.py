@@ -9,8 +9,8 @@ import keras
 import numpy as np
 
 from octavo import _keras_internals as internals
-from octavo._recording import FORMAT, LENGTHS, batch_spec, record
-from octavo._tracers import Spec, Tracer, UntraceableError
+from octavo._tracing.recording import FORMAT, LENGTHS, batch_spec, record
+from octavo._tracing.tracers import Spec, Tracer, UntraceableError
 
 OutputShapes = Sequence[Sequence[int | None]]
 Case = dict[str, Any]

@@ -1,0 +1,1 @@
+"""Records the Python code of a Keras model as graphs. Importing any module here imports Keras."""
