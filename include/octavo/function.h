@@ -115,6 +115,13 @@ ScanResult scan(const std::function<ScanResult(const Tensors& carries, const Ten
 /// a tensor, so changing it compiles nothing.
 void repeat(const Tensor& count, const std::function<void(const Tensor& index)>& body);
 
+/// Replaces the values with what `body` makes of them for as long as `condition`, a single element, is true
+/// of them, and gives the last ones. They keep their dtypes and shapes. Both functions may read and assign
+/// variables. It has no gradient, and replicas may disagree on the condition only if they exchange nothing
+/// in the loop.
+Tensors while_loop(const std::function<Tensor(const Tensors&)>& condition,
+                   const std::function<Tensors(const Tensors&)>& body, const Tensors& initial);
+
 struct Compilation {
   std::string function;
   std::string cause;  ///< such as "argument 0 changed from float32(8, 4) to float32(16, 4)"

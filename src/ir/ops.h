@@ -109,6 +109,16 @@ extern const AxesOp reduce_sum_op, reduce_max_op, reduce_min_op;
 /// The first position of the largest value along the one axis. A NaN counts as largest, as in NumPy.
 extern const AxesOp argmax_op;
 
+// Running totals along the one axis: each element is combined with all those before it.
+
+extern const AxesOp cumsum_op, cumprod_op;
+
+// The discrete Fourier transform.
+
+/// (real, imaginary) gives the two parts of the last axis's transform, unscaled. With the parts exchanged
+/// before and after, it is the inverse transform times the length.
+extern const PlainOp fft_op;
+
 // Sorting.
 
 /// The int32 positions that sort the last axis. Equal elements keep their order, and NaNs come last.
@@ -145,6 +155,11 @@ struct PoolAttributes {
   Ints window{}, strides{}, low{}, high{};
   OCTAVO_FIELDS(window, strides, low, high)
 };
+struct PoolGradientAttributes {
+  PoolAttributes pool{};  // of the forward op
+  Shape shape{};          // of the result
+  OCTAVO_FIELDS(pool, shape)
+};
 extern const OpWith<ConvAttributes> conv_op;
 /// (cotangent, kernel).
 extern const OpWith<ConvGradientAttributes> conv_input_gradient_op;
@@ -155,6 +170,10 @@ extern const OpWith<PoolAttributes> max_pool_op;
 /// (image, cotangent). The first maximum of each window, in row-major order, gets its gradient. An engine
 /// that pools before a ReLU may give it to another of the zeros, which the ReLU's gradient drops anyway.
 extern const OpWith<PoolAttributes> max_pool_gradient_op;
+/// Padding does not count, so it must be narrower than the window.
+extern const OpWith<PoolAttributes> average_pool_op;
+/// (cotangent).
+extern const OpWith<PoolGradientAttributes> average_pool_gradient_op;
 
 /// The forward convolution that a node computes or differentiates.
 struct ForwardConv {
@@ -189,6 +208,8 @@ struct ScanAttributes {
 extern const OpWith<ScanAttributes> scan_op;
 /// (constants, carries, count).
 extern const OpWith<LoopAttributes> repeat_op;
+/// (constants, carries). The first carry is a boolean scalar, and the body runs for as long as it is true.
+extern const OpWith<LoopAttributes> while_op;
 
 /// Null unless the node has `Trait::loop`.
 const LoopAttributes* loop_of(const Node& node);

@@ -28,15 +28,24 @@ CompilationLog& compilation_log() {
   return log;
 }
 
-/// Refuses a trace that would leave a mirrored variable with different values on different replicas.
-void require_mirrored_writes(const Traced& traced, std::vector<bool> argument_varies) {
+/// The replicas that stay in such a loop would wait for those that have left it.
+void refuse_collectives(const ir::Graph& uneven_loop) {
+  if (!ir::has_collectives(uneven_loop)) return;
+  refuse(
+      "a loop's condition or count may differ between replicas, but they exchange values inside it; "
+      "combine the condition with all_reduce first");
+}
+
+/// Refuses a trace that would leave a mirrored variable with different values on different replicas, or in
+/// which they would not all reach a collective.
+void require_agreeing_replicas(const Traced& traced, std::vector<bool> argument_varies) {
   argument_varies.resize(traced.graph->parameters.size(), false);
   const std::size_t first_variable = argument_varies.size() - traced.variables.size();
   for (std::size_t i = 0; i < traced.variables.size(); ++i)
     argument_varies[first_variable + i] = is_sharded(traced.variables[i]);
   // Composites such as batch_norm hide sums over the replicas.
   const ir::Body primitives = ir::expand(*traced.graph, [](const ir::Node&) { return false; });
-  const std::vector<bool> varies = ir::varies_by_replica(*primitives, argument_varies);
+  const std::vector<bool> varies = ir::varies_by_replica(*primitives, argument_varies, refuse_collectives);
   for (std::size_t i = 0; i < traced.written.size(); ++i) {
     const Variable& variable = traced.variables[traced.written[i]];
     if (varies[traced.outputs + i] && !Access::state(variable).check && !is_sharded(variable)) {
@@ -98,7 +107,7 @@ void FunctionState::compile(Compiled& entry) const {
   entry.traced = trace(entry.arguments, entry.replicas.total());
   entry.generation = trace_generation;  // read after tracing, which may build and freeze layers
   entry.precision = matmul_precision();
-  if (entry.replicas.total() > 1) require_mirrored_writes(entry.traced, entry.varies);
+  if (entry.replicas.total() > 1) require_agreeing_replicas(entry.traced, entry.varies);
   entry.executable = Access::engine(entry.replicas[0])
                          .compile(*entry.traced.graph, compile_options(entry.traced, entry.replicas));
   entry.launcher.emplace(*entry.executable, entry.traced, entry.replicas).recycle_outputs();

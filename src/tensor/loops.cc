@@ -57,6 +57,19 @@ class ClosedBody {
   Variables written_;
 };
 
+void require_same_carries(std::string_view loop, const Tensors& returned, const Tensors& given) {
+  if (returned.size() != given.size())
+    refuse("{}: the body must return as many carries as it was given, {}, not {}", loop, given.size(),
+           returned.size());
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    if (type_of(returned[i]) == type_of(given[i])) continue;
+    refuse(
+        "{}: the body must return carries of the dtypes and shapes that it was given, but carry {} changes "
+        "from {} to {}",
+        loop, i, to_string(type_of(given[i])), to_string(type_of(returned[i])));
+  }
+}
+
 }  // namespace
 
 ScanResult scan(const std::function<ScanResult(const Tensors&, const Tensors&)>& body, const Tensors& initial,
@@ -71,9 +84,7 @@ ScanResult scan(const std::function<ScanResult(const Tensors&, const Tensors&)>&
   const Tensors results = staged([&](Trace& trace) {
     const ClosedBody closed(trace, initial, slices, [&](const Tensors& carries, const Tensors& current) {
       const ScanResult next = body(carries, current);
-      if (types_of(next.carries) != types_of(carries)) {
-        refuse("scan: the body must return carries of the dtypes and shapes that it was given");
-      }
+      require_same_carries("scan", next.carries, carries);
       return joined(next.carries, next.outputs);
     });
     return closed.finish(ir::scan(*closed.graph, closed.constants, closed.carries, trace.values_of(sequences),
@@ -91,6 +102,28 @@ void repeat(const Tensor& count, const std::function<void(const Tensor&)>& body)
     closed.finish(
         ir::repeat(closed.graph, trace.value_of(cast(count, int32)), closed.constants, closed.carries));
     return Tensors{};
+  });
+}
+
+/// The condition is computed before the loop and at the end of each pass, so it may assign variables too.
+Tensors while_loop(const std::function<Tensor(const Tensors&)>& condition,
+                   const std::function<Tensors(const Tensors&)>& body, const Tensors& initial) {
+  const auto with_condition = [&](const Tensors& values) {
+    const Tensor holds = condition(values);
+    if (holds.size() != 1)
+      refuse("while_loop: the condition must be a single element, not of shape {}", to_string(holds.shape()));
+    return joined(Tensors{reshape(cast(holds, boolean), {})}, values);
+  };
+  return staged([&](Trace& trace) {
+    const ClosedBody closed(trace, with_condition(initial), {}, [&](const Tensors& carries, const Tensors&) {
+      const Tensors next = body(subvector(carries, 1));
+      require_same_carries("while_loop", next, initial);
+      return with_condition(next);
+    });
+    const ir::LoopAttributes loop{closed.graph, std::ssize(closed.constants), std::ssize(closed.carries)};
+    const ir::Values results =
+        trace.graph().add(ir::while_op, joined(closed.constants, closed.carries), loop);
+    return subvector(closed.finish(results), 1);
   });
 }
 

@@ -91,6 +91,24 @@ TEST_P(Strategies, MirroredVariablesCannotDriftApart) {
   EXPECT_EQ(total.value().item(), 24);
 }
 
+TEST_P(Strategies, LoopsOfDifferentLengthsMayNotHoldCollectives) {
+  if (replicas == 1) GTEST_SKIP() << "one replica has nothing to differ from";
+  using Change = std::function<Tensor(const Tensor&)>;
+  const auto count_up = [&](const Change& limit, const Change& next) {
+    const auto step = function([&](const Tensor& zero) {
+      return while_loop([&](const Tensors& x) { return x[0] < limit(x[0]); },
+                        [&](const Tensors& x) { return Tensors{next(x[0])}; }, {zero})[0];
+    });
+    return strategy.gather(strategy.run(step, Tensor(0)));
+  };
+  const Change own = [](const Tensor&) { return replica_id(); }, alone = [](const Tensor&x) { return x + 1; };
+  const Change agreed = [](const Tensor&) { return all_reduce(replica_id() * 0 + 1); };
+  const Change together = [](const Tensor& x) { return all_reduce(x + 1); };
+  EXPECT_TRUE(close(count_up(own, alone), arange(replicas)));
+  EXPECT_TRUE(close(count_up(agreed, together), full({replicas}, replicas, int32)));
+  EXPECT_TRUE(refuses([&] { count_up(own, together); }, "may differ between replicas"));
+}
+
 TEST(Placement, AComputationRunsWhereItIsPut) {
   const Device device = list_logical_devices("xla-cpu", 8)[3];
   EXPECT_EQ(device.name(), "/XLA_CPU:3");

@@ -295,15 +295,6 @@ Rows depthwise_rows() {
   };
 }
 
-/// A depthwise convolution with ones, as in average pooling.
-Build window_sums(const Shape& window, const Ints& strides, const Ints& low, const Ints& high) {
-  return [=](const Values& x) {
-    const std::int64_t channels = x[0].dim(-1);
-    const Value ones = full(x[0].graph(), {float32, joined(window, Shape{1, channels})}, 1);
-    return conv(strides, low, high, Ints(window.size(), 1), static_cast<int>(channels))({x[0], ones});
-  };
-}
-
 Rows pool_rows() {
   const auto pool = [](const Ints& window, const Ints& strides, const Ints& low, const Ints& high) {
     return op(ir::max_pool_op, {.window = window, .strides = strides, .low = low, .high = high});
@@ -314,10 +305,6 @@ Rows pool_rows() {
   return {
       {"max_pool", {floats({2, 5, 6, 3})}, halving},
       {"overlapping max_pool", {floats({2, 5, 6, 3})}, overlapping},
-      {"window sums", {floats({2, 7, 6, 3})}, window_sums({3, 2}, {2, 3}, {1, 0}, {0, 0})},
-      {"window sums in three axes",
-       {floats({1, 4, 5, 4, 2})},
-       window_sums({2, 3, 2}, {2, 1, 1}, {0, 1, 0}, {0, 1, 1})},
       {"max_pool in one axis", {floats({2, 11, 3})}, pool({2}, {3}, {0}, {1})},
       {"max_pool in three axes", {floats({1, 4, 5, 4, 2})}, pool({2, 3, 2}, {2, 2, 1}, {0, 1, 0}, {0, 1, 1})},
       values_only("max_pool", {{{float32, {1, 4, 6, 3}}, float_edges}}, halving),
@@ -326,6 +313,56 @@ Rows pool_rows() {
       values_only("gradient of a max_pool", {halves({1, 4, 6, 3})}, gradient_of(halving)),
       values_only("gradient of a max_pool", {halves({1, 4, 6, 3}, float16)}, gradient_of(halving)),
   };
+}
+
+Rows average_pool_rows() {
+  const auto pool = [](const Ints& window, const Ints& strides, const Ints& low, const Ints& high) {
+    return op(ir::average_pool_op, {.window = window, .strides = strides, .low = low, .high = high});
+  };
+  const Build halving = pool({2, 2}, {2, 2}, {0, 0}, {0, 0}),
+              overlapping = pool({3, 2}, {2, 1}, {1, 0}, {2, 1});
+  return {
+      {"average_pool", {floats({2, 5, 6, 3})}, halving},
+      {"overlapping average_pool", {floats({2, 5, 4, 83})}, overlapping},
+      {"gradient of an average_pool", {floats({2, 5, 6, 3})}, gradient_of(overlapping)},
+      {"average_pool with gaps", {floats({2, 11, 3})}, pool({2}, {3}, {0}, {1})},
+      {"average_pool in three axes",
+       {floats({2, 4, 5, 4, 2})},
+       pool({2, 3, 2}, {2, 1, 1}, {0, 1, 0}, {0, 1, 1})},
+      values_only("average_pool", {{{float16, {1, 2, 2, 1}}, {60000}}}, halving),
+      values_only("gradient of an average_pool", {halves({1, 4, 6, 3})}, gradient_of(overlapping)),
+  };
+}
+
+Rows cumulative_rows() {
+  Rows rows;
+  for (const auto* which : {&ir::cumsum_op, &ir::cumprod_op}) {
+    const auto along = [&](std::int64_t axis) { return op(*which, {{axis}}); };
+    rows.insert(rows.end(), {{name_of(which) + " of the first axis", {floats({3, 260})}, along(0)},
+                             {name_of(which) + " of the middle axis", {floats({2, 7, 3})}, along(1)},
+                             {name_of(which) + " of the last axis", {floats({3, 6})}, along(1)},
+                             values_only(name_of(which), {edges(int32)}, along(0)),
+                             values_only(name_of(which), {edges(uint32)}, along(0)),
+                             values_only(name_of(which), {floats({3, 0})}, along(1))});
+  }
+  const Operand with_zeros{{float32, {2, 5}}, {2, 0, 3, -1, 0.5, 1.5, -2, 0, 0, 3}};
+  rows.push_back({"cumprod with zeros", {with_zeros}, op(ir::cumprod_op, {{1}})});
+  rows.push_back({"gradient of a cumprod with zeros", {with_zeros}, gradient_of(op(ir::cumprod_op, {{1}}))});
+  rows.push_back(
+      values_only("cumsum", {{{float32, {2, 3}}, {1, inf, -inf, 2, nan, 3}}}, op(ir::cumsum_op, {{1}})));
+  rows.push_back(values_only("cumsum", {{{bfloat16, {3000}}, {1}}}, op(ir::cumsum_op, {{0}})));
+  return rows;
+}
+
+/// The lengths take each radix of the built-in engine, and its convolution.
+Rows fft_rows() {
+  Rows rows;
+  for (const Shape& shape : {Shape{1}, Shape{11, 8}, Shape{2, 3, 15}, Shape{3, 7}}) {
+    rows.push_back({"fft of " + to_string(shape), {floats(shape), floats(shape)}, op(ir::fft_op)});
+  }
+  for (const Shape& shape : {Shape{3600}, Shape{9, 1009}})
+    rows.push_back(values_only("fft", {floats(shape), floats(shape)}, op(ir::fft_op)));
+  return rows;
 }
 
 /// (weights, state, sequence), with an integer carry beside the state.
@@ -348,6 +385,24 @@ Values swapping_loop(const Values& x) {
   return ir::repeat(body, x[3], {x[0]}, {x[1], x[2]});
 }
 
+/// (value, limit). Doubles the value until its sum of squares reaches the limit, which later replicas do
+/// sooner.
+Values doubling_loop(const Values& x) {
+  const auto goes_on = [](Value value, Value limit) {
+    const Value replica = value.graph().add(ir::replica_id_op, {})[0];
+    return less(sum(value * value, {0}) * convert(replica * 4 + 1, float32), limit);
+  };
+  const auto body = std::make_shared<ir::Graph>();
+  const Values p = body->add_parameters({x[1].type(), {boolean, {}}, x[0].type()});
+  body->results = {goes_on(p[2] * 2, p[0]), p[2] * 2};
+  return x[0].graph().add(ir::while_op, {x[1], goes_on(x[0], x[1]), x[0]},
+                          {.body = body, .constants = 1, .carries = 2});
+}
+
+OpRow while_row(double limit) {
+  return values_only("while", {{{float32, {2}}, {1, -2}}, {{float32, {}}, {limit}}}, doubling_loop);
+}
+
 Values nested_scans(const Values& x) {
   ir::Graph step;
   const Values p = step.add_parameters({x[0].type(), x[1].type(), {float32, subvector(x[2].shape(), 1)}});
@@ -361,7 +416,9 @@ Rows loop_rows() {
   Rows rows{{"scan", {weights, state, floats({5, 2, 3})}, recurrence(false)},
             {"reversed scan", {weights, state, floats({5, 2, 3})}, recurrence(true)},
             {"scan of no steps", {weights, state, floats({0, 2, 3})}, recurrence(false)},
-            {"nested scans", {weights, state, floats({2, 3, 2, 3})}, nested_scans}};
+            {"nested scans", {weights, state, floats({2, 3, 2, 3})}, nested_scans},
+            while_row(0),
+            while_row(1000)};
   for (const double count : {-1, 0, 5}) {
     rows.push_back(values_only("repeat", {state, state, state, indices({}, {count})}, swapping_loop));
   }
@@ -513,6 +570,7 @@ Rows collective_rows(int replicas) {
       {"all_gather of a scalar", {floats({})}, gather},
       values_only("all_gather", {{{boolean, {5}}}}, gather),
       {"all_reduce in a scan", {floats({3, 3}), floats({2, 3}), floats({4, 2, 3})}, recurrence(false, true)},
+      while_row(30),
       {"synchronized batch_norm",
        {floats({3, 2, 5}), mirrored_scale, floats({5})},
        batch_norm(2, replicas, false)},
@@ -556,10 +614,13 @@ std::vector<OpFamily> op_table(int replicas) {
           {"types", type_rows()},
           {"movement", movement_rows()},
           {"reductions", reduction_rows()},
+          {"cumulative", cumulative_rows()},
+          {"fft", fft_rows()},
           {"products", product_rows()},
           {"convolutions", convolution_rows()},
           {"depthwise", depthwise_rows()},
           {"pools", pool_rows()},
+          {"average_pools", average_pool_rows()},
           {"loops", loop_rows()},
           {"recurrences", recurrence_rows()},
           {"moments", moments_rows()},

@@ -126,6 +126,38 @@ TEST(Repeat, TakesItsCountWithoutRecompiling) {
   EXPECT_EQ(compilations().size(), compiled);
 }
 
+TEST(WhileLoop, CarriesValuesAndVariables) {
+  const Variable passes(Tensor(0)), checks(Tensor(0)), last(Tensor(1));
+  const auto collatz = function([&](const Tensor& start) {
+    const auto is_unfinished = [&](const Tensors& x) {
+      checks.assign_add(1);
+      return not_equal(x[0], last);
+    };
+    const auto step = [&](const Tensors& x) -> Tensors {
+      passes.assign_add(1);
+      const Tensor next = where(equal(mod(x[0], 2), 0), floor_divide(x[0], 2), 3 * x[0] + 1);
+      return {next, maximum(x[1], next)};
+    };
+    return while_loop(is_unfinished, step, {start, start});
+  });
+  EXPECT_EQ(collatz(27)[1].item<int>(), 9232);
+  EXPECT_EQ(collatz(1)[1].item<int>(), 1);
+  EXPECT_EQ(passes.value().item<int>(), 111);
+  EXPECT_EQ(checks.value().item<int>(), 113);
+}
+
+TEST(WhileLoop, RefusesGradientsAndValuesOfOtherTypes) {
+  const auto is_small = [](const Tensors& x) { return x[0] < 10; };
+  const auto twice = [](const Tensors& x) { return Tensors{x[0] * 2}; };
+  EXPECT_TRUE(close(while_loop(is_small, twice, {floats({3})}), {floats({12})}));
+  const auto slope =
+      function([&](const Tensors& x) { return gradients(while_loop(is_small, twice, x)[0], x); });
+  EXPECT_TRUE(refuses([&] { slope(floats({3})); }, "a maximum number of iterations"));
+  EXPECT_TRUE(refuses([&] { while_loop(is_small, twice, {floats({3, 4})}); }, "a single element"));
+  EXPECT_TRUE(refuses([&] { while_loop(is_small, twice, {floats({3}), floats({3})}); }, "as many carries"));
+  EXPECT_TRUE(refuses([&] { while_loop(is_small, twice, {ones({}, boolean)}); }, "carry 0 changes"));
+}
+
 TEST(CheckedIndices, NameTheValueAndRecover) {
   const auto check = function([](const Tensor& ids) { return checked_indices(ids, 10, "ids"); });
   EXPECT_TRUE(refuses([&] { check(floats({3, 77})); }, "ids must be from 0 to 9, but one is 77"));

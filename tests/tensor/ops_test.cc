@@ -2,8 +2,12 @@
 
 #include "octavo/ops.h"
 
+#include <complex>
+#include <numbers>
+
 #include "octavo/function.h"
 #include "support/tensors.h"
+#include "tensor/ops/along_axis.h"
 
 namespace octavo::testing {
 namespace {
@@ -32,6 +36,32 @@ TEST(Ops, ConstantsConvertAsOtherValuesDo) {
             cast(cast(full({1}, 300, int32), uint8), float32)};
   });
   EXPECT_TRUE(close(constants(0), {floats({1}), floats({2}), floats({44})}));
+}
+
+TEST(Ops, RunningSumsGoOnGrowing) {
+  const Tensor terms = concatenate({floats({0x1p24}), ones({1000})});
+  EXPECT_EQ(cumsum(terms, 0).to_vector().back(), 0x1p24 + 1000);
+}
+
+TEST(Ops, FftFollowsItsDefinitionAtEveryLength) {
+  for (int length = 1; length <= 50; ++length) {
+    const Tensors z{normal_tensor({length}, 1), normal_tensor({length}, 2)};
+    const std::vector<float> real = z[0].to_vector(), imaginary = z[1].to_vector();
+    std::vector<float> expected;
+    for (int k = 0; k < length; ++k) {
+      std::complex<double> bin;
+      for (int j = 0; j < length; ++j)
+        bin += std::complex<double>(real[j], imaginary[j]) *
+               std::polar(1.0, -2 * std::numbers::pi * j * k / length);
+      expected.insert(expected.end(), {static_cast<float>(bin.real()), static_cast<float>(bin.imag())});
+    }
+    EXPECT_TRUE(close(stack(fft(z, 0), 1), floats(expected, {length, 2}), 1e-6)) << length;
+  }
+}
+
+TEST(Ops, ALongFftIsUndoneByItsInverse) {
+  const Tensors z{normal_tensor({65537, 2}, 1), normal_tensor({65537, 2}, 2)};
+  EXPECT_TRUE(close(inverse_fft(fft(z, 0), 0), z, 2e-6));
 }
 
 TEST(Ops, DivisionRoundsDown) {

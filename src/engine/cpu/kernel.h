@@ -14,6 +14,7 @@ struct Call {
   std::span<std::byte* const> inputs;
   std::span<std::byte* const> outputs;
   std::byte* scratch = nullptr;
+  int replica = 0;  // among those of this process
 
   template <class T = float>
   const T* in(std::size_t index) const {
@@ -35,7 +36,7 @@ struct Overwrite {
 /// A node made ready to run: all planning is done, and running allocates nothing.
 struct Kernel {
   std::function<void(const Call&)> run{};
-  /// Set in place of `run` where replicas must move together. It gets one call per replica.
+  /// Set in place of `run` where replicas must move together. It gets one call per running replica.
   std::function<void(std::span<const Call>)> run_together{};
   std::int64_t scratch_bytes = 0;
   std::vector<Overwrite> overwrites{};
@@ -56,6 +57,8 @@ const KernelRecord* find_kernel(const ir::Node& node);
 
 // The families, under kernels/.
 std::vector<KernelRecord> movement_kernels();
+std::vector<KernelRecord> cumulative_kernels();
+std::vector<KernelRecord> fft_kernels();
 std::vector<KernelRecord> sort_kernels();
 std::vector<KernelRecord> collective_kernels();
 std::vector<KernelRecord> process_kernels();

@@ -4,7 +4,7 @@
 
 namespace octavo::cpu {
 
-/// The kernel for scan and repeat. The body is planned once, and updates its carries in place.
+/// The kernel for scan, repeat and while. The body is planned once, and updates its carries in place.
 Kernel make_loop_kernel(const ir::Node& node, std::int64_t replicas);
 
 }  // namespace octavo::cpu

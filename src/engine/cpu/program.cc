@@ -1,6 +1,7 @@
 #include "engine/cpu/program.h"
 
 #include <cstring>
+#include <numeric>
 
 #include "comm/processes.h"
 #include "engine/cpu/timeline.h"
@@ -11,7 +12,9 @@ Program::Program(const ir::Graph& graph, const std::vector<engine::Alias>& alias
     : steps_(schedule(graph, replicas)),
       plan_(plan_memory(graph, steps_, aliases)),
       frames_(replicas),
-      calls_(replicas) {
+      all_replicas_(replicas) {
+  std::iota(all_replicas_.begin(), all_replicas_.end(), 0);
+  calls_.reserve(replicas);
   std::size_t most_operands = 0;
   for (const Step& step : steps_) {
     std::vector<Location>& locations = operands_.emplace_back();
@@ -31,25 +34,27 @@ std::byte* Program::Frame::address(Location location) const {
   return (location.kind == Location::Kind::parameter ? parameters : results)[location.index];
 }
 
-void Program::copy(const std::vector<ResultCopy>& copies) const {
-  for (const Frame& frame : frames_) {
+void Program::copy(const std::vector<ResultCopy>& copies, std::span<const int> replicas) const {
+  for (const int replica : replicas) {
+    const Frame& frame = frames_[replica];
     for (const ResultCopy& copy : copies)
       std::memcpy(frame.address(copy.to), frame.address(copy.from), copy.bytes);
   }
 }
 
-void Program::run_step(std::size_t index) {
+void Program::run_step(std::size_t index, std::span<const int> replicas) {
   const Step& step = steps_[index];
-  for (std::size_t replica = 0; replica < frames_.size(); ++replica) {
+  calls_.clear();
+  for (const int replica : replicas) {
     Frame& frame = frames_[replica];
     for (std::size_t i = 0; i < operands_[index].size(); ++i)
       frame.operands[i] = frame.address(operands_[index][i]);
     const std::span<std::byte* const> operands(frame.operands);
-    calls_[replica] = {operands.first(step.inputs.size()),
-                       operands.subspan(step.inputs.size(), step.outputs.size()),
-                       frame.arena + plan_.scratch_offsets[index]};
+    calls_.push_back({operands.first(step.inputs.size()),
+                      operands.subspan(step.inputs.size(), step.outputs.size()),
+                      frame.arena + plan_.scratch_offsets[index], replica});
   }
-  const TimedStep timed(step, std::ssize(frames_));
+  const TimedStep timed(step, std::ssize(replicas));
   if (step.kernel.run_together) {
     step.kernel.run_together(calls_);
   } else {
@@ -57,13 +62,13 @@ void Program::run_step(std::size_t index) {
   }
 }
 
-void Program::run() {
-  copy(plan_.copies_before);
+void Program::run(std::span<const int> replicas) {
+  copy(plan_.copies_before, replicas);
   for (std::size_t index = 0; index < steps_.size(); ++index) {
-    run_step(index);
+    run_step(index, replicas);
     processes::advance_sums();
   }
-  copy(plan_.copies_after);
+  copy(plan_.copies_after, replicas);
 }
 
 }  // namespace octavo::cpu

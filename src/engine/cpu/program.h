@@ -21,7 +21,9 @@ class Program {
   /// An aliased result must be given its parameter's address.
   void set_result(int replica, int index, std::byte* address) { frames_[replica].results[index] = address; }
 
-  void run();
+  void run() { run(all_replicas_); }
+  /// Runs only these replicas, which must be all of them if the graph has collectives.
+  void run(std::span<const int> replicas);
 
  private:
   struct Frame {
@@ -32,13 +34,14 @@ class Program {
     std::vector<std::byte*> operands;  // of the running step
   };
 
-  void copy(const std::vector<ResultCopy>& copies) const;
-  void run_step(std::size_t index);
+  void copy(const std::vector<ResultCopy>& copies, std::span<const int> replicas) const;
+  void run_step(std::size_t index, std::span<const int> replicas);
 
   std::vector<Step> steps_;
   MemoryPlan plan_;
   std::vector<std::vector<Location>> operands_;  // each step's inputs, then its outputs
   std::vector<Frame> frames_;
+  std::vector<int> all_replicas_;
   std::vector<Call> calls_;
 };
 

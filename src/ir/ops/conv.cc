@@ -1,5 +1,7 @@
 // Convolution and pooling.
 
+#include <algorithm>
+
 #include "base/fail.h"
 #include "ir/build.h"
 
@@ -56,6 +58,7 @@ void verify_conv_gradient(const ConvGradientAttributes& gradient) { verify_conv(
 void verify_pool(const PoolAttributes& pool) {
   verify_window({pool.window, pool.strides, pool.low, pool.high});
 }
+void verify_pool_gradient(const PoolGradientAttributes& gradient) { verify_pool(gradient.pool); }
 
 Value input_gradient(Value g, Value kernel, Value image, const ConvAttributes& conv) {
   return apply(conv_input_gradient_op, {g, kernel}, {conv, image.shape()});
@@ -113,6 +116,27 @@ Types max_pool_gradient_type(const Types& x, const PoolAttributes& pool) {
   return {x[0]};
 }
 
+Types average_pool_type(const Types& x, const PoolAttributes& pool) {
+  Types pooled = max_pool_type(x, pool);
+  for (std::size_t i = 0; i < pool.window.size(); ++i)
+    expect(std::max(pool.low[i], pool.high[i]) < pool.window[i], "padding that is narrower than the window");
+  return pooled;
+}
+
+Values average_pool_gradient(const Backward& b, const PoolAttributes& pool) {
+  return {apply(average_pool_gradient_op, {b.cotangent()}, {pool, b.input().shape()})};
+}
+
+Types average_pool_gradient_type(const Types& x, const PoolGradientAttributes& attributes) {
+  const Type image{x[0].dtype, attributes.shape};
+  expect(average_pool_type({image}, attributes.pool) == x, "the pool's output type");
+  return {image};
+}
+
+Values average_pool_gradient_gradient(const Backward& b, const PoolGradientAttributes& attributes) {
+  return {apply(average_pool_op, {b.cotangent()}, attributes.pool)};
+}
+
 }  // namespace
 
 constinit const OpWith<ConvAttributes> conv_op({.name = "conv",
@@ -151,6 +175,21 @@ constinit const OpWith<PoolAttributes> max_pool_gradient_op({.name = "max_pool_g
                                                              .traits = {Trait::needs_elements},
                                                              .infer = max_pool_gradient_type,
                                                              .verify = verify_pool});
+
+constinit const OpWith<PoolAttributes> average_pool_op({.name = "average_pool",
+                                                        .operands = 1,
+                                                        .traits = {Trait::needs_elements},
+                                                        .infer = average_pool_type,
+                                                        .verify = verify_pool,
+                                                        .gradient = average_pool_gradient});
+
+constinit const OpWith<PoolGradientAttributes> average_pool_gradient_op(
+    {.name = "average_pool_gradient",
+     .operands = 1,
+     .traits = {Trait::needs_elements},
+     .infer = average_pool_gradient_type,
+     .verify = verify_pool_gradient,
+     .gradient = average_pool_gradient_gradient});
 
 std::optional<ForwardConv> forward_conv_of(const Node& node) {
   const auto operand = [&](int index) { return node.inputs[index].shape(); };

@@ -44,6 +44,15 @@ Types repeat_type(const Types& operands, const LoopAttributes& loop) {
   return carry_types(subvector(operands, 0, std::ssize(operands) - 1), loop);
 }
 
+Types while_type(const Types& operands, const LoopAttributes& loop) {
+  expect(
+      loop.constants + loop.carries == std::ssize(operands) && std::ssize(loop.body->results) == loop.carries,
+      "constants and carries");
+  expect(loop.carries > 0 && operands[loop.constants] == Type{boolean, {}},
+         "a boolean scalar as the first carry");
+  return carry_types(operands, loop);
+}
+
 template <class Predicate>
 Ints indices_where(std::int64_t first, std::int64_t last, const Predicate& keep) {
   Ints indices = index_range(first, last);
@@ -110,11 +119,15 @@ Values scan_gradient(const Backward& b, const ScanAttributes& forward) {
 
 Values repeat_gradient(const Backward&, const LoopAttributes&) { refuse("repeat has no gradient; use scan"); }
 
+Values while_gradient(const Backward&, const LoopAttributes&) {
+  refuse("a while loop has no gradient; give the loop a maximum number of iterations, or use scan");
+}
+
 double scan_flops(const Node&, const ScanAttributes& scan) {
   return static_cast<double>(scan.length) * count_flops(*scan.loop.body);
 }
 
-double repeat_flops(const Node&, const LoopAttributes& loop) { return count_flops(*loop.body); }
+double flops_of_one_pass(const Node&, const LoopAttributes& loop) { return count_flops(*loop.body); }
 
 }  // namespace
 
@@ -130,11 +143,18 @@ constinit const OpWith<LoopAttributes> repeat_op({.name = "repeat",
                                                   .traits = {Trait::loop},
                                                   .infer = repeat_type,
                                                   .gradient = repeat_gradient,
-                                                  .flops = repeat_flops});
+                                                  .flops = flops_of_one_pass});
+
+constinit const OpWith<LoopAttributes> while_op({.name = "while",
+                                                 .operands = {1, Arity::any},
+                                                 .traits = {Trait::loop},
+                                                 .infer = while_type,
+                                                 .gradient = while_gradient,
+                                                 .flops = flops_of_one_pass});
 
 const LoopAttributes* loop_of(const Node& node) {
-  const auto* scan = node.as(scan_op);
-  return scan != nullptr ? &scan->loop : node.as(repeat_op);
+  if (const auto* scan = node.as(scan_op)) return &scan->loop;
+  return node.has(Trait::loop) ? &node.attributes.get<LoopAttributes>() : nullptr;
 }
 
 }  // namespace octavo::ir

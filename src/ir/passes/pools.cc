@@ -98,8 +98,10 @@ constinit const OpWith<PoolAttributes> max_pool_with_argmax_op(
        return {pooled, {choice_type(element_count(pool.window)), pooled.shape}};
      }});
 
-constinit const OpWith<UnpoolAttributes> unpool_op(
-    {.name = "unpool", .operands = 2, .infer = [](const Types& x, const UnpoolAttributes& unpool) -> Types {
+constinit const OpWith<PoolGradientAttributes> unpool_op(
+    {.name = "unpool",
+     .operands = 2,
+     .infer = [](const Types& x, const PoolGradientAttributes& unpool) -> Types {
        return {{x[0].dtype, unpool.shape}};
      }});
 

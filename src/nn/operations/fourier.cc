@@ -1,4 +1,4 @@
-// Fourier transforms. A complex tensor is a pair of real ones, and a transform is a product with a matrix.
+// Fourier transforms. A complex tensor is a pair of real ones.
 
 #include <algorithm>
 #include <numbers>
@@ -15,23 +15,17 @@ namespace {
 using Call = const OperationCall&;
 using In = const Tensor&;
 
-/// The matrix grows with the square of the length.
 std::int64_t transform_length(std::int64_t length) {
-  constexpr std::int64_t longest = 8192;
-  if (length < 1 || length > longest)
-    refuse("a transform's length must be from 1 to {}, not {}", longest, length);
+  if (length < 1) refuse("a transform's length must be at least 1, not {}", length);
   return length;
 }
 
-/// The angle of each term. Whole turns are taken off in integers, which keeps it exact.
-Tensor term_angles(std::int64_t inputs, std::int64_t outputs, std::int64_t length) {
-  const Tensor steps = mod(expand_dims(arange(inputs), 1) * arange(outputs), transform_length(length));
-  return steps * (2 * std::numbers::pi / static_cast<double>(length));
-}
-
-Tensor times_matrix(In x, In matrix) {
-  const Tensor rows = reshape(cast(x, float32), {none, x.dim(-1)});
-  return reshape(matmul(rows, matrix), joined(subvector(x.shape(), 0, x.rank() - 1), Shape{matrix.dim(1)}));
+/// Cuts the last axis to that length, or continues it with zeros.
+Tensor with_length(In x, std::int64_t length) {
+  if (length <= x.dim(-1)) return slice(x, -1, 0, length);
+  Shape after(x.rank(), 0);
+  after.back() = length - x.dim(-1);
+  return pad(x, Shape(x.rank(), 0), after);
 }
 
 /// The real and the imaginary part, each with `axes` of its own to transform.
@@ -46,36 +40,32 @@ Tensors complex_parts(Call call, std::int64_t axes) {
 template <int axes, bool inverse>
 Tensors complex_transform(Call call) {
   Tensors z = complex_parts(call, axes);
-  const std::int64_t last = z[0].rank() - 1;
-  for (int i = 0; i < axes; ++i) {
-    const std::int64_t length = z[0].dim(last);
-    const Tensor angles = term_angles(length, length, length);
-    const Tensor c = inverse ? cos(angles) / length : cos(angles),
-                 s = inverse ? sin(angles) / length : -sin(angles);
-    z = {times_matrix(z[0], c) - times_matrix(z[1], s), times_matrix(z[0], s) + times_matrix(z[1], c)};
-    for (Tensor& part : z) part = move_axis(part, last, last + 1 - axes);
+  for (std::int64_t axis = z[0].rank() - axes; axis < z[0].rank(); ++axis) {
+    transform_length(z[0].dim(axis));
+    z = inverse ? inverse_fft(z, axis) : fft(z, axis);
   }
   return z;
 }
 
-/// The input is cut, or continued with zeros, to that length.
 Tensors real_transform(In x, std::int64_t length) {
-  const std::int64_t used = std::min(x.dim(-1), transform_length(length));
-  const Tensor signal = slice(x, -1, 0, used), angles = term_angles(used, length / 2 + 1, length);
-  return {times_matrix(signal, cos(angles)), times_matrix(signal, -sin(angles))};
+  const Tensor signal = with_length(x, transform_length(length));
+  const Tensors z = fft({signal, zeros(signal.shape())}, x.rank() - 1);
+  return {with_length(z[0], length / 2 + 1), with_length(z[1], length / 2 + 1)};
 }
 
-Tensor inverse_real_transform(const Tensors& z, std::int64_t length) {
-  const std::int64_t used = std::min(z[0].dim(-1), transform_length(length) / 2 + 1);
-  const Tensor angles = term_angles(used, length, length), bin = expand_dims(arange(used), 1);
-  // All bins but the first and the middle one stand for their mirror images too.
-  const Tensor weight = where(logical_or(equal(bin, 0), equal(2 * bin, length)), 1.0, 2.0) / length;
-  return times_matrix(slice(z[0], -1, 0, used), weight * cos(angles)) -
-         times_matrix(slice(z[1], -1, 0, used), weight * sin(angles));
+Tensor inverse_real_transform(Tensors z, std::int64_t length) {
+  const Tensor bin = arange(transform_length(length) / 2 + 1);
+  // All bins but the first and the middle one stand for their mirror images too. Those two are real.
+  const Tensor is_single = logical_or(equal(bin, 0), equal(2 * bin, length));
+  for (Tensor& part : z) part = with_length(cast(part, float32), bin.size());
+  z = {where(is_single, z[0], 2 * z[0]), where(is_single, 0, 2 * z[1])};
+  return inverse_fft({with_length(z[0], length), with_length(z[1], length)}, z[0].rank() - 1)[0];
 }
 
 std::int64_t fft_length_or(Call call, std::int64_t otherwise) {
-  return call.option("fft_length").is_null() ? otherwise : call.option("fft_length").as_int();
+  return call.option("fft_length").is_null()
+             ? otherwise
+             : checked_count(call.option("fft_length").as_int(), "fft_length");
 }
 
 Window frames_of(Call call, const char* length) {
@@ -85,7 +75,7 @@ Window frames_of(Call call, const char* length) {
 
 /// The periodic window, in the middle of `fft_length` samples.
 Tensor frame_weights(Call call) {
-  const std::int64_t length = transform_length(call.option("fft_length").as_int());
+  const std::int64_t length = transform_length(fft_length_or(call, 0));
   const std::int64_t size = call.option("sequence_length").as_int();
   if (size < 1 || size > length)
     refuse("sequence_length must be from 1 to fft_length {}, not {}", length, size);

@@ -134,7 +134,7 @@ Tensor present_classes(Call call) {
 /// Keras's threshold sums the running sums within the support, where the paper takes the last of them.
 Tensor sparse_maximum(Call call) {
   const auto [x, axis] = tensor_and_axis(call);
-  const Tensor falling = -sort(-as_float(x), axis), sums = accumulate(falling, axis, std::plus<>());
+  const Tensor falling = -sort(-as_float(x), axis), sums = cumsum(falling, axis);
   const Tensor support = falling - (sums - 1) / laid_along(arange(x.dim(axis)) + 1, axis, x.rank()) > 0;
   return maximum(x - (sum(where(support, sums, 0), {axis}, true) - 1) / sum(support, {axis}, true), 0);
 }

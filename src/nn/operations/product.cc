@@ -119,7 +119,7 @@ Tensor rising_powers(Call call) {
   const std::int64_t count = call.option("N").is_null() ? unbatched(x, "a column for each row").size()
                                                         : checked_count(call.option("N").as_int(), "N");
   const Tensor factors = where(arange(count) > 0, expand_dims(x.tensor, 1), 1);
-  const Tensor powers = accumulate(factors, 1, std::multiplies<>());
+  const Tensor powers = cumprod(factors, 1);
   return call.option("increasing") == true ? powers : flip(powers, 1);
 }
 

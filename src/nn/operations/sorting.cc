@@ -89,7 +89,7 @@ Tensors distinct_values(Call call) {
   const Tensor order = argsort(x, 0), sorted = take(x, order);
   const Tensor is_new = concatenate(
       {ones({1}, boolean), not_equal(slice(sorted, 0, 1, count), slice(sorted, 0, 0, count - 1))});
-  const Tensor group = accumulate(cast(is_new, int32), 0, std::plus<>()) - 1;
+  const Tensor group = cumsum(is_new, 0) - 1;
   const Tensor firsts = replace_rows(zeros({size}, int32), where(is_new, group, -1), arange(count));
   Tensors results{take(sorted, firsts)};
   if (!call.option("fill_value").is_null())

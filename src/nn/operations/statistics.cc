@@ -18,13 +18,13 @@ using In = const Tensor&;
 
 Tensor with_nan_as(double value, In x) { return is_floating(x.dtype()) ? where(equal(x, x), x, value) : x; }
 
-template <class Combination, bool skips_nan>
+template <Tensor (*accumulate)(In, std::int64_t), bool skips_nan>
 Tensor running(Call call) {
-  constexpr double identity = std::same_as<Combination, std::plus<>> ? 0 : 1;
+  const double identity = accumulate == cumsum ? 0 : 1;
   const auto [x, axis] = tensor_and_axis(call);
   const Tensor terms = cast(skips_nan ? with_nan_as(identity, x) : x, call.dtype_or(x.dtype()));
   // Bytes wrap around, as in JAX.
-  const Tensor totals = accumulate(as_number(terms), axis, Combination());
+  const Tensor totals = accumulate(terms, axis);
   return terms.dtype() == uint8 ? cast(mod(totals, 256), uint8) : totals;
 }
 
@@ -42,7 +42,7 @@ Tensor peak_to_peak(In x) { return cast(max(x, {-1}) - min(x, {-1}), x.dtype());
 Tensor sum_of_numbers(In x) { return sum(with_nan_as(0, x), {-1}); }
 
 Tensor product_of_numbers(In x) {
-  const Tensor products = accumulate(as_number(with_nan_as(1, x)), x.rank() - 1, std::multiplies<>());
+  const Tensor products = cumprod(with_nan_as(1, x), x.rank() - 1);
   return slice(products, -1, -1, x.dim(-1));
 }
 
@@ -136,10 +136,10 @@ void add_statistics_operations(OperationTable& table) {
     table.add(class_name, {"x"}, {{"axis", {}}, {"keepdims", false}}, compute);
   };
   table.in_module("keras.src.ops.numpy");
-  table.add("Cumsum", {"x"}, along_axis, running<std::plus<>, false>);
-  table.add("Cumprod", {"x"}, along_axis, running<std::multiplies<>, false>);
-  table.add("Nancumsum", {"x"}, along_axis, running<std::plus<>, true>);
-  table.add("Nancumprod", {"x"}, along_axis, running<std::multiplies<>, true>);
+  table.add("Cumsum", {"x"}, along_axis, running<cumsum, false>);
+  table.add("Cumprod", {"x"}, along_axis, running<cumprod, false>);
+  table.add("Nancumsum", {"x"}, along_axis, running<cumsum, true>);
+  table.add("Nancumprod", {"x"}, along_axis, running<cumprod, true>);
   reduction("Nansum", over_last_axis<sum_of_numbers>);
   reduction("Nanprod", over_last_axis<product_of_numbers>);
   reduction("Nanmean", over_last_axis<mean_of_numbers>);

@@ -17,6 +17,10 @@ Tensor window_positions(const Window& window, std::int64_t length) {
   return expand_dims(starts, 1) + arange(window.size) * window.dilation;
 }
 
+Tensor running_totals(const ir::AxesOp& op, const Tensor& x, std::int64_t axis) {
+  return lift([&](ir::Value v) { return ir::apply(op, {v}, {.axes = {axis}}); }, as_number(x));
+}
+
 }  // namespace
 
 Tensor laid_along(const Tensor& vector, std::int64_t axis, std::int64_t rank) {
@@ -61,15 +65,23 @@ Tensor search_sorted(const Tensor& sorted, const Tensor& values, bool counts_equ
   return count;
 }
 
-/// Combines the results with themselves, shifted twice as far each time.
-Tensor accumulate(const Tensor& x, std::int64_t axis, const Combine& combine) {
-  const std::int64_t size = x.dim(axis);
-  Tensor result = x;
-  for (std::int64_t shift = 1; shift < size; shift *= 2) {
-    const Tensor later = combine(slice(result, axis, 0, size - shift), slice(result, axis, shift, size));
-    result = concatenate({slice(result, axis, 0, shift), later}, axis);
-  }
-  return result;
+Tensor cumsum(const Tensor& x, std::int64_t axis) { return running_totals(ir::cumsum_op, x, axis); }
+Tensor cumprod(const Tensor& x, std::int64_t axis) { return running_totals(ir::cumprod_op, x, axis); }
+
+Tensors fft(const Tensors& parts, std::int64_t axis) {
+  const std::int64_t last = parts[0].rank() - 1;
+  return staged([&](Trace& trace) {
+    Tensors z = parts;
+    for (Tensor& part : z) part = move_axis(cast(part, float32), axis, last);
+    if (z[0].size() > 0) z = trace.wrap(trace.graph().add(ir::fft_op, trace.values_of(z)));
+    for (Tensor& part : z) part = move_axis(part, last, axis);
+    return z;
+  });
+}
+
+Tensors inverse_fft(const Tensors& parts, std::int64_t axis) {
+  const Tensors exchanged = fft({parts[1], parts[0]}, axis);
+  return {exchanged[1] / parts[0].dim(axis), exchanged[0] / parts[0].dim(axis)};
 }
 
 std::int64_t Window::count_in(std::int64_t length) const {

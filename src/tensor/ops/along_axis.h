@@ -2,13 +2,9 @@
 
 // Functions that work along one axis, which must not be negative.
 
-#include <functional>
-
 #include "octavo/tensor.h"
 
 namespace octavo {
-
-using Combine = std::function<Tensor(const Tensor&, const Tensor&)>;
 
 /// A vector, shaped so that it lies along that axis of a tensor of that rank.
 Tensor laid_along(const Tensor& vector, std::int64_t axis, std::int64_t rank);
@@ -22,8 +18,13 @@ Tensor sort(const Tensor& x, std::int64_t axis);
 /// How many elements of a rising vector are below each value, or are not above it.
 Tensor search_sorted(const Tensor& sorted, const Tensor& values, bool counts_equal);
 
-/// Each element combined with all those before it. `combine` must be associative.
-Tensor accumulate(const Tensor& x, std::int64_t axis, const Combine& combine);
+/// Each element combined with all those before it. Booleans and bytes become int32.
+Tensor cumsum(const Tensor& x, std::int64_t axis);
+Tensor cumprod(const Tensor& x, std::int64_t axis);
+
+/// The discrete Fourier transform of a real and an imaginary part, as two such parts in float32.
+Tensors fft(const Tensors& parts, std::int64_t axis);
+Tensors inverse_fft(const Tensors& parts, std::int64_t axis);
 
 struct Window {
   std::int64_t size = 1, stride = 1, dilation = 1;

@@ -78,17 +78,9 @@ Sliding pool_sliding(const Tensor& x, const Sizes& pool_size, const PoolOptions&
   return pool;
 }
 
-/// How many pixels of the image each window holds along one axis, shaped to broadcast against the result.
-Tensor pixels_in_windows(const Sliding& pool, const Tensor& image, std::int64_t axis, std::int64_t windows) {
-  std::vector<float> counts;
-  for (std::int64_t i = 0; i < windows; ++i) {
-    const std::int64_t start = i * pool.strides[axis] - pool.low[axis];
-    counts.push_back(static_cast<float>(std::min(start + pool.extents[axis], image.dim(axis + 1)) -
-                                        std::max<std::int64_t>(start, 0)));
-  }
-  Shape shape(image.rank(), 1);
-  shape[axis + 1] = windows;
-  return {std::move(counts), shape};
+Tensor apply_pool(const ir::OpWith<ir::PoolAttributes>& op, const Tensor& x, const Sliding& pool) {
+  const ir::PoolAttributes attributes{pool.extents, pool.strides, pool.low, pool.high};
+  return lift([&](Value v) { return ir::apply(op, {v}, attributes); }, as_float(x));
 }
 
 template <class Attributes>
@@ -152,26 +144,11 @@ Tensor conv_transpose(const Tensor& x, const Tensor& kernel, const ConvTranspose
 }
 
 Tensor max_pool(const Tensor& x, const Sizes& pool_size, const PoolOptions& options) {
-  const Sliding pool = pool_sliding(x, pool_size, options);
-  const ir::PoolAttributes attributes{pool.extents, pool.strides, pool.low, pool.high};
-  return lift([&](Value v) { return ir::apply(ir::max_pool_op, {v}, attributes); }, as_float(x));
+  return apply_pool(ir::max_pool_op, x, pool_sliding(x, pool_size, options));
 }
 
-/// A depthwise convolution with ones. The XLA engine writes that as a sum, which no fast precision rounds.
 Tensor average_pool(const Tensor& x, const Sizes& pool_size, const PoolOptions& options) {
-  const Sliding pool = pool_sliding(x, pool_size, options);
-  return staged([&](Trace&) {
-    const Tensor image = as_float(x);
-    const Tensor sums =
-        convolve(ir::conv_op, image, ones(joined(pool.extents, Shape{1, x.dim(-1)}), image.dtype()),
-                 pool.conv(Ints(pool.axes(), 1), x.dim(-1)));
-    Tensor counts = 1.0;
-    for (std::int64_t i = 0; i < pool.axes(); ++i) {
-      counts = counts * (pool.low[i] + pool.high[i] == 0 ? Tensor(static_cast<double>(pool.extents[i]))
-                                                         : pixels_in_windows(pool, x, i, sums.dim(i + 1)));
-    }
-    return Tensors{cast(sums / counts, image.dtype())};
-  })[0];
+  return apply_pool(ir::average_pool_op, x, pool_sliding(x, pool_size, options));
 }
 
 }  // namespace octavo

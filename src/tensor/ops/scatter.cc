@@ -35,10 +35,12 @@ Tensor combine_rows(const Tensor& table, const Tensor& indices, const Tensor& ro
   const auto shares_index = [&](std::int64_t shift) {
     return equal(slice(sorted, 0, 0, count - shift), slice(sorted, 0, shift, count));
   };
-  const Tensor runs = accumulate(take(rows, order), 0, [&](const Tensor& earlier, const Tensor& later) {
-    const Tensor in_one_run = laid_along(shares_index(count - later.dim(0)), 0, rows.rank());
-    return where(in_one_run, combine(earlier, later), later);
-  });
+  Tensor runs = take(rows, order);
+  for (std::int64_t shift = 1; shift < count; shift *= 2) {  // each pass doubles how far back a row reaches
+    const Tensor earlier = slice(runs, 0, 0, count - shift), later = slice(runs, 0, shift, count);
+    const Tensor in_one_run = laid_along(shares_index(shift), 0, rows.rank());
+    runs = concatenate({slice(runs, 0, 0, shift), where(in_one_run, combine(earlier, later), later)});
+  }
   const Tensor is_followed = concatenate({shares_index(1), zeros({1}, boolean)});
   return replace_rows(table, where(is_followed, -1, sorted), combine(take(table, sorted), runs));
 }

@@ -3,9 +3,13 @@
 // Writing rows into a table. `indices` is an int32 vector with one entry for each of `rows`, and a row whose
 // index is out of range is dropped. All have gradients.
 
+#include <functional>
+
 #include "tensor/ops/along_axis.h"
 
 namespace octavo {
+
+using Combine = std::function<Tensor(const Tensor&, const Tensor&)>;
 
 /// Any one of a repeated index's rows wins.
 Tensor replace_rows(const Tensor& table, const Tensor& indices, const Tensor& rows);

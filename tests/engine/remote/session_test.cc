@@ -125,7 +125,11 @@ TEST(Session, RefusesOrRunsGraphsThatAreDamagedAtRandom) {
     v1::Graph graph = graphs[mutator.below(std::ssize(graphs))];
     for (int changes = 1 + mutator.below(3); changes > 0; --changes) mutator.mutate(graph);
     worker::Session session(cpu::engine(), replicas, most_bytes);
-    ++(session.answer(compile_and_run(graph, static_cast<char>(trial % 2))).has_failure() ? refused : ran);
+    v1::Request request = compile_and_run(graph, static_cast<char>(trial % 2));
+    const auto is_while = [](const v1::Node& node) { return node.op() == ir::while_op.name; };
+    if (std::ranges::any_of(graph.nodes(), is_while) && request.commands().rbegin()->has_run())
+      request.mutable_commands()->RemoveLast();  // it may never end
+    ++(session.answer(request).has_failure() ? refused : ran);
     ASSERT_LE(session.bytes_held(), most_bytes);
   }
   EXPECT_GT(refused, 1000);

@@ -10,10 +10,7 @@ namespace octavo::cpu {
 namespace {
 
 Kernel make_replica_id(const ir::Node&) {
-  return {.run_together = [](std::span<const Call> calls) {
-    for (int replica = 0; replica < std::ssize(calls); ++replica)
-      *calls[replica].out<std::int32_t>() = replica;
-  }};
+  return {.run = [](const Call& call) { *call.out<std::int32_t>() = call.replica; }};
 }
 
 void sum_over_replicas(std::span<const Call> calls, std::size_t operand, FoldLoop add, std::int64_t begin,

@@ -10,11 +10,11 @@
 namespace octavo::xla {
 namespace {
 
-/// How many passes all loops make together. A `repeat` counts as endless.
+/// How many passes all loops make together. A `repeat` or a `while` counts as endless.
 double count_passes(const ir::Graph& graph) {
   double passes = 0;
   for (const ir::Node& node : graph.nodes()) {
-    if (node.is(ir::repeat_op)) return std::numeric_limits<double>::infinity();
+    if (node.is(ir::repeat_op) || node.is(ir::while_op)) return std::numeric_limits<double>::infinity();
     if (const auto* scan = node.as(ir::scan_op))
       passes += static_cast<double>(scan->length) * (1 + count_passes(*scan->loop.body));
   }

@@ -1,4 +1,4 @@
-// Constants, elementwise ops, reductions and matmuls.
+// Constants, elementwise ops, reductions, running totals, matmuls and Fourier transforms.
 
 #include <fmt/core.h>
 
@@ -48,6 +48,21 @@ Lowering reduction(std::string_view combine, double float_start, double integer_
   };
 }
 
+/// A window that reaches back to the start from every element. XLA turns that into a scan by blocks.
+Lowering running_totals(std::string_view combine, double start) {
+  return [=](Writer& out, const ir::Node& node, const Terms& x) -> Terms {
+    const ir::Type& type = x[0].type;
+    if (type.size() == 0) return x;
+    const std::int64_t axis = node.attributes.get<ir::AxesAttributes>().axes[0];
+    const Ints ones(type.rank(), 1), zeros(type.rank(), 0);
+    Windows windows{.sizes = ones, .strides = ones, .low = zeros, .high = zeros};
+    windows.sizes[axis] = type.shape[axis];
+    windows.low[axis] = type.shape[axis] - 1;
+    const Term terms = out.convert(x[0], is_floating(type.dtype) ? float32 : type.dtype);
+    return {out.convert(out.reduce_window(terms, combine, start, windows), type.dtype)};
+  };
+}
+
 /// One pass over pairs of a value and its position. Comparing with the maximum would take two, and XLA may
 /// compute the values again for the second, with other rounding.
 Terms lower_argmax(Writer& out, const ir::Node& node, const Terms& x) {
@@ -87,6 +102,8 @@ Terms lower_matmul(Writer& out, const ir::Node& node, const Terms& x) {
   return out.op("dot_general", x, node.types, dimensions + out.precision_config());
 }
 
+Terms lower_fft(Writer& out, const ir::Node&, const Terms& x) { return out.fft(x[0], x[1]); }
+
 }  // namespace
 
 Lowerings arithmetic_lowerings() {
@@ -110,7 +127,10 @@ Lowerings arithmetic_lowerings() {
       {&ir::reduce_max_op, reduction("maximum", -infinity, std::numeric_limits<std::int32_t>::min())},
       {&ir::reduce_min_op, reduction("minimum", infinity, std::numeric_limits<std::int32_t>::max())},
       {&ir::argmax_op, lower_argmax},
+      {&ir::cumsum_op, running_totals("add", 0)},
+      {&ir::cumprod_op, running_totals("multiply", 1)},
       {&ir::matmul_op, lower_matmul},
+      {&ir::fft_op, lower_fft},
   };
   // These have the same names in StableHLO.
   for (const ir::Op* op :

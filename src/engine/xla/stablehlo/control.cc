@@ -8,18 +8,32 @@
 namespace octavo::xla {
 namespace {
 
-/// Applies `step` to the state `count` times, with the index of each pass.
+Terms write_while(Writer& out, const Terms& initial, const std::function<Term(const Terms&)>& goes_on,
+                  const std::function<Terms(const Terms&)>& step) {
+  const ir::Types types = types_of(initial);
+  const std::string condition = out.region(types, [&](const Terms& state) { return Terms{goes_on(state)}; });
+  return out.op("while", initial, types, {}, {condition, out.region(types, step)});
+}
+
+/// Applies `step` to the state `count` times, with the index of each pass. XLA recognises this form, and so
+/// knows the length of a loop whose count is a constant.
 Terms counted_loop(Writer& out, const Term& count, const Terms& initial,
                    const std::function<Terms(const Term& index, const Terms& state)>& step) {
-  const Terms operands = joined(Terms{out.scalar(int32, 0)}, initial);
-  const ir::Types types = types_of(operands);
-  const std::string condition =
-      out.region(types, [&](const Terms& state) { return Terms{out.compare("LT", state[0], count)}; });
-  const std::string body = out.region(types, [&](const Terms& state) {
-    const Terms next_index = out.op("add", {state[0], out.scalar(int32, 1)}, {types[0]});
+  const auto is_below_count = [&](const Terms& state) { return out.compare("LT", state[0], count); };
+  const auto counted_step = [&](const Terms& state) {
+    const Terms next_index = out.op("add", {state[0], out.scalar(int32, 1)}, {count.type});
     return joined(next_index, step(state[0], subvector(state, 1)));
-  });
-  return subvector(out.op("while", operands, types, {}, {condition, body}), 1);
+  };
+  return subvector(
+      write_while(out, joined(Terms{out.scalar(int32, 0)}, initial), is_below_count, counted_step), 1);
+}
+
+Terms lower_while(Writer& out, const ir::Node& node, const Terms& x) {
+  const ir::LoopAttributes& loop = *node.as(ir::while_op);
+  const Terms constants = subvector(x, 0, loop.constants);
+  return write_while(
+      out, subvector(x, loop.constants), [](const Terms& state) { return state[0]; },
+      [&](const Terms& state) { return lower_graph(out, *loop.body, joined(constants, state)); });
 }
 
 Terms lower_repeat(Writer& out, const ir::Node& node, const Terms& x) {
@@ -82,6 +96,7 @@ Terms lower_all_gather(Writer& out, const ir::Node& node, const Terms& x) {
 Lowerings control_lowerings() {
   return {{&ir::scan_op, lower_scan},
           {&ir::repeat_op, lower_repeat},
+          {&ir::while_op, lower_while},
           {&ir::replica_id_op, lower_replica_id},
           {&ir::all_reduce_op, lower_all_reduce},
           {&ir::all_gather_op, lower_all_gather}};

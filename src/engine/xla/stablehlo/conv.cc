@@ -7,18 +7,11 @@
 #include <limits>
 
 #include "base/numbers.h"
-#include "base/text.h"
 #include "engine/xla/stablehlo/lowering.h"
 #include "ir/build.h"
 
 namespace octavo::xla {
 namespace {
-
-std::string padding_text(const Ints& low, const Ints& high) {
-  std::vector<std::string> pairs;
-  for (std::size_t i = 0; i < low.size(); ++i) pairs.push_back(list_text({low[i], high[i]}));
-  return fmt::format("padding = dense<[{}]> : tensor<{}x2xi64>", join(pairs), low.size());
-}
 
 /// A value for each spatial axis, with `outer` for the batch and the channels.
 Ints framed(std::int64_t outer, const Ints& spatial) { return joined(Ints{outer}, spatial, Ints{outer}); }
@@ -41,20 +34,6 @@ struct Convolution {
   /// cuDNN's routine for a kernel's gradient.
   Term write_across_batch(Writer& out, const Term& image, const Term& cotangent, const Shape& result) const {
     return write(out, image, cotangent, result, "[f, {0}, b]x[i, {0}, o]->[{0}, b, f]", 1, groups);
-  }
-
-  /// For a depthwise kernel of ones, as in average pooling. A convolution would round to the matmuls'
-  /// precision.
-  Term write_sums(Writer& out, const Term& image, const Shape& kernel, const Shape& result) const {
-    const Term padded =
-        out.pad(out.convert(image, float32), 0, framed(0, low), framed(0, high), framed(1, image_dilations));
-    const std::string window =
-        fmt::format("window_dimensions = {}, window_strides = {}, window_dilations = {}",
-                    array_text(framed(1, subvector(kernel, 0, axes))), array_text(framed(1, strides)),
-                    array_text(framed(1, kernel_dilations)));
-    const Term sums = out.value("reduce_window", {padded, out.scalar(float32, 0)}, {float32, result}, window,
-                                {out.reducer("add", float32)});
-    return out.convert(sums, image.type.dtype);
   }
 
   /// In `layout`, {0} stands for the spatial axes.
@@ -88,17 +67,8 @@ Term swap_with_channels(Writer& out, const Term& x, std::int64_t axis, std::int6
   return out.reshape(out.transpose(out.reshape(x, grouped), permutation), result);
 }
 
-bool only_sums(const ir::Node& node) {
-  const ir::Value kernel = node.inputs[1];
-  return constant_value(kernel) == 1 && kernel.dim(-2) == 1 &&
-         kernel.dim(-1) == forward_conv_of(node)->attributes.groups;
-}
-
 Terms lower_conv(Writer& out, const ir::Node& node, const Terms& x) {
-  const Convolution conv(forward_conv_of(node)->attributes);
-  const Shape& result = node.types[0].shape;
-  return {only_sums(node) ? conv.write_sums(out, x[0], x[1].shape(), result)
-                          : conv.write(out, x[0], x[1], result)};
+  return {Convolution(forward_conv_of(node)->attributes).write(out, x[0], x[1], node.types[0].shape)};
 }
 
 /// The mirrored kernel slides over the cotangent, which is spread out by the strides.
@@ -111,7 +81,6 @@ Terms lower_input_gradient(Writer& out, const ir::Node& node, const Terms& x) {
     conv.low[i] = spread(kernel.shape()[i], conv.kernel_dilations[i]) - 1 - conv.low[i];
   }
   std::swap(conv.strides, conv.image_dilations);
-  if (only_sums(node)) return {conv.write_sums(out, cotangent, kernel.shape(), image)};
   const Term mirrored =
       out.value("reverse", {kernel}, kernel.type, "dimensions = " + array_text(index_range(0, conv.axes)));
   return {conv.write(out, cotangent, swap_with_channels(out, mirrored, conv.axes, conv.groups), image)};
@@ -139,17 +108,12 @@ Terms lower_kernel_gradient(Writer& out, const ir::Node& node, const Terms& x) {
 
 constexpr double never_largest = -std::numeric_limits<double>::infinity();
 
-std::string window_text(const ir::PoolAttributes& attributes) {
-  return fmt::format("window_dimensions = {}, window_strides = {}", array_text(framed(1, attributes.window)),
-                     array_text(framed(1, attributes.strides)));
+Windows windows_of(const ir::PoolAttributes& pool) {
+  return {framed(1, pool.window), framed(1, pool.strides), framed(0, pool.low), framed(0, pool.high)};
 }
 
 Terms lower_max_pool(Writer& out, const ir::Node& node, const Terms& x) {
-  const ir::PoolAttributes& pool = *node.as(ir::max_pool_op);
-  const DType dtype = x[0].type.dtype;
-  const std::string padding = padding_text(framed(0, pool.low), framed(0, pool.high));
-  return out.op("reduce_window", {x[0], out.scalar(dtype, never_largest)}, node.types,
-                window_text(pool) + ", " + padding, {out.reducer("maximum", dtype)});
+  return {out.reduce_window(x[0], "maximum", never_largest, windows_of(*node.as(ir::max_pool_op)))};
 }
 
 /// The padding is written out, because with the op's own the CPU backend breaks ties in another order.
@@ -162,8 +126,48 @@ Terms lower_max_pool_gradient(Writer& out, const ir::Node& node, const Terms& x)
       {element, element}, [&](const Terms& pair) { return Terms{out.compare("GE", pair[0], pair[1])}; });
   const Term gradient =
       out.value("select_and_scatter", {padded, x[1], out.scalar(element.dtype, 0)}, padded.type,
-                window_text(pool), {keep_first, out.reducer("add", element.dtype)});
+                windows_of(pool).text(), {keep_first, out.reducer("add", element.dtype)});
   return {out.slice(gradient, low, node.types[0].shape, ones)};
+}
+
+/// Divides each window's value by the number of the image's pixels in it.
+Term per_pixel(Writer& out, const Term& pooled, const Shape& image, const Windows& windows) {
+  Term counts = out.full(pooled.type, 1);
+  for (std::int64_t axis = 1; axis + 1 < std::ssize(image); ++axis) {
+    const Windows line{
+        {windows.sizes[axis]}, {windows.strides[axis]}, {windows.low[axis]}, {windows.high[axis]}};
+    const Term along_axis =
+        line.low[0] + line.high[0] == 0
+            ? out.full({float32, {pooled.shape()[axis]}}, static_cast<double>(line.sizes[0]))
+            : out.reduce_window(out.full({float32, {image[axis]}}, 1), "add", 0, line);
+    const Term everywhere = out.value("broadcast_in_dim", {along_axis}, pooled.type,
+                                      "broadcast_dimensions = " + array_text({axis}));
+    counts = out.value("multiply", {counts, everywhere}, pooled.type);
+  }
+  return out.value("divide", {pooled, counts}, pooled.type);
+}
+
+/// Sums in float32, as reductions do.
+Terms lower_average_pool(Writer& out, const ir::Node& node, const Terms& x) {
+  const Windows windows = windows_of(*node.as(ir::average_pool_op));
+  const Term sums = out.reduce_window(out.convert(x[0], float32), "add", 0, windows);
+  return {out.convert(per_pixel(out, sums, x[0].shape(), windows), x[0].type.dtype)};
+}
+
+/// The window slides over the pixels' shares of the cotangent, which are spread out by the strides.
+Terms lower_average_pool_gradient(Writer& out, const ir::Node& node, const Terms& x) {
+  const Shape& image = node.types[0].shape;
+  const Windows forward = windows_of(node.as(ir::average_pool_gradient_op)->pool);
+  Ints low, high;
+  for (std::size_t i = 0; i < image.size(); ++i) {
+    low.push_back(forward.sizes[i] - 1 - forward.low[i]);
+    high.push_back(image[i] + forward.low[i] - spread(x[0].shape()[i], forward.strides[i]));
+  }
+  const Term shares = per_pixel(out, out.convert(x[0], float32), image, forward);
+  const Ints ones(image.size(), 1), zeros(image.size(), 0);
+  const Term sums = out.reduce_window(out.pad(shares, 0, low, high, forward.strides), "add", 0,
+                                      {.sizes = forward.sizes, .strides = ones, .low = zeros, .high = zeros});
+  return {out.convert(sums, x[0].type.dtype)};
 }
 
 }  // namespace
@@ -173,7 +177,9 @@ Lowerings conv_lowerings() {
           {&ir::conv_input_gradient_op, lower_input_gradient},
           {&ir::conv_kernel_gradient_op, lower_kernel_gradient},
           {&ir::max_pool_op, lower_max_pool},
-          {&ir::max_pool_gradient_op, lower_max_pool_gradient}};
+          {&ir::max_pool_gradient_op, lower_max_pool_gradient},
+          {&ir::average_pool_op, lower_average_pool},
+          {&ir::average_pool_gradient_op, lower_average_pool_gradient}};
 }
 
 }  // namespace octavo::xla

@@ -36,6 +36,19 @@ std::string names_text(const Terms& terms) {
   return join(names);
 }
 
+std::string tensor_text(const Shape& shape, const char* element) {
+  std::string text = "tensor<";
+  for (const std::int64_t size : shape) text += std::to_string(size) + "x";
+  return text + element + ">";
+}
+
+std::string term_types_text(const Terms& terms) {
+  std::vector<std::string> texts;
+  for (const Term& term : terms)
+    texts.push_back(term.is_complex ? tensor_text(term.shape(), "complex<f32>") : type_text(term.type));
+  return join(texts);
+}
+
 Shape one_row_of(Shape shape) {
   shape[0] = 1;
   return shape;
@@ -51,9 +64,7 @@ ir::Types types_of(const Terms& terms) {
 
 std::string type_text(const ir::Type& type) {
   constexpr std::array elements{"i1", "ui8", "i32", "ui32", "bf16", "f32", /* string */ "", "f16"};
-  std::string text = "tensor<";
-  for (const std::int64_t size : type.shape) text += std::to_string(size) + "x";
-  return text + elements[static_cast<std::size_t>(type.dtype)] + ">";
+  return tensor_text(type.shape, elements[static_cast<std::size_t>(type.dtype)]);
 }
 
 std::string types_text(const ir::Types& types) {
@@ -68,6 +79,12 @@ std::string array_text(const Ints& values) {
   return values.empty() ? "array<i64>" : fmt::format("array<i64: {}>", fmt::join(values, ", "));
 }
 
+std::string padding_text(const Ints& low, const Ints& high) {
+  std::vector<std::string> pairs;
+  for (std::size_t i = 0; i < low.size(); ++i) pairs.push_back(list_text({low[i], high[i]}));
+  return fmt::format("padding = dense<[{}]> : tensor<{}x2xi64>", join(pairs), low.size());
+}
+
 std::string string_text(std::string_view text) {
   std::string quoted = "\"";
   for (const unsigned char letter : text) {
@@ -75,6 +92,10 @@ std::string string_text(std::string_view text) {
     quoted += plain ? std::string(1, static_cast<char>(letter)) : fmt::format("\\{:02X}", letter);
   }
   return quoted + "\"";
+}
+
+std::string Windows::text() const {
+  return fmt::format("window_dimensions = {}, window_strides = {}", array_text(sizes), array_text(strides));
 }
 
 std::string Writer::precision_config() const {
@@ -91,15 +112,20 @@ Terms Writer::declare(const ir::Types& types) {
   return terms;
 }
 
-Terms Writer::op(std::string_view name, const Terms& operands, const ir::Types& results,
-                 const std::string& attributes, const std::vector<std::string>& regions) {
-  Terms terms = declare(results);
-  text_ += indent_ + (terms.empty() ? "" : names_text(terms) + " = ");
+void Writer::append(const Terms& results, std::string_view name, const Terms& operands,
+                    const std::string& attributes, const std::vector<std::string>& regions) {
+  text_ += indent_ + (results.empty() ? "" : names_text(results) + " = ");
   const char* dialect = name.find('.') == std::string_view::npos ? "stablehlo." : "";
   text_ += fmt::format("\"{}{}\"({})", dialect, name, names_text(operands));
   if (!regions.empty()) text_ += " (" + join(regions) + ")";
   if (!attributes.empty()) text_ += " {" + attributes + "}";
-  text_ += fmt::format(" : ({}) -> ({}){}\n", types_text(types_of(operands)), types_text(results), location_);
+  text_ += fmt::format(" : ({}) -> ({}){}\n", term_types_text(operands), term_types_text(results), location_);
+}
+
+Terms Writer::op(std::string_view name, const Terms& operands, const ir::Types& results,
+                 const std::string& attributes, const std::vector<std::string>& regions) {
+  Terms terms = declare(results);
+  append(terms, name, operands, attributes, regions);
   return terms;
 }
 
@@ -196,6 +222,24 @@ Term Writer::row(const Term& table, const Term& index) {
 Term Writer::with_row(const Term& table, const Term& index, const Term& row) {
   const Terms operands{table, reshape(row, one_row_of(table.shape()))};
   return value("dynamic_update_slice", joined(operands, row_start(table, index)), table.type);
+}
+
+Term Writer::reduce_window(const Term& x, std::string_view combine, double start, const Windows& windows) {
+  Shape shape = x.shape();
+  for (std::size_t i = 0; i < shape.size(); ++i)
+    shape[i] = (windows.low[i] + shape[i] + windows.high[i] - windows.sizes[i]) / windows.strides[i] + 1;
+  const DType dtype = x.type.dtype;
+  return value("reduce_window", {x, scalar(dtype, start)}, {dtype, shape},
+               windows.text() + ", " + padding_text(windows.low, windows.high), {reducer(combine, dtype)});
+}
+
+Terms Writer::fft(const Term& real, const Term& imaginary) {
+  Term signal = declare({real.type})[0], spectrum = declare({real.type})[0];
+  signal.is_complex = spectrum.is_complex = true;
+  append({signal}, "complex", {real, imaginary});
+  append({spectrum}, "fft", {signal},
+         "fft_type = #stablehlo<fft_type FFT>, fft_length = " + array_text({real.shape().back()}));
+  return {value("real", {spectrum}, real.type), value("imag", {spectrum}, real.type)};
 }
 
 }  // namespace octavo::xla

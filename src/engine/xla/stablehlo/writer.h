@@ -18,6 +18,7 @@ namespace octavo::xla {
 struct Term {
   std::string name;
   ir::Type type;
+  bool is_complex = false;  // then the dtype is that of its parts
 
   const Shape& shape() const { return type.shape; }
 };
@@ -32,8 +33,18 @@ std::string types_text(const ir::Types& types);
 std::string list_text(const Ints& values);
 /// "array<i64: 1, 2>".
 std::string array_text(const Ints& values);
+/// "padding = dense<[[0, 1]]> : tensor<1x2xi64>".
+std::string padding_text(const Ints& low, const Ints& high);
 /// In quotes, with escapes.
 std::string string_text(std::string_view text);
+
+/// How a window slides along every axis of a tensor. `low` and `high` are the padding.
+struct Windows {
+  Ints sizes, strides, low, high;
+
+  /// The attributes for the sizes and the strides.
+  std::string text() const;
+};
 
 /// Appends ops to the body of one function.
 class Writer {
@@ -77,8 +88,14 @@ class Writer {
   /// One slice along the first axis, at a scalar index that is clamped.
   Term row(const Term& table, const Term& index);
   Term with_row(const Term& table, const Term& index, const Term& row);
+  /// Folds each window with the op `combine`. `start` is its identity, and fills the padding.
+  Term reduce_window(const Term& x, std::string_view combine, double start, const Windows& windows);
+  /// The two parts of the transform of the last axis. Complex numbers exist only in here.
+  Terms fft(const Term& real, const Term& imaginary);
 
  private:
+  void append(const Terms& results, std::string_view name, const Terms& operands,
+              const std::string& attributes = {}, const std::vector<std::string>& regions = {});
   Terms row_start(const Term& table, const Term& index);
 
   Backend backend_;

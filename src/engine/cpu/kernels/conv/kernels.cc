@@ -1,4 +1,5 @@
 #include "engine/cpu/kernel.h"
+#include "engine/cpu/kernels/conv/average_pool.h"
 #include "engine/cpu/kernels/conv/method.h"
 #include "engine/cpu/kernels/conv/onednn.h"
 #include "engine/cpu/kernels/conv/ops.h"
@@ -60,7 +61,9 @@ std::vector<KernelRecord> conv_kernels() {
           {&fused_conv_op, make_fused_conv, is_float32},
           {&ir::max_pool_op, make_pool, is_float32},
           {&ir::max_pool_with_argmax_op, make_pool, is_float32},
-          {&ir::unpool_op, make_unpool, is_float32}};
+          {&ir::unpool_op, make_unpool, is_float32},
+          {&ir::average_pool_op, make_average_pool, is_float32},
+          {&ir::average_pool_gradient_op, make_average_pool_gradient, is_float32}};
 }
 
 }  // namespace octavo::cpu
