@@ -111,7 +111,7 @@ Tensor matmul_call(Call call) {
     if (side.is_batch) return side.tensor.rank() < std::max(rank, least_rank);
     return side.tensor.rank() == rank && rank > 2 && side.tensor.dim(0) != 1;
   };
-  if (spans_rows(a, 2) || spans_rows(b, 3))
+  if (call.has_batch && (spans_rows(a, 2) || spans_rows(b, 3)))
     refuse_mixing_rows(fmt::format("a product of {} axes by {}", a.tensor.rank(), b.tensor.rank()));
   return in_common_dtype(matmul(a.tensor, b.tensor), {a.tensor, b.tensor});
 }
@@ -131,7 +131,8 @@ Tensor contraction(Call call) {
   std::erase(subscripts, ' ');
   Tensors operands;
   for (std::size_t i = 0; i < call.count(); ++i) operands.push_back(call.x(i));
-  const Tensor result = einsum(subscripts, operands);
+  Tensor result = in_common_dtype(einsum(subscripts, operands), operands);
+  if (!call.has_batch) return result;
 
   // The result's first label must be the first of every batch, and stand for nothing else.
   const char batch = first_result_label(subscripts);
@@ -153,7 +154,7 @@ Tensor contraction(Call call) {
                           : uses == 0 || (terms[i][0] == batch && operands[i].dim(0) == 1);
     if (!fits) refuse_mixing_rows("'" + subscripts + "'");
   }
-  return in_common_dtype(result, operands);
+  return result;
 }
 
 }  // namespace
