@@ -1,9 +1,11 @@
-// Single calls of keras.ops, held to the answers that generate_operation_calls.py took from Keras.
+// Single calls of keras.ops, held to the answers that generate_operation_calls.py took from Keras, and their
+// gradients to finite differences too.
 
 #include <algorithm>
 #include <cctype>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "keras/json.h"
 #include "nn/layer_call.h"
@@ -90,6 +92,8 @@ class PreparedCall {
     return std::ranges::find(names_, name) - names_.begin();
   }
 
+  bool takes(const std::string& name) const { return position_of(name) < names_.size(); }
+
   Tensors operands() const {
     Tensors tensors;
     for (const std::string& name : names_) tensors.push_back(recorded_operand(name));
@@ -135,28 +139,80 @@ double tolerance_for(const RecordedCall& call) {
   return call.entry["class"] == "PerspectiveTransform" ? 2e-4 : 2e-5;  // Keras solves a system in float32
 }
 
+/// How the loss of `expect_results_and_gradients` changes between two lists of results, in double precision.
+double change_of_loss(const Tensors& from, const Tensors& to, std::size_t results) {
+  double change = 0;
+  for (std::size_t i = 0; i < results; ++i) {
+    if (from[i].dtype() != float32) continue;
+    const std::vector<float> before = from[i].to_vector(), after = to[i].to_vector();
+    for (std::size_t j = 0; j < before.size(); ++j) {
+      if (std::isfinite(before[j]) || std::isfinite(after[j]))
+        change += (double{after[j]} - before[j]) * std::cos(j);
+    }
+  }
+  return change;
+}
+
+/// Whether the gradient gives the loss's slope along a random direction. A long step may cross a kink and a
+/// short one drowns in rounding, so it is enough that one of a few lengths agrees.
+::testing::AssertionResult gives_slope(const Tensor& gradient, const Function<Tensors>& run,
+                                       const Tensors& operands, std::size_t source, std::size_t results) {
+  const std::vector<float> x = operands[source].to_vector(), slopes = gradient.to_vector();
+  std::vector<float> direction = normal_tensor(gradient.shape(), 1).to_vector();
+  for (std::size_t i = 0; i < x.size(); ++i) direction[i] = std::isfinite(x[i]) ? direction[i] : 0;
+  const auto moved_by = [&](float distance) {
+    std::vector<float> elements = x;
+    for (std::size_t i = 0; i < x.size(); ++i) elements[i] += distance * direction[i];
+    Tensors moved = operands;
+    moved[source] = floats(elements, gradient.shape());
+    return run(moved);
+  };
+  const double slope = std::inner_product(slopes.begin(), slopes.end(), direction.begin(), 0.0);
+  const double norm = std::sqrt(std::inner_product(slopes.begin(), slopes.end(), slopes.begin(), 0.0));
+  auto failure = ::testing::AssertionFailure() << "the slope is " << slope << ", but finite differences give";
+  for (const float step : {4e-3F, 1e-3F, 2e-4F, 5e-5F}) {
+    const double measured = change_of_loss(moved_by(-step), moved_by(step), results) / (2 * step);
+    if (std::abs(measured - slope) <= 3e-3 * (norm + 0.1)) return ::testing::AssertionSuccess();
+    failure << " " << measured;
+  }
+  return failure;
+}
+
+/// A few calls test conventions where the gradient is not a slope: at ties, on the edges of bins, and for an
+/// index out of range, which as in JAX passes nothing back to the element that it is clamped to.
+bool tests_a_convention(const Config& name, const PreparedCall& call) {
+  return ((name == "Sort" || name == "TopK") && call.takes("TIES")) ||
+         (name == "Histogram" && call.takes("marks")) || (name == "GetItem" && call.takes("pairs"));
+}
+
 void expect_results_and_gradients(const RecordedCall& call) {
   const PreparedCall prepared(call.entry, false);
-  const Tensors outputs = function([&](const Tensors& values) {
+  std::vector<std::size_t> positions;
+  for (const Config& name : call.entry["sources"].as_list())
+    positions.push_back(prepared.position_of(name.as_string()));
+  const auto run = function([&](const Tensors& values) {
     Tensors results = prepared(values), sources;
     Tensor loss = zeros({});
     for (const Tensor& y : results) {
       if (y.dtype() == float32) loss = loss + sum(reshape(y, {y.size()}) * cos(arange(y.size())));
     }
-    for (const Config& name : call.entry["sources"].as_list())
-      sources.push_back(values.at(prepared.position_of(name.as_string())));
+    for (const std::size_t position : positions) sources.push_back(values.at(position));
     if (!sources.empty()) {
       for (const Tensor& gradient : gradients(loss, sources)) results.push_back(gradient);
     }
     return results;
-  })(prepared.operands());
+  });
+  const Tensors operands = prepared.operands(), outputs = run(operands);
   const std::size_t count = call.results.size();
   ASSERT_EQ(outputs.size(), count + call.gradients.size());
   for (std::size_t i = 0; i < count; ++i)
     EXPECT_TRUE(matches(outputs[i], call.results[i], tolerance_for(call))) << "result " << i;
-  for (std::size_t i = count; i < outputs.size(); ++i)
-    EXPECT_TRUE(matches(outputs[i], call.gradients[i - count], 10 * tolerance_for(call), true))
-        << "gradient " << i - count;
+  for (std::size_t i = 0; i < positions.size(); ++i) {
+    const Tensor& gradient = outputs[count + i];
+    EXPECT_TRUE(matches(gradient, call.gradients[i], 10 * tolerance_for(call), true)) << "gradient " << i;
+    if (tests_a_convention(call.entry["class"], prepared)) continue;
+    EXPECT_TRUE(gives_slope(gradient, run, operands, positions[i], count)) << "gradient " << i;
+  }
 }
 
 /// The last row gives way to two copies of the first, as padding would, and the others must not notice.
