@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 import keras
 
+from octavo._tracing import jax_aliases, tensorflow_aliases, torch_aliases
 from octavo._tracing.loops import unrolled_rnn
 from octavo._tracing.tracers import Size, Tracer, UntraceableError, leaves_of
 
@@ -254,6 +255,8 @@ def listening(listener: Listener) -> Iterator[None]:
         _hook_variables(patches, listener)
         _hook_direct_calls(patches, listener)
         _refuse_custom_gradients(patches)
+        for framework in (tensorflow_aliases, torch_aliases, jax_aliases):
+            framework.install(patches, listener)
         for name in _TAKE_SIZES:
             patches.replace_function(_backend_module("numpy"), name, listener.create, always=False)
         random = _backend_module("random")

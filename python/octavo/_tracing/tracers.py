@@ -4,6 +4,7 @@ import operator
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from types import FrameType
 from typing import Any, NoReturn
 
 import keras
@@ -44,16 +45,18 @@ class Tracer(keras.KerasTensor):  # type: ignore[misc]
 
     @property
     def shape(self) -> tuple[Any, ...]:
-        """Keras's own checks want None for an unknown size; other code computes with it."""
-        caller = sys._getframe(1)
-        is_keras = str(caller.f_globals.get("__name__")).startswith("keras.")
-        if is_keras and caller.f_code.co_name != "shape":
-            return self.spec.static_shape
-        return self.sizes
+        return self.shape_for(sys._getframe(1))
 
     @shape.setter
     def shape(self, shape: Any) -> None:
         """Older versions of Keras assign it in their constructor."""
+
+    def shape_for(self, caller: FrameType) -> tuple[Any, ...]:
+        """Keras's own checks want None for an unknown size; other code computes with it."""
+        is_keras = str(caller.f_globals.get("__name__")).startswith("keras.")
+        if is_keras and caller.f_code.co_name != "shape":
+            return self.spec.static_shape
+        return self.sizes
 
     @property
     def sizes(self) -> tuple["int | Size", ...]:
