@@ -22,9 +22,11 @@ std::vector<std::size_t> scored_outputs(const Model& model);
 /// Data::has_only_scored_targets.
 Tensors flatten_batch(const Model& model, const Data& batch, bool with_targets);
 
-/// What `evaluate` logs: the loss, each output's if there are several, and the metrics as they were compiled.
-/// These are the names of `Logs::results`.
-std::vector<std::string> log_names(const Model& model);
+/// What `evaluate` logs, or with `training`, `fit`: the loss, each output's if there are several, and the
+/// metrics as they were compiled. These are the names of `Logs::results`.
+std::vector<std::string> log_names(const Model& model, bool training = false);
+/// The variables of the metric behind each of `fit`'s logs. Some metrics make theirs at the first batch.
+std::vector<Variables> log_variables(const Model& model);
 
 /// How a callback whose mode is "auto" reads a log such as "val_accuracy": as the model's metric says, or
 /// else by the last word of the name. One that says nothing is refused.
@@ -42,14 +44,29 @@ bool validates_after(const FitOptions& options, std::int64_t epoch);
 /// batch.
 bool shuffles(const Model& model, const FitOptions& options);
 
+/// A model without its weights' values, from the members "config.json" and "octavo/traced.json" of a file.
+/// The first also has the key "keras_version", and the second may be empty.
+Model parse_model(std::string_view config, std::string_view traced, bool compile);
+/// Call it when the weights have their values. A checkpoint is only resumed from the same ones.
+void note_starting_weights(const Model& model);
+/// For a new copy of the same Keras model: takes over those starting weights, and any saved preprocessing.
+void continue_from(const Model& model, const Model& earlier);
+/// Whether it is compiled with steps that were traced in Python. Those take a batch's arrays as they come.
+bool has_recorded_steps(const Model& model);
+/// A traced model's weights and other variables, as its recording numbers them.
+Variables recorded_variables(const Model& model);
+/// In the order of `optimizer.variables` in the Keras that wrote the model's config. It makes the slots of `trained`, and has none without any.
+Variables optimizer_variables(const Model& model, const Variables& trained);
+/// Those of the stateful recurrent layers, in the layers' order.
+Variables recurrent_states(const Model& model);
+
 /// From the JSON of Keras's `get_compile_config`. It must name a loss.
 CompileOptions parse_compile_config(std::string_view json, const Model& model);
 
-/// Gives each layer the `trainable` that it has in this JSON of the same model, as Keras serializes it.
-void copy_trainable_flags(std::string_view json, const Model& model);
-
 /// Whether a layer that Keras has serialized is built in, with all its options.
 bool supports_layer(const std::string& json);
+/// The same for a loss.
+bool supports_loss(const std::string& json);
 
 /// Acts as `set_random_seed` unless that has been called. A resumed run replaces it by its own seed.
 void set_default_random_seed(std::uint64_t seed);

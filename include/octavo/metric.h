@@ -27,6 +27,8 @@ class MetricDefinition : public Configurable {
   /// For the callbacks whose mode is "auto".
   virtual Direction direction() const { return Direction::unknown; }
 
+  const Variables& variables() const { return variables_; }
+
   std::string name;  ///< in the logs; by default, the class's name in snake case
 
  protected:

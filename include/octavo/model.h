@@ -169,6 +169,12 @@ class Model : public Layer {
   /// One tensor per output. Targets in `data` are ignored.
   Tensors predict_all(const Data& data, const PredictOptions& options = {}) const;
 
+  /// One step, whose logs cover this batch alone. Each batch size is compiled once.
+  Logs train_on_batch(const Data& batch, const std::map<std::int64_t, double>& class_weight = {}) const;
+  Logs test_on_batch(const Data& batch) const;
+  /// One tensor per output, on the host.
+  Tensors predict_on_batch(const OneOrMore<Tensor>& x) const;
+
   /// Replaces what `fit` does with each batch. It is traced, and sees one replica's part. `fit` logs the
   /// compiled loss and metrics as far as the step updates them, and `extra_metrics`.
   using TrainStep = std::function<void(const Model& model, const Data& batch)>;

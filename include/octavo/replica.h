@@ -26,5 +26,10 @@ Tensor zero_padding_rows(const Tensor& batch);
 /// How many real rows `batch` has on all replicas together, as a float32 scalar.
 Tensor global_row_count(const Tensor& batch);
 
+/// The real rows of all replicas, in order, for what compares or mixes rows. Every replica then computes the
+/// same, so divide a loss from it by `replica_count`. A step that calls this compiles again for a short
+/// batch.
+Tensor global_batch(const Tensor& batch);
+
 }  // namespace octavo
 #pragma GCC visibility pop

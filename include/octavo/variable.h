@@ -50,6 +50,8 @@ class Variable {
   void assign(const Tensor& value) const;
   void assign_add(const Tensor& amount) const;
   void assign_sub(const Tensor& amount) const;
+  /// It grows with each assignment, and with each launch of a function that assigns the variable.
+  std::uint64_t assignment_count() const;
 
   /// Whether both refer to the same variable.
   bool is(const Variable& other) const { return state_ == other.state_; }

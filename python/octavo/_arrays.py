@@ -1,6 +1,7 @@
 """From whatever users hold to the arrays that the library can use in place."""
 
-from collections.abc import Mapping, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ def as_array(value: Any, what: str) -> Array:
     """Copies only if the layout or the dtype needs it. As in Keras on JAX, there are no 64-bit types."""
     if hasattr(value, "detach"):  # PyTorch gives NumPy only tensors on the host that need no gradient
         value = value.detach().cpu()
-    array = np.asarray(value)
+    array = _dense(value)
     if array.dtype in (np.bool_, np.uint8):
         dtype = array.dtype
     elif array.dtype.kind == "f" or array.dtype.name == "bfloat16":
@@ -29,6 +30,18 @@ def as_array(value: Any, what: str) -> Array:
     return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
 
 
+def _dense(value: Any) -> Array:
+    if hasattr(value, "toarray"):  # SciPy's sparse matrices
+        return np.asarray(value.toarray())
+    if not hasattr(value, "iloc"):
+        return np.asarray(value)
+    table = value.to_frame() if value.ndim == 1 else value  # Keras takes a Series as one column
+    kinds = {dtype.kind for dtype in table.dtypes}
+    if not kinds <= set("biuf"):
+        return np.asarray(table)
+    return np.asarray(table.to_numpy("float32" if "f" in kinds else "bool" if kinds == {"b"} else "int64"))
+
+
 def _require_fit(array: Array, dtype: np.dtype[Any], what: str) -> None:
     if array.itemsize <= 4 or array.size == 0:
         return
@@ -42,6 +55,47 @@ def _require_fit(array: Array, dtype: np.dtype[Any], what: str) -> None:
 
 def is_array(value: Any) -> bool:
     return hasattr(value, "shape")
+
+
+def _holds_parts(value: Any) -> bool:
+    """As opposed to a list of numbers, or of rows."""
+    if not isinstance(value, list | tuple):
+        return isinstance(value, Mapping)
+    if isinstance(value, tuple) and any(isinstance(item, list) for item in value):
+        return True
+    return any(
+        item is None or _holds_parts(item) or (is_array(item) and len(item.shape) > 0) for item in value[:3]
+    )
+
+
+def is_nested(value: Any) -> bool:
+    """Whether it has lists or dicts of arrays inside it."""
+    return _holds_parts(value) and any(
+        map(_holds_parts, value.values() if isinstance(value, Mapping) else value)
+    )
+
+
+def map_arrays(value: Any, function: Callable[[Array], Any], most_rows: int | None = None) -> Any:
+    """As Keras hands them to a step, lists become tuples."""
+    if isinstance(value, Mapping):
+        kind = OrderedDict if isinstance(value, OrderedDict) else dict
+        return kind((key, map_arrays(item, function, most_rows)) for key, item in value.items())
+    if _holds_parts(value):
+        return tuple(map_arrays(item, function, most_rows) for item in value)
+    if value is None:
+        return None
+    if most_rows is not None and not hasattr(value, "toarray"):
+        value = getattr(value, "iloc", value)[:most_rows]
+    return function(as_array(value.tocsr()[:most_rows] if hasattr(value, "tocsr") else value, "the data"))
+
+
+def flat_arrays(value: Any) -> list[Array]:
+    """In the order in which Keras flattens them, without the Nones."""
+    if isinstance(value, Mapping):
+        value = [value[key] for key in (value if isinstance(value, OrderedDict) else sorted(value))]
+    elif not _holds_parts(value):
+        return [] if value is None else [as_array(value, "the data")]
+    return [array for item in value for array in flat_arrays(item)]
 
 
 def arrays_for(names: Sequence[str], value: Any, what: str) -> list[Array | None]:

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from octavo import _core
 from octavo._copies import copy_with
 from octavo._custom_code import is_built_in, is_built_in_score
 
@@ -24,6 +25,29 @@ def serialize_arguments(
         return (trace_loss if key == "loss" else trace_metric)(value, outputs)
 
     return {key: _with_objects(value, functools.partial(serialize, key)) for key, value in arguments.items()}
+
+
+def has_custom_scores(arguments: Mapping[str, Any] | None) -> bool:
+    scores: list[Any] = []
+    _with_objects(
+        [(arguments or {}).get(key) for key in ("loss", "metrics", "weighted_metrics")], scores.append
+    )
+    return not all(map(is_built_in_score, scores))
+
+
+def decay_exclusions(optimizer: Any, source: Any, model: _core.Model) -> list[int]:
+    """The indices of the weights. Keras neither saves them, nor has a public way to ask."""
+    optimizer = getattr(optimizer, "inner_optimizer", optimizer)  # of a LossScaleOptimizer
+    keys = getattr(optimizer, "_exclude_from_weight_decay", None)
+    pattern = getattr(optimizer, "_exclude_from_weight_decay_pattern", None)
+    if keys and source is None:
+        raise ValueError("a loaded model has no Keras variables; give exclude_from_weight_decay var_names")
+    # Keras searches a weight's own name, such as "bias", and not its layer's.
+    names = [weight.name().rpartition("/")[2] for weight in model.weights()]
+    excluded = [i for i, name in enumerate(names) if pattern and pattern.search(name)]
+    if keys:
+        excluded += [i for i, weight in enumerate(source.weights) if optimizer._var_key(weight) in keys]
+    return excluded
 
 
 def _with_objects(value: Any, replace: Callable[[Any], Any]) -> Any:
@@ -51,7 +75,7 @@ def _serialize_optimizer(optimizer: Any) -> Any:
 
     if not is_built_in(optimizer):
         raise ValueError(
-            f"the optimizer {type(optimizer).__name__} has Python code of its own; use one of Keras's"
+            f"the optimizer {type(optimizer).__name__} has Python code of its own, so it needs from_keras"
         )
     if inner := getattr(optimizer, "inner_optimizer", None):
         serialized = _serialize_built_in(copy_with(optimizer, inner_optimizer=_without_rate(inner)))

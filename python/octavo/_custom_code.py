@@ -2,12 +2,23 @@
 
 import inspect
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 _BACKENDS = ("jax", "tensorflow", "torch")
 _ALIKE_IN_EVERY_BACKEND = ("relu", "sigmoid", "softmax", "tanh")
 # Keras wraps the first two methods itself. On TensorFlow, the loss that `compile` keeps hides the third.
 _REPLACED_BY_KERAS = ("build", "quantize", "loss")
+_STEP_METHODS = (
+    "train_step",
+    "test_step",
+    "predict_step",
+    "compute_loss",
+    "compute_metrics",
+    "get_metrics_result",
+    "metrics",
+    "reset_metrics",
+)
 
 
 def is_built_in(value: Any) -> bool:
@@ -43,8 +54,24 @@ def is_built_in_score(score: Any) -> bool:
     return is_built_in(score) and all(_is_made_by_keras(inner) or is_built_in(inner) for inner in wrapped)
 
 
+def is_built_in_optimizer(optimizer: Any) -> bool:
+    """Takes a name too."""
+    inner = getattr(optimizer, "inner_optimizer", None)
+    return optimizer is not None and is_built_in(optimizer) and (inner is None or is_built_in(inner))
+
+
 def _is_made_by_keras(function: Any) -> bool:
     return str(getattr(function, "__globals__", {}).get("__name__")).startswith("keras.")
+
+
+def own_methods(model: Any, names: Sequence[str] = _STEP_METHODS) -> list[str]:
+    """Those that the model or its class has replaced."""
+
+    def is_own(name: str) -> bool:
+        owner = next(base for base in type(model).__mro__ if name in vars(base))
+        return name in vars(model) or not owner.__module__.startswith("keras.")
+
+    return [name for name in names if is_own(name)]
 
 
 def has_custom_code(layer: Any) -> bool:

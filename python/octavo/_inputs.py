@@ -20,11 +20,15 @@ def read_inputs(
     return Batches(x, reader, shuffle)
 
 
+def holds_batches(reader: RowReader, data: Any) -> bool:
+    """For `validation_data`. A tuple is always (x, y), even if x is a tuple of arrays and so looks like a batch."""
+    return not isinstance(data, tuple) and is_batches(data, None) and not _lists_inputs_first(reader, data)
+
+
 def read_validation(reader: RowReader, data: Any) -> Inputs:
-    # A tuple is always (x, y), even if x is a tuple of arrays and so looks like a batch.
-    if not isinstance(data, tuple) and is_batches(data, None) and not _lists_inputs_first(reader, data):
+    if holds_batches(reader, data):
         return Batches(data, reader)
-    if not isinstance(data, tuple | list) or len(data) not in (2, 3):
+    if not isinstance(data, tuple | list) or not 1 <= len(data) <= 3:
         raise ValueError(
             "validation_data must be (x, y), (x, y, sample_weight) or an iterable of such batches, "
             f"not this {type(data).__name__}"

@@ -7,34 +7,33 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, Protocol
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+from unittest import mock
 
 import keras
 
-from octavo._tracing import jax_aliases, tensorflow_aliases, torch_aliases
-from octavo._tracing.loops import unrolled_rnn
-from octavo._tracing.tracers import Size, Tracer, UntraceableError, leaves_of
+from octavo._tracing.patches import Patches
+from octavo._tracing.tracers import Size, Tracer, leaves_of
+
+if TYPE_CHECKING:
+    from octavo._tracing.recorder import Recorder
 
 _BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor")
 _OTHER_OPERATORS = ("neg", "abs", "invert", "getitem", "eq", "ne", "lt", "le", "gt", "ge", "bool", "array")
 _VARIABLE_OPERATORS = (*_BINARY, *(f"r{name}" for name in _BINARY), *_OTHER_OPERATORS)
 # keras.ops hands these to the backend even when it is given a size in place of a number.
-_TAKE_SIZES = ("zeros", "ones", "full", "eye", "tri", "tile", "repeat", "broadcast_to")
-_one_trace_at_a_time = threading.Lock()
-
-
-class Listener(Protocol):
-    @property
-    def is_recording(self) -> bool: ...
-    def operation(self, operation: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
-    def layer(self, layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
-    def create(self, name: str, arguments: dict[str, Any]) -> Any: ...
-    def draw(self, name: str, arguments: dict[str, Any]) -> Any: ...
-    def tensor(self, value: Any) -> Tracer: ...
-    def read(self, variable: Any) -> Tracer: ...
-    def assign(self, variable: Any, value: Any) -> Any: ...
-    def add_loss(self, loss: Any) -> None: ...
+_TAKE_SIZES = ("zeros", "ones", "full", "eye", "identity", "tri", "tile", "repeat", "broadcast_to")
+_CONTROL_FLOW = (
+    "associative_scan",
+    "cond",
+    "fori_loop",
+    "map",
+    "scan",
+    "switch",
+    "vectorized_map",
+    "while_loop",
+)
 
 
 def _private(module: str, name: str) -> Any:
@@ -67,6 +66,34 @@ def read_dtype(variable: Any) -> str:
     return str(scope.dtype if casts else variable.dtype)
 
 
+def own_dtype(variable: Any) -> str:
+    return str(variable._dtype)
+
+
+def without_autocast() -> Any:
+    return _private("backend", "AutocastScope")(None)
+
+
+def stateless_scope() -> Any:
+    return _private("backend", "get_stateless_scope")()
+
+
+@contextmanager
+def outside_stateless_scope() -> Iterator[None]:
+    state = _private("backend.common", "global_state")
+    scope = stateless_scope()
+    state.set_global_attribute("stateless_scope", None)
+    try:
+        yield
+    finally:
+        state.set_global_attribute("stateless_scope", scope)
+
+
+def is_watched_by_tapes(variable: Any) -> bool:
+    """TensorFlow goes by its own flag, which freezing a layer later does not change."""
+    return bool(variable._value.trainable)
+
+
 def output_spec(function: Callable[..., Any], *tensors: Any) -> Any:
     """By the backend's own rules for shapes and dtypes."""
     return _private("backend", "compute_output_spec")(function, *tensors)
@@ -86,13 +113,17 @@ def takes_training(layer: Any) -> bool:
 
 def serialize_or_name(value: Any) -> dict[str, Any]:
     """As in a file. A class without `get_config` trains as any other; only Keras cannot make it again."""
+    serialized = _as_json(lambda: keras.saving.serialize_keras_object(value))
+    return serialized or {"class_name": type(value).__name__, "config": {}}
+
+
+def _as_json(serialize: Callable[[], Any]) -> Any:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The object being serialized includes a `lambda`")
-            serialized: dict[str, Any] = json.loads(json.dumps(keras.saving.serialize_keras_object(value)))
-            return serialized
+            return json.loads(json.dumps(serialize()))
     except (NotImplementedError, TypeError):
-        return {"class_name": type(value).__name__, "config": {}}
+        return None
 
 
 def serialize_architecture(model: Any) -> dict[str, Any]:
@@ -126,13 +157,63 @@ def own_metrics(layer: Any) -> list[Any]:
     return [metric for metric in layer._metrics if not any(metric is other for other in compiled)]
 
 
+def compile_arguments(model: Any) -> dict[str, Any] | None:
+    saved = getattr(model, "_compile_config", None)
+    return dict(saved.config) if saved else None
+
+
+def saved_compile_config(model: Any) -> Any:
+    """As in a file. It is empty if Keras could not write it."""
+    return _as_json(model.get_compile_config) or {}
+
+
+def built_for(optimizer: Any) -> list[Any]:
+    """The variables that it has slots for."""
+    return list(getattr(getattr(optimizer, "inner_optimizer", optimizer), "_trainable_variables", []))
+
+
+def clear_losses(model: Any) -> None:
+    model._clear_losses()
+
+
+def build_for_step(model: Any, batch: Any) -> None:
+    """As `fit` and `evaluate` do first. On TensorFlow, the step itself builds what it uses."""
+    if keras.backend.backend() != "tensorflow":
+        model._symbolic_build(data_batch=batch)
+
+
+def final_logs(model: Any, logs: Any) -> dict[str, Any]:
+    """What `fit` or `evaluate` would report after a step that returned these, in the order of their list."""
+    flat: dict[str, Any] = {}
+    for name, value in (model._get_metrics_result_or_logs(logs) or {}).items():
+        flat |= value if isinstance(value, dict) else {name: value}
+    listed = (
+        keras.tree.flatten(model._flatten_metrics_in_order({name: name for name in flat})) if flat else []
+    )
+    return {name: flat[name] for name in (*listed, *flat)}
+
+
+def flat_metrics(model: Any) -> list[Any]:
+    """With the compiled metrics in place of their container."""
+    container = _private("trainers.compile_utils", "CompileMetrics")
+    return [
+        one
+        for metric in model.metrics
+        for one in (metric.metrics if isinstance(metric, container) else [metric])
+    ]
+
+
+def direction_of(metric: Any) -> str | None:
+    return getattr(metric, "_direction", None)
+
+
 def symbolic_inputs(model: Any) -> Any:
     """In their structure, or None for a model without a keras.Input."""
     return getattr(getattr(model, "_functional", model), "_inputs_struct", None)
 
 
-def saved_paths(model: Any) -> dict[int, str]:
-    """Where a weights file keeps each variable, by its `id`."""
+def saved_values(model: Any) -> dict[str, Any]:
+    """What a weights file holds at each path: a variable, or a tensor that is computed for it."""
     groups: dict[str, dict[str, Any]] = {}
 
     def make(self: Any, path: str, metadata: Any = None) -> dict[str, Any]:
@@ -140,127 +221,111 @@ def saved_paths(model: Any) -> dict[int, str]:
 
     members = {"__init__": lambda self: None, "__bool__": lambda self: True, "make": make}
     store = type("Store", (_private("saving.saving_lib", "H5IOStore"),), members)()
-    _private("saving.saving_lib", "_save_state")(model, store, None, "", set())
-    return {id(value): f"{path}/{key}" for path, group in groups.items() for key, value in group.items()}
-
-
-class _Patches(ExitStack):
-    def __init__(self, listener: Listener):
-        super().__init__()
-        self._listener = listener
-
-    def set(self, owner: Any, name: str, value: Any) -> None:
-        if name in vars(owner):
-            self.callback(setattr, owner, name, vars(owner)[name])
-        else:
-            self.callback(delattr, owner, name)
-        setattr(owner, name, value)
-
-    def either(self, original: Callable[..., Any], recording: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            return (recording if self._listener.is_recording else original)(*args, **kwargs)
-
-        return call
-
-    def replace(self, owner: Any, name: str, recording: Callable[..., Any]) -> None:
-        if hasattr(owner, name):
-            self.set(owner, name, self.either(getattr(owner, name), recording))
-
-    def replace_aliases(self, original: Any, recording: Callable[..., Any]) -> None:
-        """Keras's modules import each other's functions by name."""
-        alias = original.__name__
-        for name, module in list(sys.modules.items()):
-            if name.startswith("keras.src.") and vars(module).get(alias) is original:
-                self.replace(module, alias, recording)
-
-    def replace_function(self, module: Any, name: str, record: Callable[..., Any], always: bool) -> None:
-        """`record` is given the function's name, and its arguments by theirs."""
-        original = getattr(module, name)
-
-        def recording(*args: Any, **kwargs: Any) -> Any:
-            if not always and not leaves_of((args, kwargs), Size):
-                return original(*args, **kwargs)
-            bound = inspect.signature(original).bind(*args, **kwargs)
-            bound.apply_defaults()
-            return record(name, dict(bound.arguments))
-
-        self.replace(module, name, recording)
+    numpy = variable_class().numpy
+    saver = threading.get_ident()  # optimizers store their variables' values
+    with mock.patch.object(
+        variable_class(), "numpy", lambda v: v if threading.get_ident() == saver else numpy(v)
+    ):
+        _private("saving.saving_lib", "_save_state")(model, store, None, "", set())
+    return {f"{path}/{key}": value for path, group in groups.items() for key, value in group.items()}
 
 
 def _is_traced(args: Any = None, kwargs: Any = None) -> bool:
     return bool(leaves_of((args, kwargs), (keras.KerasTensor, Size, variable_class())))
 
 
-def _hook_variables(patches: _Patches, listener: Listener) -> None:
+def _hook_variables(patches: Patches, recorder: "Recorder") -> None:
     variable = variable_class()
 
     def forwarded(name: str) -> Callable[..., Any]:
-        return lambda self, *args, **kwargs: getattr(listener.read(self), name)(*args, **kwargs)
+        return lambda self, *args, **kwargs: getattr(recorder.read(self), name)(*args, **kwargs)
 
     for name in ("numpy", *(f"__{name}__" for name in _VARIABLE_OPERATORS)):
         patches.replace(variable, name, forwarded(name))
-    patches.set(variable, "value", property(patches.either(variable.value.fget, listener.read)))
-    patches.replace(variable, "assign", listener.assign)
+    patches.set(variable, "value", property(patches.either(variable.value.fget, recorder.read)))
+    patches.replace(variable, "assign", recorder.assign)
+    patches.run_plainly(variable, "__init__")
 
 
-def _hook_direct_calls(patches: _Patches, listener: Listener) -> None:
-    """Keras's own layers call these without going through keras.ops."""
+def _hook_layers(patches: Patches, recorder: "Recorder") -> None:
+    add_loss = keras.Layer.add_loss
+    patches.replace(keras.Layer, "symbolic_call", lambda self, *a, **k: recorder.layer(self, a, k))
+    patches.replace(
+        keras.Layer, "add_loss", lambda self, x: recorder.add_loss(x, lambda term: add_loss(self, term))
+    )
+    patches.run_plainly(keras.Layer, "_maybe_build")
+    # A traced call must not count among a layer's calls in a functional model.
+    patches.replace(sys.modules[keras.Layer.__module__], "Node", lambda **kwargs: None)
+
+
+def _hook_optimizers(patches: Patches) -> None:
+    """Each backend replaces parts of the base class, which is written with keras.ops."""
+    base = _private("optimizers.base_optimizer", "BaseOptimizer")
+    for kind in base.__subclasses__():
+        for name in list(vars(kind)) if kind.__module__.startswith("keras.src.backend") else []:
+            if name in ("_var_key", "add_variable_from_reference"):
+                patches.run_plainly(kind, name)
+            elif not name.startswith("__") and inspect.isfunction(vars(base).get(name)):
+                patches.replace(kind, name, vars(base)[name])
+    scaler = keras.optimizers.LossScaleOptimizer
+    patches.replace(scaler, "_tf_apply", lambda self, *args, **kwargs: self._common_apply(*args, **kwargs))
+
+
+class _OpsAsBackend:
+    """What Keras's preprocessing layers get as `self.backend`."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("core", "linalg", "math", "nn", "numpy", "ops"):
+            return self
+        if name == "random":
+            return keras.random
+        return getattr(keras.ops, name, None) or getattr(importlib.import_module("keras.src.backend"), name)
+
+
+def _hook_direct_calls(patches: Patches, recorder: "Recorder") -> None:
+    """Keras's own code calls these without going through keras.ops."""
     backend = importlib.import_module("keras.src.backend")
 
-    def through_ops(name: str) -> Callable[..., Any]:
-        original = getattr(backend, name)
-
+    def through_ops(original: Callable[..., Any]) -> Callable[..., Any]:
         def convert(x: Any, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
             if not _is_traced(x):
                 return original(x, dtype, *args, **kwargs)
-            tensor = listener.tensor(x)
+            tensor = recorder.tensor(x)
             return tensor if dtype is None else keras.ops.cast(tensor, dtype)
 
         return convert
 
-    for name in ("convert_to_tensor", "cast"):
-        if hasattr(backend, name):
-            patches.replace(backend, name, through_ops(name))
-    patches.replace(backend, "rnn", unrolled_rnn)
+    is_tensor = _backend_module("core").is_tensor
+    for module in (backend, getattr(backend, "ops", None), _backend_module("core")):
+        for name in ("convert_to_tensor", "cast"):
+            if hasattr(module, name):
+                patches.replace(module, name, through_ops(getattr(module, name)))
+        patches.replace(module, "is_tensor", lambda x: isinstance(x, Tracer) or is_tensor(x))
+    dynamic = _private("utils.backend_utils", "DynamicBackend")
+    patches.replace(dynamic, "__getattr__", lambda self, name: getattr(_OpsAsBackend(), name))
 
 
-def _refuse_custom_gradients(patches: _Patches) -> None:
-    """PyTorch would run the forward function on tracers, and drop the gradient. The others refuse them."""
-
-    def refuse(*args: Any, **kwargs: Any) -> None:
-        raise UntraceableError("a custom gradient is not supported; write it with keras.ops.stop_gradient")
-
-    if autograd := sys.modules.get("torch.autograd"):
-        method = inspect.getattr_static(autograd.Function, "apply")
-
-        def apply(cls: Any, *args: Any, **kwargs: Any) -> Any:
-            return method.__get__(None, cls)(*args, **kwargs)
-
-        patches.set(autograd.Function, "apply", classmethod(patches.either(apply, refuse)))
-
-
-@contextmanager
-def listening(listener: Listener) -> Iterator[None]:
-    """While the listener `is_recording`, it gets the calls that would reach the backend."""
-    with _one_trace_at_a_time, _Patches(listener) as patches:
-        patches.replace(
-            keras.Operation, "symbolic_call", lambda self, *a, **k: listener.operation(self, a, k)
-        )
-        patches.replace(keras.Layer, "symbolic_call", lambda self, *a, **k: listener.layer(self, a, k))
-        patches.replace(keras.Layer, "add_loss", lambda self, loss: listener.add_loss(loss))
-        patches.replace_aliases(_private("backend", "any_symbolic_tensors"), _is_traced)
-        # A traced call must not count among a layer's calls in a functional model.
-        patches.replace(sys.modules[keras.Layer.__module__], "Node", lambda **kwargs: None)
-        patches.replace(_private("ops", "operation_utils"), "validate_reshape_shape", lambda *a, **k: None)
-        _hook_variables(patches, listener)
-        _hook_direct_calls(patches, listener)
-        _refuse_custom_gradients(patches)
-        for framework in (tensorflow_aliases, torch_aliases, jax_aliases):
-            framework.install(patches, listener)
-        for name in _TAKE_SIZES:
-            patches.replace_function(_backend_module("numpy"), name, listener.create, always=False)
-        random = _backend_module("random")
-        for name in dir(keras.random):
-            if name.islower() and inspect.isfunction(getattr(random, name, None)):
-                patches.replace_function(random, name, listener.draw, always=True)
-        yield
+def hook_keras(
+    patches: Patches,
+    recorder: "Recorder",
+    create: Callable[..., Any],
+    draw: Callable[..., Any],
+    control_flow: Any,
+) -> None:
+    """While the recorder `is_recording`, it and those others get the calls that would reach the backend."""
+    patches.replace(keras.Operation, "symbolic_call", lambda self, *a, **k: recorder.operation(self, a, k))
+    patches.replace_aliases(_private("backend", "any_symbolic_tensors"), _is_traced)
+    patches.replace(_private("ops", "operation_utils"), "validate_reshape_shape", lambda *a, **k: None)
+    _hook_variables(patches, recorder)
+    _hook_layers(patches, recorder)
+    _hook_optimizers(patches)
+    _hook_direct_calls(patches, recorder)
+    for name in _TAKE_SIZES:
+        patches.replace_function(_backend_module("numpy"), name, create, always=False)
+    for name in _CONTROL_FLOW:
+        patches.replace(_backend_module("core"), name, getattr(control_flow, name))
+    patches.replace(importlib.import_module("keras.src.backend"), "rnn", control_flow.rnn)
+    random = _backend_module("random")
+    for name in dir(keras.random):
+        if name.islower() and inspect.isfunction(getattr(random, name, None)):
+            patches.replace_function(random, name, draw, always=True)

@@ -5,8 +5,6 @@ from typing import Any
 
 from octavo import _core
 from octavo._checks import PathLike, count_or, file_to_read
-from octavo._deferred import DeferredCopy
-from octavo._keras import KerasOrigin, copy_model, needs_data, require_keras_model
 from octavo._model import Model
 from octavo._refusals import python_advice
 from octavo._seed import seeded_from_numpy
@@ -26,14 +24,19 @@ def from_keras(
         replicas: How many devices share each batch; by default every core of an accelerator, or one on a CPU.
         compile: Whether to take the loss, the metrics and the optimizer too.
     """
-    placement = _placement(device, replicas)
-    require_keras_model(model)
+    require_keras_model("from_keras", model)
+    from octavo._mirror import Mirror
 
-    def copy(rows: Any) -> tuple[_core.Model, KerasOrigin]:
-        with python_advice():
-            return copy_model(model, bool(compile), *placement, rows), KerasOrigin(model)
+    mirror = Mirror(model, connect(device, replicas), bool(compile))
+    mirror.copy_if_possible()
+    return Model(mirror)
 
-    return Model(DeferredCopy(model.name, copy)) if needs_data(model) else Model(*copy(None))
+
+def require_keras_model(function: str, source: Any) -> None:
+    if not any(
+        base.__name__ == "Model" and base.__module__.startswith("keras.") for base in type(source).__mro__
+    ):
+        raise TypeError(f"{function} needs a Keras 3 model, not {source!r}; load_model reads any saved model")
 
 
 def load_model(
@@ -41,17 +44,17 @@ def load_model(
 ) -> Model:
     """Reads a .keras, .h5 or .json file, without Keras. The options are those of `from_keras`."""
     path = file_to_read(filepath)
-    placement = _placement(device, replicas)
+    strategy = connect(device, replicas)
     with python_advice(), seeded_from_numpy():  # a file without weights leaves them to the initializers
-        loaded = _core.load_model(path, bool(compile), *placement)
+        loaded = _core.load_model(path, bool(compile), strategy)
     if steps := _core.describe_array_steps(loaded):
         advice = "arrays in memory go to the model as they are, so do the same to yours"
         warnings.warn(f"when the command reads data for {path}, {steps}; {advice}", stacklevel=2)
     return Model(loaded)
 
 
-def _placement(device: str, replicas: int | None) -> tuple[str, int]:
+def connect(device: str, replicas: int | None) -> _core.Strategy:
     claim_process()
     if not isinstance(device, str):
         raise TypeError(f"device must be a name such as 'auto', 'cpu' or 'tpu', not {device!r}")
-    return device, count_or(0, "replicas", replicas)
+    return _core.Strategy.connect(device, count_or(0, "replicas", replicas))

@@ -28,11 +28,11 @@ def results_of(logs: Logs) -> Results:
     return results
 
 
-def in_keras_order(model: _core.Model, loss: Any) -> list[str]:
+def in_keras_order(model: _core.Model, loss: Any, training: bool = False) -> list[str]:
     """That of the list from `evaluate`: as compiled, but the metrics of several outputs go by name."""
-    names = model.log_names()
+    names = model.log_names(training)
     outputs = model.output_keys() or model.output_names()
-    if len(outputs) == 1:
+    if len(outputs) == 1 or model.has_recorded_steps():
         return names
     if model.output_keys() and isinstance(loss, Mapping):
         outputs = list(loss)

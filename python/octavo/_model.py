@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext
 from numbers import Real
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from octavo import _core
 from octavo._arrays import Array, as_array
@@ -12,25 +13,35 @@ from octavo._callbacks import Callbacks, History, is_from_keras
 from octavo._checks import (
     PathLike,
     Verbosity,
-    class_number,
+    class_weights,
     count_or,
     file_to_read,
     file_to_write,
     verbosity,
     whole_number,
 )
-from octavo._compile_config import serialize_arguments
-from octavo._deferred import DeferredCopy, example_rows
+from octavo._compile_config import decay_exclusions, serialize_arguments
 from octavo._estimate import StepEstimate, copy_estimate
+from octavo._forms import form_of
 from octavo._hooks import FitHooks, Hooks
-from octavo._inputs import Inputs, batch_size_for, read_inputs, read_validation, row_count, steps_in
-from octavo._keras import KerasOrigin, decay_exclusions
-from octavo._logs import in_keras_order, keras_logs
+from octavo._inputs import (
+    Inputs,
+    batch_size_for,
+    holds_batches,
+    read_inputs,
+    read_validation,
+    row_count,
+    steps_in,
+)
+from octavo._logs import Results, in_keras_order, keras_logs
 from octavo._optimizer import Optimizer
 from octavo._refusals import python_advice
 from octavo._rows import RowReader, Rows
 from octavo._seed import seeded_from_numpy
 from octavo._turns import Turns
+
+if TYPE_CHECKING:
+    from octavo._mirror import Job, Mirror
 
 
 class Model:
@@ -39,9 +50,10 @@ class Model:
     # So that setting what only Keras has, such as `trainable`, is an error.
     __slots__ = (
         "__weakref__",
-        "_copy",
+        "_is_seeded",
+        "_loaded",
         "_loss",
-        "_origin",
+        "_mirror",
         "_turns",
         "history",
         "stop_evaluating",
@@ -49,8 +61,11 @@ class Model:
         "stop_training",
     )
 
-    def __init__(self, model: _core.Model | DeferredCopy, origin: KerasOrigin | None = None):
-        self._adopt(model, origin)
+    def __init__(self, model: "_core.Model | Mirror"):
+        self._loaded = model if isinstance(model, _core.Model) else None
+        self._mirror = None if isinstance(model, _core.Model) else model
+        self._loss: Any = None  # that a loaded model was last compiled with
+        self._is_seeded = False
         self._turns = Turns()
         self.history: History | None = None
         """That of the last `fit`, even if it was interrupted."""
@@ -59,36 +74,38 @@ class Model:
         self.stop_evaluating = self.stop_predicting = False
         """The same for `evaluate` or a validation, and for `predict`."""
 
-    def _adopt(self, model: _core.Model | DeferredCopy, origin: KerasOrigin | None) -> None:
-        self._copy, self._origin = model, origin
-        self._loss = getattr(origin.source, "loss", None) if origin else None
+    @property
+    def _is_waiting(self) -> bool:
+        return self._mirror is not None and self._mirror.copy is None
 
     @property
     def _model(self) -> _core.Model:
-        if isinstance(self._copy, _core.Model):
-            return self._copy
-        raise ValueError(
-            f"model '{self.name}' has no keras.Input, so it is copied at its first batch; "
-            "call fit, evaluate or predict first"
-        )
+        if self._mirror and self._mirror.copy:
+            return self._mirror.copy.core
+        if self._loaded is None:
+            raise ValueError(
+                f"model '{self.name}' has no keras.Input, so it is copied at its first batch; "
+                "call fit, evaluate or predict first"
+            )
+        return self._loaded
 
-    def _copy_at_first_batch(self, x: Any, y: Any = None) -> Any:
-        """Returns what to read in place of `x`."""
-        deferred = self._copy
-        if not isinstance(deferred, DeferredCopy):
-            return x
-        rows, x = example_rows(x, y)
-        with self._turns.take():
-            if self._copy is not deferred:  # another thread was first
-                return x
-            self._adopt(*deferred.copy(rows))
-        if deferred.compile_arguments is not None:
-            self.compile(**deferred.compile_arguments)
-        return x
+    def _ready_for(
+        self, job: "Job", x: Any, y: Any = None, weights: Any = None, by_class: bool = False
+    ) -> tuple[_core.Model, Any]:
+        """A model that takes such data, and what to read in place of `x`."""
+        model = self._loaded
+        if self._mirror and self._mirror.depends_on_data:
+            form, x = form_of(x, y, weights)
+            with self._turns.take():
+                model = self._mirror.prepare(job, form.with_class_weights() if by_class else form)
+        model = model or self._model
+        if job != "predict":
+            model.optimizer()  # refuses a model that is not compiled
+        return model, x
 
     @property
     def name(self) -> str:
-        return self._copy.name if isinstance(self._copy, DeferredCopy) else self._copy.name()
+        return str(self._mirror.source.name) if self._mirror else self._model.name()
 
     @property
     def devices(self) -> tuple[str, ...]:
@@ -116,10 +133,10 @@ class Model:
     @property
     def optimizer(self) -> Optimizer | None:
         """None until the model is compiled."""
-        return Optimizer(self._model.optimizer()) if self._model.is_compiled() else None
+        return Optimizer(lambda: self._model.optimizer()) if self._model.is_compiled() else None
 
     def __repr__(self) -> str:
-        if isinstance(self._copy, DeferredCopy):
+        if self._is_waiting:
             return f"<octavo.Model '{self.name}', which waits for its first batch>"
         return f"<octavo.Model '{self.name}' on {', '.join(self.devices)}>"
 
@@ -154,28 +171,18 @@ class Model:
             "weighted_metrics": weighted_metrics,
         }
         steps = count_or(0, "steps_per_execution", steps_per_execution)
-        if isinstance(self._copy, DeferredCopy):
-            options = {"steps_per_execution": steps_per_execution, "auto_scale_loss": auto_scale_loss}
-            self._copy.compile_arguments = arguments | options
-            return
-        excluded = decay_exclusions(optimizer, self._origin and self._origin.source, self._model)
-        # Keras goes by the model's own policy, and not by its layers'.
-        if self._origin and self._origin.source.dtype_policy.name != "mixed_float16":
-            auto_scale_loss = False
-        serialized = serialize_arguments(arguments, _with_nones(self._model.output_shapes()))
-        config = json.dumps(serialized | {"auto_scale_loss": bool(auto_scale_loss)})
         with self._turns.take_outside_fit("compile"), python_advice():
-            if self._origin:
-                self._origin.prepare_compile(self._model)
-            self._model.compile(config)
+            if self._mirror:
+                self._mirror.compile(
+                    arguments | {"steps_per_execution": steps, "auto_scale_loss": auto_scale_loss}
+                )
+                return
+            excluded = decay_exclusions(optimizer, None, self._model)
+            serialized = serialize_arguments(arguments, _with_nones(self._model.output_shapes()))
+            self._model.compile(json.dumps(serialized | {"auto_scale_loss": bool(auto_scale_loss)}))
             self._model.set_steps_per_execution(steps)
             self._model.exclude_from_weight_decay(excluded)
             self._loss = loss
-            if self._origin:
-                self._origin.compile_arguments = arguments | {
-                    "steps_per_execution": steps or 1,
-                    "auto_scale_loss": self._model.optimizer().has_dynamic_scale(),
-                }
 
     def fit(
         self,
@@ -188,7 +195,7 @@ class Model:
         validation_split: float = 0.0,
         validation_data: Any = None,
         shuffle: bool | Literal["batch"] | None = None,
-        class_weight: Mapping[int, float] | None = None,
+        class_weight: Mapping[int, float] | Literal["balanced"] | None = None,
         sample_weight: Any = None,
         initial_epoch: int = 0,
         steps_per_epoch: int | None = None,
@@ -205,12 +212,14 @@ class Model:
 
         Args:
             shuffle: By default, unless the model is stateful.
+            class_weight: "balanced" counts the classes, and gives each the same total weight.
             checkpoint_dir: The run is saved there as it goes, and the same call goes on from it.
             checkpoint_every: Saves after so many steps, besides every `checkpoint_seconds`.
             terminate_on_nan: Raises FloatingPointError once the loss or a weight is not finite.
         """
-        x = self._copy_at_first_batch(x, y)
-        self._model.optimizer()  # refuses a model that is not compiled
+        x, validation_data = self._ready_to_fit(
+            x, y, sample_weight, bool(class_weight), validation_split, validation_data
+        )
         listeners = Callbacks(callbacks)
         options = _core.FitOptions()
         options.epochs = whole_number("epochs", epochs, 0)
@@ -218,11 +227,8 @@ class Model:
         options.steps_per_epoch = count_or(0, "steps_per_epoch", steps_per_epoch)
         options.verbose = verbosity(verbose)
         options.shuffle = _core.shuffles(self._model, options) if shuffle is None else bool(shuffle)
-        if not isinstance(class_weight, Mapping | None):
-            raise TypeError(f"class_weight must be a dict such as {{0: 1, 1: 5}}, not {class_weight!r}")
-        options.class_weight = {
-            class_number(label): float(weight) for label, weight in (class_weight or {}).items()
-        }
+        options.balance_classes = isinstance(class_weight, str) and class_weight == "balanced"
+        options.class_weight = class_weights(None if options.balance_classes else class_weight)
         options.checkpoint_dir = checkpoint_dir or ""
         options.checkpoint_every = count_or(0, "checkpoint_every", checkpoint_every)
         if not isinstance(checkpoint_seconds, Real):
@@ -258,8 +264,25 @@ class Model:
         )
         _check_iterator(training, options)
         steps = options.steps_per_epoch or steps_in(training, options.batch_size, rows)
-        with self._turns.take_for_fit(), seeded_from_numpy():
+        with (
+            self._turns.take_for_fit(),
+            seeded_from_numpy(),
+            self._mirror.fitting() if self._mirror else nullcontext(),
+        ):
             return self._fit(_data_for_fit(training, steered), steps, listeners, options)
+
+    def _ready_to_fit(
+        self, x: Any, y: Any, weights: Any, by_class: bool, split: float, held_out: Any
+    ) -> tuple[Any, Any]:
+        """What to read in place of `x` and of `validation_data`."""
+        _, x = self._ready_for("train", x, y, weights, by_class)
+        if held_out is None and split:
+            self._ready_for("test", x, y, weights)
+        elif held_out is not None and holds_batches(RowReader(self._model, with_targets=True), held_out):
+            _, held_out = self._ready_for("test", held_out)
+        elif isinstance(held_out, tuple | list) and len(held_out) <= 3:
+            self._ready_for("test", *held_out)
+        return x, held_out
 
     def _fit(
         self, data: _core.Data, steps: int | None, callbacks: Callbacks, options: _core.FitOptions
@@ -284,19 +307,22 @@ class Model:
         return_dict: bool = False,
     ) -> Any:
         """The loss; or if there are metrics, a list that starts with it; or with `return_dict`, a dict."""
-        x = self._copy_at_first_batch(x, y)
-        self._model.optimizer()  # refuses a model that is not compiled
-        inputs = read_inputs(RowReader(self._model, with_targets=True), x, y, sample_weight)
+        model, x = self._ready_for("test", x, y, sample_weight)
+        inputs = read_inputs(RowReader(model, with_targets=True), x, y, sample_weight)
         limit, level = count_or(0, "steps", steps), verbosity(verbose)
         size = batch_size_for(row_count(inputs), "batch_size", batch_size, limit)
         with self._turns.take():
             listeners = self._attach(callbacks, level, limit or steps_in(inputs, size))
             hooks = Hooks(self, listeners)
-            logs = keras_logs(
-                self._model.evaluate(inputs.data(), size, level, limit, hooks, listeners.events)
-            )
-            names = in_keras_order(self._model, self._loss)
-        return logs if return_dict else _one_or_list([logs[name] for name in names])
+            results = model.evaluate(inputs.data(), size, level, limit, hooks, listeners.events)
+            return self._as_returned(model, results, False, return_dict)
+
+    def _as_returned(self, model: _core.Model, results: Results, training: bool, return_dict: bool) -> Any:
+        logs = keras_logs(results)
+        if return_dict:
+            return logs
+        names = in_keras_order(model, self._mirror.loss if self._mirror else self._loss, training)
+        return _one_or_list([logs[name] for name in names])
 
     def predict(
         self,
@@ -307,8 +333,8 @@ class Model:
         callbacks: Sequence[Any] | None = None,
     ) -> Any:
         """An array, or a list or dict of them if the model's outputs are. Targets in batches are ignored."""
-        x = self._copy_at_first_batch(x)
-        inputs = read_inputs(RowReader(self._model, with_targets=False), x)
+        model, x = self._ready_for("predict", x)
+        inputs = read_inputs(RowReader(model, with_targets=False), x)
         limit, level = count_or(0, "steps", steps), verbosity(verbose)
         size = batch_size_for(row_count(inputs), "batch_size", batch_size, limit)
         if isinstance(inputs, Rows):
@@ -318,10 +344,46 @@ class Model:
         with self._turns.take():
             listeners = self._attach(callbacks, level, limit or steps_in(inputs, size))
             hooks = Hooks(self, listeners, self._arrange)
-            return self._arrange(self._model.predict(data, size, level, hooks, listeners.events))
+            return self._arrange(model.predict(data, size, level, hooks, listeners.events))
+
+    def train_on_batch(
+        self,
+        x: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        class_weight: Mapping[int, float] | None = None,
+        return_dict: bool = False,
+    ) -> Any:
+        """One update. It gives this batch's loss and metrics, in the form that `evaluate` does."""
+        model, x = self._ready_for("train", x, y, sample_weight, by_class=bool(class_weight))
+        batch = RowReader(model, with_targets=True).read(x, y, sample_weight).data()
+        with (
+            self._turns.take_outside_fit("train_on_batch"),
+            nullcontext() if self._is_seeded else seeded_from_numpy(),
+        ):
+            self._is_seeded = True
+            return self._as_returned(
+                model, model.train_on_batch(batch, class_weights(class_weight)), True, return_dict
+            )
+
+    def test_on_batch(
+        self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
+    ) -> Any:
+        model, x = self._ready_for("test", x, y, sample_weight)
+        batch = RowReader(model, with_targets=True).read(x, y, sample_weight).data()
+        with self._turns.take():
+            return self._as_returned(model, model.test_on_batch(batch), False, return_dict)
+
+    def predict_on_batch(self, x: Any) -> Any:
+        model, x = self._ready_for("predict", x)
+        rows = RowReader(model, with_targets=False).read(x)
+        with self._turns.take():
+            return self._arrange(model.predict_on_batch(rows.x))
 
     def _arrange(self, outputs: list[Array]) -> Any:
         copies, keys = [output.copy() for output in outputs], self._model.output_keys()
+        if self._mirror and self._mirror.output_structure is not None:
+            return self._mirror.as_outputs(copies)
         return dict(zip(keys, copies, strict=True)) if keys else _one_or_list(copies)
 
     def _attach(self, given: Any, verbose: int, steps: int | None) -> Callbacks:
@@ -346,11 +408,10 @@ class Model:
             target: Devices that need not be here, such as "h100x2" or "v5e-8". By default, the model's own.
         """
         size = whole_number("batch_size", batch_size)
-        if x is not None:
-            self._copy_at_first_batch(x, y)
-        like = Rows([]) if x is None else RowReader(self._model, with_targets=training).read(x, y)
+        model = self._model if x is None else self._ready_for("train" if training else "predict", x, y)[0]
+        like = Rows([]) if x is None else RowReader(model, with_targets=training).read(x, y)
         with self._turns.take():
-            return copy_estimate(_core.estimate_step(self._model, size, target or "", training, like.data()))
+            return copy_estimate(_core.estimate_step(model, size, target or "", training, like.data()))
 
     def get_weights(self) -> list[Array]:
         with self._turns.take():
@@ -387,12 +448,10 @@ class Model:
 
         If `compile` has been called here, that model is first compiled in the same way.
         """
-        if isinstance(self._copy, DeferredCopy):
-            return  # nothing has changed yet
-        if self._origin is None:
+        if self._mirror is None:
             raise ValueError("this model came from a file; call save, and then keras.saving.load_model")
         with self._turns.take():
-            self._origin.update_from(self._model)
+            self._mirror.update_source()
 
 
 def _data_for_fit(inputs: Inputs, steered: bool) -> _core.Data:

@@ -1,6 +1,7 @@
 """A compiled model's optimizer, as far as callbacks and users steer it."""
 
 import math
+from collections.abc import Callable
 
 from octavo import _core
 
@@ -8,10 +9,14 @@ from octavo import _core
 class Optimizer:
     """Get it from `Model.optimizer`. To change anything but the rate, compile the model again."""
 
-    __slots__ = ("_optimizer",)  # so that setting an option of Keras's is an error
+    __slots__ = ("_find",)  # so that setting an option of Keras's is an error
 
-    def __init__(self, optimizer: _core.Optimizer):
-        self._optimizer = optimizer
+    def __init__(self, find: Callable[[], _core.Optimizer]):
+        self._find = find
+
+    @property
+    def _optimizer(self) -> _core.Optimizer:
+        return self._find()  # tracing a step for new data replaces it
 
     @property
     def iterations(self) -> int:

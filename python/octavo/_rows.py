@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from octavo import _core
-from octavo._arrays import Array, arrays_for, as_array
+from octavo._arrays import Array, arrays_for, as_array, flat_arrays, is_nested
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,14 @@ class RowReader:
         self._inputs = model.input_keys() or model.input_names()
         self.input_count = len(self._inputs)
         self._outputs = model.output_keys() or model.output_names()
+        self._takes_any_parts = with_targets and model.has_recorded_steps()
         self._scored = model.scored_outputs() if with_targets else []
 
     def read(self, x: Any, y: Any = None, sample_weight: Any = None) -> Rows:
+        if self._takes_any_parts:
+            return Rows(flat_arrays(x), flat_arrays(y), flat_arrays(sample_weight))
+        if self.input_count > 1 and is_nested(x):
+            x = flat_arrays(x)
         if isinstance(x, Mapping):  # Keras passes over inputs that the model does not have
             if missing := [name for name in self._inputs if name not in x]:
                 raise ValueError(f"x has no key {missing[0]!r}: it has {list(x)}, and needs {self._inputs}")

@@ -94,6 +94,7 @@ void bind_data(nb::module_& module) {
       .def_rw("steps_per_epoch", &FitOptions::steps_per_epoch)
       .def_rw("validation_steps", &FitOptions::validation_steps)
       .def_rw("class_weight", &FitOptions::class_weight)
+      .def_rw("balance_classes", &FitOptions::balance_classes)
       .def_rw("checkpoint_dir", &FitOptions::checkpoint_dir)
       .def_rw("checkpoint_every", &FitOptions::checkpoint_every)
       .def_rw("checkpoint_seconds", &FitOptions::checkpoint_seconds)
@@ -170,6 +171,12 @@ void bind_model(nb::module_& module) {
       .def("output_shapes", [](M model) { return shapes_of(model.outputs()); })
       .def("scored_outputs", scored_outputs)
       .def("log_names", log_names, Released())
+      .def("log_variables", log_variables)
+      .def("has_recorded_steps", has_recorded_steps)
+      .def("recorded_variables", recorded_variables)
+      .def("optimizer_variables", optimizer_variables, Released())
+      .def("recurrent_states", recurrent_states)
+      .def("note_starting_weights", note_starting_weights, Released())
       .def("weights", [](M model) { return model.weights(); })
       .def(
           "get_weights", [](M model) { return on_host(model.get_weights()); }, Released())
@@ -183,21 +190,38 @@ void bind_model(nb::module_& module) {
       .def("set_steps_per_execution", set_steps_per_execution, Released())
       .def("optimizer", &Model::optimizer)
       .def("exclude_from_weight_decay", exclude_from_weight_decay, Released())
-      .def(
-          "copy_trainable_flags", [](M model, const std::string& json) { copy_trainable_flags(json, model); },
-          Released())
+      .def("continue_from", continue_from)
       .def("fit", fit, Released())
       .def("evaluate", evaluate, Released())
       .def("predict", predict, Released())
+      .def(
+          "train_on_batch",
+          [](M model, const Data& batch, const std::map<std::int64_t, double>& class_weight) {
+            return model.train_on_batch(batch, class_weight).results();
+          },
+          Released())
+      .def(
+          "test_on_batch", [](M model, const Data& batch) { return model.test_on_batch(batch).results(); },
+          Released())
+      .def(
+          "predict_on_batch", [](M model, const Tensors& x) { return model.predict_on_batch(x); }, Released())
       .def("save", &Model::save, Released())
       .def("save_weights", &Model::save_weights, Released())
       .def("load_weights", &Model::load_weights, Released());
 
   module.def("supports_layer", supports_layer);
+  module.def("supports_loss", supports_loss);
+  module.def(
+      "parse_model",
+      [](const std::string& config, const std::string& traced, bool compile, const Strategy& strategy) {
+        const auto scope = strategy.scope();
+        return parse_model(config, traced, compile);
+      },
+      Released());
   module.def(
       "load_model",
-      [](const Path& path, bool compile, const std::string& device, int replicas) {
-        const auto scope = Strategy::connect(device, {.replicas = replicas}).scope();
+      [](const Path& path, bool compile, const Strategy& strategy) {
+        const auto scope = strategy.scope();
         return load_model(path, {.compile = compile});
       },
       Released());
@@ -227,7 +251,17 @@ void bind_estimate(nb::module_& module) {
 void bind_parts(nb::module_& module) {
   nb::class_<Variable>(module, "Variable")
       .def("name", &Variable::name)
-      .def("trainable", &Variable::trainable);
+      .def("trainable", &Variable::trainable)
+      .def("shape", &Variable::shape)
+      .def("is_floating", [](const Variable& variable) { return is_floating(variable.dtype()); })
+      .def("assignment_count", &Variable::assignment_count)
+      .def(
+          "value", [](const Variable& variable) { return variable.value().to(Device()); }, Released())
+      .def("assign", &Variable::assign, Released())
+      .def(
+          "assign_from",
+          [](const Variable& variable, const Variable& other) { variable.assign(other.value()); },
+          Released());
   using O = const Optimizer&;
   nb::class_<Optimizer>(module, "Optimizer")
       .def("class_name", [](O optimizer) { return optimizer.class_name(); })
@@ -257,6 +291,13 @@ void bind_settings(nb::module_& module) {
       .value("high", MatmulPrecision::high)
       .value("highest", MatmulPrecision::highest);
   nb::class_<Device>(module, "Device").def("name", &Device::name);
+  nb::class_<Strategy>(module, "Strategy")
+      .def_static(
+          "connect",
+          [](const std::string& device, int replicas) {
+            return Strategy::connect(device, {.replicas = replicas});
+          },
+          Released());
   nb::class_<DeviceKindReport>(module, "DeviceKindReport")
       .def_ro("kind", &DeviceKindReport::kind)
       .def_ro("devices", &DeviceKindReport::devices)

@@ -24,4 +24,15 @@ std::int64_t resolve_axis(std::int64_t axis, std::int64_t rank) {
   return axis < 0 ? axis + rank : axis;
 }
 
+bool fits_shape(const Shape& shape, const Shape& wanted) {
+  return std::ranges::equal(
+      shape, wanted, [](std::int64_t size, std::int64_t fixed) { return fixed == none || size == fixed; });
+}
+
+Shape with_last_axis_as(Shape shape, const Shape& wanted) {
+  if (shape.size() == wanted.size() + 1 && shape.back() == 1) shape.pop_back();
+  if (shape.size() + 1 == wanted.size() && wanted.back() == 1) shape.push_back(1);
+  return shape;
+}
+
 }  // namespace octavo

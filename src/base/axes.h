@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/vectors.h"
+#include "octavo/types.h"
 
 namespace octavo {
 
@@ -10,5 +11,10 @@ Ints index_range(std::int64_t first, std::int64_t last);
 Ints other_axes(std::int64_t rank, const Ints& axes);
 /// Resolves a negative axis, and refuses one that is out of range.
 std::int64_t resolve_axis(std::int64_t axis, std::int64_t rank);
+
+/// `wanted` has `none` for each size that may vary.
+bool fits_shape(const Shape& shape, const Shape& wanted);
+/// As Keras does, adds or drops a last axis of size 1 where that gives the rank of `wanted`.
+Shape with_last_axis_as(Shape shape, const Shape& wanted);
 
 }  // namespace octavo

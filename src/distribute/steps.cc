@@ -12,20 +12,35 @@ using detail::FunctionState;
 using detail::StepArgument;
 
 /// The arguments are (real rows here, real rows everywhere, the batch's tensors..., any others...).
-Tensors call_with_rows(const FunctionState& step, const Tensors& arguments) {
-  Trace::current()->rows = BatchRows{arguments[0], arguments[1], arguments.at(2).dim(0)};
+Tensors call_with_rows(const FunctionState& step, const Tensors& arguments, const Ints& exact) {
+  Trace::current()->rows = BatchRows{arguments[0], arguments[1], arguments.at(2).dim(0), exact};
   return step.body(subvector(arguments, 2));
 }
 
-FunctionState& on_one_batch(FunctionState& step) {
-  return step.derived(
-      "batch", [&] { return [&](const Tensors& arguments) { return call_with_rows(step, arguments); }; });
+/// Runs `attempt` for any number of real rows, unless the step turns out to need their exact counts.
+template <class Attempt>
+auto with_rows_as_needed(FunctionState& step, const Attempt& attempt) {
+  if (!step.needs_exact_rows) {
+    try {
+      return attempt(false);
+    } catch (const NeedsExactRows&) {
+      step.needs_exact_rows = true;
+    }
+  }
+  return attempt(true);
+}
+
+FunctionState& on_one_batch(FunctionState& step, const Ints& exact) {
+  return step.derived("batch " + to_string(exact), [&] {
+    return [&step, exact](const Tensors& arguments) { return call_with_rows(step, arguments, exact); };
+  });
 }
 
 /// `stacks` has a stack of each argument of `call_with_rows` but the last `others`, and then those.
-void call_on_slot(const FunctionState& step, Tensors stacks, std::int64_t others, const Tensor& slot) {
+void call_on_slot(const FunctionState& step, Tensors stacks, std::int64_t others, const Tensor& slot,
+                  const Ints& exact = {}) {
   for (std::int64_t i = 0; i < std::ssize(stacks) - others; ++i) stacks[i] = take(stacks[i], slot);
-  call_with_rows(step, stacks);
+  call_with_rows(step, stacks, exact);
 }
 
 /// Takes the number of steps, and then the stacks.
@@ -49,12 +64,12 @@ FunctionState& on_all_slots(FunctionState& step, std::int64_t others) {
 }
 
 /// The slot is counted on the device, so that a launch uploads nothing.
-FunctionState& on_next_slot(FunctionState& step, std::int64_t others) {
+FunctionState& on_next_slot(FunctionState& step, std::int64_t others, const Ints& exact) {
   if (!step.next_slot.defined()) step.next_slot = Variable(Tensor(0), {.name = "slot", .trainable = false});
-  return step.derived("next slot and " + std::to_string(others), [&] {
-    return [&step, others](const Tensors& stacks) {
+  return step.derived(fmt::format("next slot {} and {}", to_string(exact), others), [&] {
+    return [&step, others, exact](const Tensors& stacks) {
       const Tensor slot = step.next_slot;
-      call_on_slot(step, stacks, others, slot);
+      call_on_slot(step, stacks, others, slot, exact);
       step.next_slot.assign(slot + 1);
       return Tensors{};
     };
@@ -115,14 +130,14 @@ FlatArguments flatten(const Replicas& replicas, const StepArguments& arguments) 
   return {flat, varies};
 }
 
+/// `exact` has an item for each slot that is to run.
 void launch_slot_by_slot(FunctionState& step, const Replicas& replicas, const StepArguments& stacks,
-                         std::int64_t others, std::int64_t count) {
+                         std::int64_t others, const std::vector<Ints>& exact) {
   FlatArguments flat = flatten(replicas, stacks);
   for (std::size_t i = 0; i < flat.values.size(); ++i)
     flat.values[i] = flat.values[i].to(replicas[i / stacks.size()]);
-  FunctionState& function = on_next_slot(step, others);
-  step.next_slot.assign(Tensor(0));
-  for (std::int64_t slot = 0; slot < count; ++slot) function.run(replicas, flat.values, flat.varies);
+  if (step.next_slot.defined()) step.next_slot.assign(Tensor(0));
+  for (const Ints& rows : exact) on_next_slot(step, others, rows).run(replicas, flat.values, flat.varies);
 }
 
 }  // namespace
@@ -142,13 +157,16 @@ std::vector<PerReplica> run_replicated(FunctionState& function, const Replicas& 
 
 std::vector<PerReplica> run_on_batch(FunctionState& step, const Replicas& replicas, const Batch& batch,
                                      const StepArguments& others) {
-  return run_replicated(on_one_batch(step), replicas,
-                        joined(batch_arguments(replicas, {batch.replica_rows}, {}, batch.values), others));
+  const StepArguments arguments =
+      joined(batch_arguments(replicas, {batch.replica_rows}, {}, batch.values), others);
+  return with_rows_as_needed(step, [&](bool is_exact) {
+    return run_replicated(on_one_batch(step, is_exact ? batch.replica_rows : Ints()), replicas, arguments);
+  });
 }
 
 std::int64_t run_on_batches(FunctionState& step, const Replicas& replicas, detail::Feed& feed,
                             std::int64_t steps, Stacking stacking, const StepArguments& others) {
-  const auto [slots, loop] = stacking;
+  const std::int64_t slots = stacking.slots;
   if (slots == 1) {
     run_on_batch(step, replicas, feed.next(), others);
     return 1;
@@ -157,25 +175,34 @@ std::int64_t run_on_batches(FunctionState& step, const Replicas& replicas, detai
   const std::int64_t count = std::ssize(stack.replica_rows);
   const StepArguments stacks =
       joined(batch_arguments(replicas, stack.replica_rows, {slots}, stack.values), others);
-  if (loop == Loop::any_count) {
-    run_replicated(on_first_slots(step, std::ssize(others)), replicas,
-                   joined(StepArguments{StepArgument(count)}, stacks));
-  } else if (loop == Loop::full_stacks && count == slots) {
-    run_replicated(on_all_slots(step, std::ssize(others)), replicas, stacks);
-  } else {
-    launch_slot_by_slot(step, replicas, stacks, std::ssize(others), count);
-  }
+  with_rows_as_needed(step, [&](bool is_exact) {
+    if (is_exact) {
+      launch_slot_by_slot(step, replicas, stacks, std::ssize(others), stack.replica_rows);
+    } else if (stacking.loop == Loop::any_count) {
+      run_replicated(on_first_slots(step, std::ssize(others)), replicas,
+                     joined(StepArguments{StepArgument(count)}, stacks));
+    } else if (stacking.loop == Loop::full_stacks && count == slots) {
+      run_replicated(on_all_slots(step, std::ssize(others)), replicas, stacks);
+    } else {
+      launch_slot_by_slot(step, replicas, stacks, std::ssize(others), std::vector<Ints>(count));
+    }
+  });
   return count;
 }
 
 Traced trace_on_batches(FunctionState& step, int replicas, const ir::Types& parts, Stacking stacking) {
   const ir::Type scalar{int32, {}};
   ir::Types types = joined(ir::Types{scalar, scalar}, parts);
-  if (stacking.slots == 1) return on_one_batch(step).trace(types, replicas);
-  for (ir::Type& type : types) type.shape.insert(type.shape.begin(), stacking.slots);
-  if (stacking.loop == Loop::none) return on_next_slot(step, 0).trace(types, replicas);
-  if (stacking.loop == Loop::full_stacks) return on_all_slots(step, 0).trace(types, replicas);
-  return on_first_slots(step, 0).trace(joined(ir::Types{scalar}, types), replicas);
+  if (stacking.slots > 1) {
+    for (ir::Type& type : types) type.shape.insert(type.shape.begin(), stacking.slots);
+  }
+  return with_rows_as_needed(step, [&](bool is_exact) {
+    const Ints exact = is_exact ? Ints(replicas, parts.at(0).shape.at(0)) : Ints();
+    if (stacking.slots == 1) return on_one_batch(step, exact).trace(types, replicas);
+    if (is_exact || stacking.loop == Loop::none) return on_next_slot(step, 0, exact).trace(types, replicas);
+    if (stacking.loop == Loop::full_stacks) return on_all_slots(step, 0).trace(types, replicas);
+    return on_first_slots(step, 0).trace(joined(ir::Types{scalar}, types), replicas);
+  });
 }
 
 std::int64_t affordable_slots(const ir::Types& parts, std::int64_t wanted, std::int64_t most_bytes) {

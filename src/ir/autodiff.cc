@@ -12,13 +12,15 @@ namespace {
 using ValueSet = std::set<Value, Earlier>;
 
 /// The floating-point values that change with the sources.
-ValueSet find_dependents(const Graph& graph, const Values& sources, int first, int last) {
+ValueSet find_dependents(const Graph& graph, const Values& sources, int first, int last,
+                         const NodeFilter& is_taped) {
   ValueSet dependents;
   for (const Value source : sources) {
     if (is_floating(source.dtype())) dependents.insert(source);
   }
   for (int id = first; id <= last; ++id) {
     const Node& node = graph.nodes()[id];
+    if (is_taped && !is_taped(node)) continue;
     if (std::ranges::none_of(node.inputs, [&](Value input) { return dependents.contains(input); })) continue;
     for (const Value result : node.results()) {
       if (is_floating(result.dtype())) dependents.insert(result);
@@ -45,12 +47,13 @@ Values apply_rule(const Backward& backward) {
 
 }  // namespace
 
-Values vjp(const Values& outputs, const Values& cotangents, const Values& sources) {
+Values vjp(const Values& outputs, const Values& cotangents, const Values& sources,
+           const NodeFilter& is_taped) {
   if (outputs.empty() || sources.empty()) return Values(sources.size());
   Graph& graph = outputs[0].graph();
   const int first = std::ranges::min(sources, Earlier{}).node->id;
   const int last = std::ranges::max(outputs, Earlier{}).node->id;
-  const ValueSet dependents = find_dependents(graph, sources, first, last);
+  const ValueSet dependents = find_dependents(graph, sources, first, last, is_taped);
 
   ValueMap<Value> totals;
   const auto accumulate = [&](Value value, Value cotangent) {
@@ -71,6 +74,7 @@ Values vjp(const Values& outputs, const Values& cotangents, const Values& source
   const std::string outer_scope = graph.scope;
   for (int id = last; id > first; --id) {
     const Node& node = graph.nodes()[id];
+    if (is_taped && !is_taped(node)) continue;
     const Values incoming = totals_of(node.results());
     std::vector<bool> wanted;
     for (const Value input : node.inputs) wanted.push_back(dependents.contains(input));

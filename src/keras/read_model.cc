@@ -6,6 +6,7 @@
 #include "nn/network.h"
 #include "nn/serialization.h"
 #include "nn/structure.h"
+#include "nn/traced/recording.h"
 #include "nn/traced/traced_model.h"
 
 namespace octavo {
@@ -25,6 +26,19 @@ void check_classes(const Config& config, const CompileOverrides& overrides, Prob
   check("weighted_metrics", deserialize_metric);
 }
 
+/// The losses are named only so that targets can be read from files.
+void compile_with_recorded_steps(const Model& model, CompileOverrides overrides) {
+  if (overrides.optimizer || overrides.metrics || !overrides.loss.items.empty())
+    refuse(
+        "its optimizer, loss and metrics are part of a traced step; change them in Keras, and trace it "
+        "again");
+  const Recording& recording = *Network::of(model).recording;
+  overrides.optimizer = recording.optimizer;
+  const auto compiled = read_compile_config(recording.traced["steps"]["compile"], model, overrides);
+  if (!compiled) refuse("its traced steps name no loss");
+  model.compile(*compiled);
+}
+
 }  // namespace
 
 Model read_model(const Config& saved, const LoadOptions& options, const Config& traced) {
@@ -38,6 +52,7 @@ Model read_model(const Config& saved, const LoadOptions& options, const Config& 
   });
   if (options.compile) {
     problems.attempt([&] {
+      if (model && !traced["steps"].is_null()) return compile_with_recorded_steps(*model, options.overrides);
       const Config& config =
           upgraded.emplace_back(legacy::upgrade_compile_config(saved, !options.overrides.optimizer));
       if (!model) return check_classes(config, options.overrides, problems);

@@ -13,6 +13,7 @@
 #include "nn/network.h"
 #include "nn/optimizers/loss_scale.h"
 #include "nn/serialization.h"
+#include "nn/traced/recording.h"
 #include "octavo/ops.h"
 #include "tensor/host.h"
 #include "tensor/variable_state.h"
@@ -99,6 +100,14 @@ void scale_loss_as_saved(const Model& model, const Hdf5Reader& file) {
   model.compile(options);
 }
 
+/// Steps that the model is no longer compiled with are left out.
+Config traced_member_of(const Model& model) {
+  if (!is_traced(model)) return {};
+  Config traced = Network::of(model).recording->traced;
+  if (recorded_steps(model) == nullptr && model.compile_options()) traced.set("steps", Config());
+  return traced;
+}
+
 struct StateOptions {
   bool wanted, was_scheduled;
   bool is_own_file = false;  // whether the model was read from the same file
@@ -115,8 +124,11 @@ void load_variables(const Model& model, const fs::path& path, const StateOptions
   if (path.string().ends_with(".weights.h5")) warn_of_old_slope(model);
   // A vocabulary belongs with the embedding that was trained on it, so it comes with the weights.
   Config preprocessing = file.read_preprocessing();
-  if (state.wanted && state.is_own_file && !version.is_2) scale_loss_as_saved(model, arrays);
-  if (state.wanted) read_optimizer_state(arrays, model, order, state.was_scheduled).assign();
+  if (state.wanted && recorded_steps(model) == nullptr) {
+    if (state.is_own_file && !version.is_2) scale_loss_as_saved(model, arrays);
+    read_optimizer_state(arrays, model, order, state.was_scheduled).assign();
+  }
+  if (is_traced(model)) read_recorded_state(arrays, model).assign();
   weights.assign();
   Network::of(model).loaded_weights_checksum = checksum_of(weights.values);
   if (!preprocessing.is_null()) Network::of(model).preprocessing = std::move(preprocessing);
@@ -161,7 +173,7 @@ void Model::save(const fs::path& path) const {
   require_model_target(path);
   const std::vector<legacy::Rescaling> rescalings = legacy::hard_sigmoid_rescalings(*this);
   const Network& network = Network::of(*this);
-  Config config = is_traced(*this) ? network.traced_config : write_architecture(*this);
+  Config config = is_traced(*this) ? network.recording->keras_config : write_architecture(*this);
   warn_of_old_masks(*this);
   if (!rescalings.empty()) {
     config = legacy::with_new_hard_sigmoid(config);
@@ -171,13 +183,13 @@ void Model::save(const fs::path& path) const {
         path.string()));
   }
   if (!is_traced(*this)) config = without_unknown_defaults(config, network.known_options);
-  if (compile_options()) {
+  if (compile_options() && recorded_steps(*this) == nullptr) {
     const Config compiled = write_compile_config(*compile_options(), *this);
     config.set("compile_config", without_unknown_defaults(compiled, network.known_options));
-  } else if (is_traced(*this)) {
+  } else if (is_traced(*this) && !compile_options()) {
     config.set("compile_config", Config::Object{});
   }
-  write_keras_archive(path, config, keras_version_for(*this), network.preprocessing, network.traced,
+  write_keras_archive(path, config, keras_version_for(*this), network.preprocessing, traced_member_of(*this),
                       [&](const fs::path& weights) { write_weights(*this, weights, rescalings); });
 }
 

@@ -7,6 +7,7 @@
 #include "keras/optimizer_layout.h"
 #include "nn/network.h"
 #include "nn/optimizers/loss_scale.h"
+#include "nn/traced/recording.h"
 #include "octavo/ops.h"
 #include "tensor/trace.h"
 
@@ -32,6 +33,17 @@ std::vector<WeightSource> find_in_folders(const Hdf5Reader& file, const Model& m
   for (const SavedWeight& weight : weights) {
     sources.push_back({weight.path, weight.variable, weight.variable.shape()});
     unused.erase(weight.path);
+  }
+  if (const auto& recording = Network::of(model).recording) {
+    for (const SavedWeight& other : recording->state) unused.erase(other.path);
+    for (const std::string& path : recording->derived_paths) unused.erase(path);
+    const auto is_absent = [&](const SavedWeight& weight) {
+      return weight.path.starts_with("octavo/") && !file.paths().contains(weight.path);
+    };
+    if (std::ranges::any_of(weights, is_absent))
+      refuse(
+          "Keras saves some of this model's weights merged, as with LoRA; load the file in Keras, and call "
+          "from_keras");
   }
   for (const std::string& path : unused) {
     if (is_layer_weight(path)) problems.add(fmt::format("the model has no place for the weight '{}'", path));
@@ -67,6 +79,16 @@ bool has_shapes_of(const Hdf5Reader& file, const std::vector<std::string>& paths
   });
 }
 
+void write_recorded_state(Hdf5Writer& file, const Recording& recording, bool has_other_optimizer) {
+  for (const SavedWeight& other : recording.state) {
+    if (!has_other_optimizer || !other.path.starts_with("optimizer/"))
+      file.write(other.path, other.variable.value());
+  }
+  if (!recording.derived) return;
+  const Tensors values = recording.derived->replay({});
+  for (std::size_t i = 0; i < values.size(); ++i) file.write(recording.derived_paths[i], values[i]);
+}
+
 }  // namespace
 
 Config keras_version_for(const Model& model) {
@@ -85,7 +107,10 @@ void write_weights(const Model& model, const std::filesystem::path& path,
     }
     file.write(weight.path, value);
   }
-  if (model.compile_options() && rescalings.empty()) {
+  const auto& recording = Network::of(model).recording;
+  const bool has_own_optimizer = model.compile_options() && recorded_steps(model) == nullptr;
+  if (recording) write_recorded_state(file, *recording, has_own_optimizer);
+  if (has_own_optimizer && rescalings.empty()) {
     const bool is_early_3 = legacy::Version(keras_version_for(model)).is_early_3;
     const Optimizer optimizer = model.optimizer();
     const Variables inner = saved_state(optimizer.inner_optimizer(), model.trainable_variables(), is_early_3,
@@ -155,6 +180,16 @@ LoadedValues read_optimizer_state(const Hdf5Reader& file, const Model& model, co
   if (scale.size() != found.loss_scale.size()) return loaded;  // the rest is good with or without a scale
   const LoadedValues scaling = read_optimizer_variables(file, found.loss_scale, scale);
   return {joined(loaded.variables, scaling.variables), joined(loaded.values, scaling.values)};
+}
+
+LoadedValues read_recorded_state(const Hdf5Reader& file, const Model& model) {
+  std::vector<WeightSource> sources;
+  for (const SavedWeight& other : Network::of(model).recording->state) {
+    const Shape& shape = other.variable.shape();
+    if (file.paths().contains(other.path) && file.shape(other.path) == shape)
+      sources.push_back({other.path, other.variable, shape});
+  }
+  return read_values(file, sources);
 }
 
 LoadedValues read_optimizer_variables(const Hdf5Reader& file, const std::vector<std::string>& paths,

@@ -56,6 +56,8 @@ LoadedValues read_layer_weights(const Hdf5Reader& file, const Model& model, cons
 /// learning rate even if the optimizer now has one.
 LoadedValues read_optimizer_state(const Hdf5Reader& file, const Model& model, const WeightOrder& order,
                                   bool was_scheduled);
+/// What the file has of a traced model's variables that are not weights.
+LoadedValues read_recorded_state(const Hdf5Reader& file, const Model& model);
 /// As in Keras, state that does not fit is skipped with a notice.
 LoadedValues read_optimizer_variables(const Hdf5Reader& file, const std::vector<std::string>& paths,
                                       const Variables& state);

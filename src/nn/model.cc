@@ -9,6 +9,7 @@
 #include "nn/network.h"
 #include "nn/outputs.h"
 #include "nn/serialization.h"
+#include "nn/traced/recording.h"
 
 namespace octavo {
 namespace {
@@ -50,7 +51,20 @@ bool ends_in_sigmoid(const Symbol& output) {
   return !is_operation(layer) && layer.get_config()["activation"] == "sigmoid";
 }
 
+bool has_recorded_optimizer(const Network& network, const CompileOptions& options) {
+  const Recording* recording = network.recording.get();
+  return recording != nullptr && recording->optimizer &&
+         recording->optimizer->shared() == options.optimizer.shared();
+}
+
 }  // namespace
+
+const RecordedSteps* recorded_steps(const Model& model) {
+  const Network& network = Network::of(model);
+  const bool uses_them =
+      network.compiled && has_recorded_optimizer(network, *network.compiled) && network.recording->steps;
+  return uses_them ? &*network.recording->steps : nullptr;
+}
 
 Model::Model(const OneOrMore<Symbol>& inputs, const OneOrMore<Symbol>& outputs, const ModelOptions& options)
     : Layer(Network(false), options.name) {
@@ -105,6 +119,12 @@ void Model::compile(const CompileOptions& options) const {
     }
   }
   Network& network = Network::of(*this);
+  if (network.recording && network.recording->traced["own_steps"] == true &&
+      !has_recorded_optimizer(network, own))
+    refuse(
+        "model '{}' has a training step or a loss of its own in Python; compile it in Keras, and trace it "
+        "again",
+        name());
   const auto& earlier = own.optimizer.definition().model_;
   if (earlier && earlier->lock() != shared()) own.optimizer = own.optimizer.fresh_copy();
   own.optimizer.definition().model_ = shared();
@@ -148,7 +168,12 @@ std::vector<std::size_t> scored_outputs(const Model& model) {
   const std::optional<CompileOptions>& options = model.compile_options();
   const std::vector<std::string> names = model.output_names();
   std::vector<std::size_t> scored;
+  const RecordedSteps* steps = recorded_steps(model);
   for (std::size_t i = 0; i < names.size(); ++i) {
+    if (steps != nullptr) {
+      if (std::cmp_less(i, steps->target_count)) scored.push_back(i);
+      continue;
+    }
     const auto watches = [&](const Metric& metric) {
       return metric.output().empty() || metric.output() == names[i];
     };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/axes.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "nn/stateful.h"
@@ -61,11 +62,6 @@ struct Walk {
   std::vector<Layer> layers;
 };
 
-bool fits(const Shape& actual, const Shape& expected) {
-  return std::ranges::equal(actual, expected,
-                            [](auto size, auto wanted) { return wanted == none || size == wanted; });
-}
-
 }  // namespace
 
 std::string folder_stem(const Layer& layer) {
@@ -115,10 +111,8 @@ void Network::wire(const Symbols& new_inputs, const Symbols& new_outputs) {
 
 Shape Network::conformed_shape(std::size_t input, const Shape& given) const {
   const Shape& expected = inputs[input].shape();
-  Shape shape = given;
-  if (shape.size() == expected.size() + 1 && shape.back() == 1) shape.pop_back();
-  if (shape.size() + 1 == expected.size() && expected.back() == 1) shape.push_back(1);
-  if (!fits(shape, expected)) {
+  Shape shape = with_last_axis_as(given, expected);
+  if (!fits_shape(shape, expected)) {
     refuse("input '{}' takes shape {}, but the data has shape {}", inputs[input].call().layer.name(),
            to_string(expected), to_string(given));
   }

@@ -10,7 +10,9 @@
 
 namespace octavo {
 
+class RecordedSteps;
 class Trainer;
+struct Recording;
 
 /// What a Model is.
 class Network final : public LayerDefinition {
@@ -40,8 +42,7 @@ class Network final : public LayerDefinition {
   Config known_options;              // those that that file has, by class; see keras/known_options.h
   Config keras_version;              // that wrote that file
 
-  /// For a model with Python code: what was recorded of that, and Keras's config, which is saved as it came.
-  Config traced, traced_config;
+  std::shared_ptr<Recording> recording;  // for a model with Python code
 
   Config preprocessing;  // what `load_data` learned from raw files; it is saved with the model
   std::int64_t loaded_weights_checksum = 0;  // of those that last came from a file
@@ -53,7 +54,9 @@ class Network final : public LayerDefinition {
   std::shared_ptr<Trainer> trainer;  // made and used by train/
 };
 
-inline bool is_traced(const Model& model) { return !Network::of(model).traced.is_null(); }
+inline bool is_traced(const Model& model) { return Network::of(model).recording != nullptr; }
+/// Null unless the model is compiled with the steps that were recorded for it.
+const RecordedSteps* recorded_steps(const Model& model);
 
 /// What a layer's folder in a weights file is named after: its class in Python.
 std::string folder_stem(const Layer& layer);

@@ -7,6 +7,7 @@
 #include "base/vectors.h"
 #include "nn/layers/common.h"
 #include "nn/network.h"
+#include "octavo/interop.h"
 #include "octavo/ops.h"
 #include "octavo/replica.h"
 
@@ -37,6 +38,16 @@ bool is_stateful(const Layer& layer) {
   const auto* holder = dynamic_cast<const MayBeStateful*>(&layer.definition());
   return holder != nullptr && holder->is_stateful();
 }
+
+static Variables states_within(const Layer& layer) {
+  const auto* holder = dynamic_cast<const MayBeStateful*>(&layer.definition());
+  Variables states = holder == nullptr ? Variables() : holder->own_states();
+  for (const auto& [path, inner] : LayerInternals::nested_layers(layer))
+    states = joined(std::move(states), states_within(inner));
+  return states;
+}
+
+Variables recurrent_states(const Model& model) { return states_within(model); }
 
 std::int64_t fixed_batch_size(const Symbols& inputs) {
   for (const Symbol& input : inputs) {

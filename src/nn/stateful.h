@@ -18,6 +18,7 @@ class RowState {
   /// Rows that pad a short batch keep the state that they had.
   void write(const Tensor& rows) const;
   void reset() const;
+  const Variable& variable() const { return all_; }
 
  private:
   Variable all_;
@@ -28,6 +29,8 @@ class MayBeStateful {
  public:
   virtual ~MayBeStateful() = default;
   virtual bool is_stateful() const = 0;
+  /// Not those of the layers inside it.
+  virtual Variables own_states() const { return {}; }
   /// Tells a stateful layer how many rows it has. Otherwise its first call does.
   virtual void bind_batch_size(std::int64_t batch_size) = 0;
 };

@@ -18,7 +18,8 @@ class StepsAsRows {
                                ? *outer_
                                : BatchRows{cast(rows, int32), cast(rows * trace_->replicas(), int32), rows};
     trace_->rows = BatchRows{real.here * length, counts_steps ? real.everywhere * length : real.everywhere,
-                             rows * length};
+                             rows * length, outer_ ? outer_->exact : Ints(trace_->replicas(), rows)};
+    for (std::int64_t& count : trace_->rows->exact) count *= length;
   }
   StepsAsRows(const StepsAsRows&) = delete;
   StepsAsRows& operator=(const StepsAsRows&) = delete;

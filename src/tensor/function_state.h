@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <list>
 
 #include "tensor/launch.h"
@@ -39,6 +40,7 @@ class FunctionState {
   const std::string name;
   std::int64_t loop_slots = 0;  // how many batches its loop over several steps is compiled to hold
   Variable next_slot;           // of those batches, when each takes a launch of its own
+  std::atomic<bool> needs_exact_rows = false;  // set once it has thrown NeedsExactRows
 
  private:
   struct Compiled {

@@ -1,8 +1,8 @@
+#include "tensor/gradients.h"
+
 #include "base/fail.h"
-#include "ir/autodiff.h"
 #include "ir/build.h"
 #include "octavo/function.h"
-#include "tensor/trace.h"
 
 namespace octavo {
 namespace {
@@ -13,14 +13,16 @@ Trace& active_trace() {
   return *Trace::current();
 }
 
-/// Each group is one source, which may have had several values.
-Tensors group_gradients(Trace& trace, const Tensor& loss, const std::vector<ir::Values>& groups) {
+}  // namespace
+
+Tensors group_gradients(Trace& trace, const Tensor& loss, const std::vector<ir::Values>& groups,
+                        const ir::NodeFilter& is_taped) {
   if (!is_floating(loss.dtype()))
     refuse("gradients: the loss must be floating-point, not {}", to_string(loss.dtype()));
   const ir::Value output = trace.value_of(loss);
   ir::Values sources;
   for (const ir::Values& group : groups) sources.insert(sources.end(), group.begin(), group.end());
-  const ir::Values found = ir::vjp({output}, {ir::full_like(output, 1)}, sources);
+  const ir::Values found = ir::vjp({output}, {ir::full_like(output, 1)}, sources, is_taped);
   Tensors result;
   auto next = found.begin();
   for (const ir::Values& group : groups) {
@@ -32,8 +34,6 @@ Tensors group_gradients(Trace& trace, const Tensor& loss, const std::vector<ir::
   }
   return result;
 }
-
-}  // namespace
 
 Tensors gradients(const Tensor& loss, const Variables& sources) {
   Trace& trace = active_trace();

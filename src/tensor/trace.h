@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <tuple>
+#include <utility>
 
 #include "tensor/access.h"
 
@@ -23,7 +24,11 @@ struct Traced {
 struct BatchRows {
   Tensor here, everywhere;    // int32 scalars: the real rows on this replica, and on all of them
   std::int64_t capacity = 0;  // rows per replica, padding included
+  Ints exact{};               // each replica's real rows, in a step that is compiled for just those
 };
+
+/// Thrown through a step that needs `BatchRows::exact`, to whoever traces it. It is no error.
+struct NeedsExactRows : std::exception {};
 
 /// Records this thread's operations while it lives. One made during another is a loop body inside it.
 class Trace {
@@ -51,6 +56,10 @@ class Trace {
   void write(const Variable& variable, const Tensor& value);
   /// A variable that exists only within this trace.
   Variable add_local(ir::Value initial);
+  /// Gives the variable these values as its history, and returns the one that it had.
+  ir::Values exchange(const Variable& variable, ir::Values values) {
+    return std::exchange(use(variable).history, std::move(values));
+  }
   /// Every value that the variable has had so far.
   ir::Values history(const Variable& variable) { return use(variable).history; }
 
@@ -71,6 +80,7 @@ class Trace {
   bool infers_shapes = false;  // it will never run, and its unknown sizes are stand-ins
 
  private:
+  friend class AsOneReplica;
   struct VariableUse {
     Variable variable;
     ir::Values history;  // its parameter, then each assigned value
@@ -107,6 +117,24 @@ class OnHost {
  private:
   Trace* suspended_;
   DeviceScope host_{Device()};
+};
+
+/// While it lives, operations see one replica and no padding. It is for values that all replicas hold whole.
+class AsOneReplica {
+ public:
+  explicit AsOneReplica(Trace& trace)
+      : trace_(trace), replicas_(std::exchange(trace.replicas_, 1)), rows_(std::exchange(trace.rows, {})) {}
+  AsOneReplica(const AsOneReplica&) = delete;
+  AsOneReplica& operator=(const AsOneReplica&) = delete;
+  ~AsOneReplica() {
+    trace_.replicas_ = replicas_;
+    trace_.rows = std::move(rows_);
+  }
+
+ private:
+  Trace& trace_;
+  int replicas_;
+  std::optional<BatchRows> rows_;
 };
 
 /// While it lives, recorded nodes carry this name below the enclosing ones.

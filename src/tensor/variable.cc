@@ -53,6 +53,7 @@ Placed VariableState::anywhere() {
 void VariableState::replace(std::span<const Placed> copies, const Replicas& replicas) {
   const std::lock_guard lock(mutex_);
   initialize_ = nullptr;
+  ++assignments;
   const bool are_shards = is_sharded && replicas.total() > 1;
   (are_shards ? copies_ : shards_).clear();
   (are_shards ? shards_ : copies_).assign(copies.begin(), copies.end());
@@ -127,6 +128,8 @@ void Variable::assign(const Tensor& value) const {
     hold(*state_, converted);
   }
 }
+
+std::uint64_t Variable::assignment_count() const { return Access::state(*this).assignments; }
 
 void Variable::assign_add(const Tensor& amount) const { assign(value() + amount); }
 void Variable::assign_sub(const Tensor& amount) const { assign(value() - amount); }

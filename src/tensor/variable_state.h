@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <span>
 
 #include "tensor/shards.h"
@@ -33,6 +34,7 @@ class VariableState {
   std::optional<IndexCheck> check;
   /// Whether steps hold it in shards, instead of mirroring it.
   bool is_sharded = false;
+  std::atomic<std::uint64_t> assignments = 0;
 
  private:
   void make_whole();

@@ -8,6 +8,7 @@
 #include "data/array_batches.h"
 #include "nn/network.h"
 #include "nn/outputs.h"
+#include "nn/traced/recorded_steps.h"
 #include "octavo/interop.h"
 #include "tensor/host.h"
 
@@ -39,9 +40,28 @@ Tensors checked_weights(const Model& model, const Data& data) {
   return weights;
 }
 
+/// A recorded step checks its batch itself, whose parts need not match the model's inputs and outputs.
+Tensors flat_as_given(const Data& data) {
+  Tensors flat = joined(data.x, data.y, Tensors{data.sample_weight}, data.output_sample_weights);
+  std::erase_if(flat, [](const Tensor& part) { return !part.defined(); });
+  return flat;
+}
+
+Data parts_as_recorded(const RecordedSteps& steps, const Tensors& flat) {
+  const std::int64_t weights = std::ssize(flat) - steps.input_count - steps.target_count;
+  if (weights < 0)
+    refuse("each batch must hold {} input(s) and {} target(s), but it holds {} tensor(s)", steps.input_count,
+           steps.target_count, flat.size());
+  Data batch(subvector(flat, 0, steps.input_count), subvector(flat, steps.input_count, steps.target_count),
+             weights == 1 ? flat.back() : Tensor());
+  if (weights > 1) batch.output_sample_weights = subvector(flat, std::ssize(flat) - weights);
+  return batch;
+}
+
 }  // namespace
 
 Tensors flatten_batch(const Model& model, const Data& data, bool with_targets) {
+  if (with_targets && recorded_steps(model) != nullptr) return flat_as_given(data);
   const Network& network = Network::of(model);
   if (data.x.size() != network.inputs.size()) {
     refuse("the model has {} input(s) ({}), but was given {} array(s)", network.inputs.size(),
@@ -57,6 +77,7 @@ Tensors flatten_batch(const Model& model, const Data& data, bool with_targets) {
 }
 
 Data unflatten_batch(const Model& model, const Tensors& flat) {
+  if (const RecordedSteps* steps = recorded_steps(model)) return parts_as_recorded(*steps, flat);
   const std::vector<std::size_t> scored = scored_outputs(model);
   const std::int64_t inputs = std::ssize(model.inputs()), targets = std::ssize(scored);
   const std::int64_t rest = std::ssize(flat) - inputs;
@@ -78,7 +99,7 @@ Data unflatten_batch(const Model& model, const Tensors& flat) {
 }
 
 bool has_unscored_outputs(const Model& model) {
-  return scored_outputs(model).size() < model.outputs().size();
+  return recorded_steps(model) == nullptr && scored_outputs(model).size() < model.outputs().size();
 }
 
 Tensors drop_unscored(const Model& model, const Tensors& batch) {

@@ -34,7 +34,7 @@ Logs Model::evaluate(const Data& data, const EvaluateOptions& options) const {
   const detail::Batches batches =
       batches_of(*this, with_weights(data, options.sample_weight), options.batch_size, true);
   StepRunner test(
-      *this, &Trainer::test_step, batches,
+      *this, /*training=*/false, batches,
       {.steps = options.steps, .steps_name = "steps", .single_steps = any_follows_steps(options.callbacks)});
   Progress progress(test.expected_steps(), strategy().is_chief() ? options.verbose : 0);
   return run_test(*this, test, options.callbacks, progress);

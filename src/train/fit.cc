@@ -81,7 +81,7 @@ class Fitting {
         checkpointer_(has_checkpoints(options) ? std::make_unique<Checkpointer>(model, training_, options)
                                                : nullptr),
         run_position_{.first_step = first_step()},
-        train_(model, &Trainer::train_step,
+        train_(model, /*training=*/true,
                training_batches(model, training_, options, run_position_.first_step),
                runner_options(options.steps_per_epoch, "steps_per_epoch")) {
     check_indices(model, training_, options.batch_size, train_.step());
@@ -89,7 +89,7 @@ class Fitting {
       if (held_out_.empty()) return;
       const std::int64_t batch_size =
           options.validation_batch_size != 0 ? options.validation_batch_size : options.batch_size;
-      validate_.emplace(model, &Trainer::test_step, batches_of(model, held_out_, batch_size, true),
+      validate_.emplace(model, /*training=*/false, batches_of(model, held_out_, batch_size, true),
                         runner_options(options.validation_steps, "validation_steps"));
       check_indices(model, held_out_, batch_size, validate_->step());
     });
@@ -152,9 +152,8 @@ class Fitting {
   void begin() {
     fit_.epoch = resumes() ? checkpointer_->found->state["epoch"].as_int() : options_.initial_epoch;
     fit_.logs = [this] { return train_.logs(); };
-    const Logs trained = Trainer::of(model_)->blank_logs();
-    Logs all = trained;
-    if (validate_) add_validation_logs(all, trained);
+    Logs all = train_.blank_logs();
+    if (validate_) add_validation_logs(all, validate_->blank_logs());
     for (const auto& [name, value] : all) fit_.log_names.push_back(name);
     history_.sizes = all.sizes;
     if (model_.strategy().num_processes() > 1) require_one_job();
@@ -185,7 +184,7 @@ class Fitting {
   void end() {
     if (!history_.seconds.empty()) {
       --fit_.epoch;
-      model_.optimizer().finalize_variable_values(model_.trainable_variables());
+      Trainer::of(model_)->finalize_variable_values();
     }
     notify(&CallbackDefinition::on_train_end);
   }

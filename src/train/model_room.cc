@@ -2,6 +2,7 @@
 
 #include "keras/json.h"
 #include "nn/network.h"
+#include "nn/traced/recording.h"
 #include "tensor/variable_state.h"
 
 namespace octavo {
@@ -14,6 +15,10 @@ std::int64_t saved_bytes(const Model& model) {
   const Optimizer optimizer = model.optimizer();
   Variables slots = optimizer.variables(model.trainable_variables());
   if (optimizer.has_dynamic_scale()) slots = joined(slots, slots);  // see write_weights
+  if (const auto& recording = Network::of(model).recording) {
+    bytes += std::ssize(to_json(recording->traced));
+    for (const SavedWeight& other : recording->state) slots.push_back(other.variable);
+  }
   for (const Variable& variable : joined(model.weights(), slots))
     bytes += for_a_variable + Access::state(variable).type.bytes();
   return bytes;

@@ -11,11 +11,12 @@
 
 namespace octavo {
 
-StepRunner::StepRunner(const Model& model, const Function<void> Trainer::*step,
-                       const detail::Batches& batches, const Options& options)
+StepRunner::StepRunner(const Model& model, bool training, const detail::Batches& batches,
+                       const Options& options)
     : model_(model),
       trainer_(Trainer::of(model)),
-      step_(Access::state((*trainer_).*step)),
+      training_(training),
+      step_(Access::state(trainer_->step(training))),
       replicas_(replicas_of(model.strategy())),
       feed_(replicas_, batches, options.runs_again),
       option_(options.steps_name),
@@ -47,7 +48,7 @@ void StepRunner::require_enough(std::int64_t available) const {
 
 void StepRunner::begin(bool from_start) {
   if (from_start && done_ > 0) feed_.restart();
-  trainer_->reset_metrics();
+  trainer_->reset_metrics(training_);
   launched_logs_ = {};
   done_ = 0;
 }
@@ -85,14 +86,14 @@ void StepRunner::launch(Progress& progress, std::int64_t most_steps) {
 
 /// Shows the newest logs that are ready, so that the device never waits for the display.
 void StepRunner::show(Progress& progress) {
-  if (!launched_logs_.defined()) launched_logs_ = trainer_->launch_logs();
+  if (!launched_logs_.defined()) launched_logs_ = book().launch(replicas_[0]);
   if (!placement(launched_logs_).buffer->ready()) return;
-  progress.update(done_, trainer_->read_logs(std::exchange(launched_logs_, {})));
+  progress.update(done_, book().read(std::exchange(launched_logs_, {})));
 }
 
 Logs StepRunner::logs() const {
   Logs logs;
-  with_batch_size_advice(model_, true, parts_, [&] { logs = trainer_->read_logs(trainer_->launch_logs()); });
+  with_batch_size_advice(model_, true, parts_, [&] { logs = book().read(book().launch(replicas_[0])); });
   return logs;
 }
 

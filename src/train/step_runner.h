@@ -19,8 +19,7 @@ class StepRunner {
     bool runs_again = false;
     bool single_steps = false;  // each launch is one step, unless the model was compiled for more
   };
-  StepRunner(const Model& model, const Function<void> Trainer::*step, const detail::Batches& batches,
-             const Options& options);
+  StepRunner(const Model& model, bool training, const detail::Batches& batches, const Options& options);
 
   /// How many steps a run takes, or a negative number if that is not known.
   std::int64_t expected_steps() const { return expected_; }
@@ -41,16 +40,20 @@ class StepRunner {
   void launch(Progress& progress, std::int64_t most_steps = any_number);
   /// Waits for the devices.
   Logs logs() const;
+  /// Logs of that form, with zeros.
+  Logs blank_logs() const { return book().blank(); }
 
   Config position() const;
   void seek(const Config& position);
 
  private:
+  const LogBook& book() const { return trainer_->logs(training_); }
   void require_enough(std::int64_t available) const;
   void show(Progress& progress);
 
   Model model_;
   std::shared_ptr<Trainer> trainer_;
+  bool training_;
   detail::FunctionState& step_;
   Replicas replicas_;
   detail::Feed feed_;

@@ -7,6 +7,7 @@
 #include "nn/losses/common.h"
 #include "nn/outputs.h"
 #include "nn/serialization.h"
+#include "nn/traced/recorded_steps.h"
 #include "octavo/ops.h"
 #include "octavo/replica.h"
 #include "tensor/function_state.h"
@@ -27,25 +28,28 @@ const Tensor& target_of(const Data& batch, std::size_t output) {
 }  // namespace
 
 Trainer::Trainer(Network& network)
-    : train_step(
-          function([this](const Tensors& batch) { train(unflatten_batch(model_, batch)); }, "train_step")),
-      test_step(function([this](const Tensors& batch) { forward(unflatten_batch(model_, batch), false); },
-                         "test_step")),
+    : train_step(function([this](const Tensors& batch) { train(batch); }, "train_step")),
+      test_step(function([this](const Tensors& batch) { test(batch); }, "test_step")),
       predict_step(function([this](const Tensors& batch) { return predict(batch); }, "predict_step")),
       model_(*Model::from_layer(Layer(std::shared_ptr<LayerDefinition>(std::shared_ptr<void>(), &network)))),
-      results_(function([this] { return metric_results(); }, "metric_results")) {
+      recorded_(recorded_steps(model_)) {
   if (!network.compiled) return;
-  add_logged("loss", loss_);
+  if (recorded_ != nullptr) {
+    for (const Metric& log : recorded_->logs(true)) logs_.add({log.name(), log});
+    for (const Metric& log : recorded_->logs(false)) recorded_test_logs_.add({log.name(), log});
+    return;
+  }
+  logs_.add({"loss", loss_});
   for (std::size_t i = 0; i < network.outputs.size(); ++i) {
     if (!is_no_loss(loss_of_output(model_, i))) output_losses_.try_emplace(i);
   }
   if (output_losses_.size() > 1) {
     for (const auto& [output, tracker] : output_losses_)
-      add_logged(output_labels(model_)[output] + "_loss", tracker);
+      logs_.add({output_labels(model_)[output] + "_loss", tracker});
   }
   add_compiled_metrics(network.compiled->metrics, false);
   add_compiled_metrics(network.compiled->weighted_metrics, true);
-  for (const Metric& metric : network.extra_metrics) add_logged(metric.name(), metric);
+  for (const Metric& metric : network.extra_metrics) logs_.add({metric.name(), metric});
 }
 
 std::shared_ptr<Trainer> Trainer::of(const Model& model) {
@@ -56,15 +60,6 @@ std::shared_ptr<Trainer> Trainer::of(const Model& model) {
   return network.trainer;
 }
 
-void Trainer::add_logged(const std::string& name, const Metric& metric, std::int64_t output, bool weighted) {
-  const auto is_used = [&](const std::string& key) {
-    return std::ranges::count(logged_, key, &Logged::name) > 0;
-  };
-  std::string unique = name;
-  for (int count = 1; is_used(unique); ++count) unique = fmt::format("{}_{}", name, count);
-  logged_.push_back({unique, metric, output, weighted});
-}
-
 void Trainer::add_compiled_metrics(const std::vector<Metric>& metrics, bool weighted) {
   const std::vector<std::string> outputs = model_.output_names(), labels = output_labels(model_);
   for (const Metric& metric : metrics) {
@@ -72,15 +67,17 @@ void Trainer::add_compiled_metrics(const std::vector<Metric>& metrics, bool weig
     for (std::int64_t i = 0; i < std::ssize(outputs); ++i) {
       if (!metric.output().empty() && metric.output() != outputs[i]) continue;
       const std::string prefix = outputs.size() > 1 ? labels[i] + "_" : "";
-      const bool repeats = weighted && std::ranges::count(logged_, prefix + metric.name(), &Logged::name) > 0;
-      add_logged(prefix + (repeats ? "weighted_" : "") + metric.name(),
-                 shared ? deserialize_metric(serialize_metric(metric)) : metric, i, weighted);
+      const bool repeats =
+          weighted && std::ranges::count(logs_.entries(), prefix + metric.name(), &LogBook::Entry::name) > 0;
+      logs_.add({prefix + (repeats ? "weighted_" : "") + metric.name(),
+                 shared ? deserialize_metric(serialize_metric(metric)) : metric, i, weighted});
     }
   }
 }
 
 Tensor Trainer::compute_loss(const Data& batch, const Tensors& y_pred) const {
   model_.optimizer();  // refuses a model that is not compiled
+  if (recorded_ != nullptr) refuse("the loss of model '{}' is part of its traced step", model_.name());
   const CompileOptions& options = *model_.compile_options();
   const std::size_t outputs = model_.outputs().size();
   if (batch.y.size() != outputs || y_pred.size() != outputs) {
@@ -107,7 +104,7 @@ Tensor Trainer::compute_loss(const Data& batch, const Tensors& y_pred) const {
 }
 
 void Trainer::update_metrics(const Data& batch, const Tensors& y_pred) const {
-  for (const Logged& entry : logged_) {
+  for (const LogBook::Entry& entry : logs_.entries()) {
     if (entry.output == none) continue;
     entry.metric.update_state(target_of(batch, entry.output), y_pred.at(entry.output),
                               entry.weighted ? sample_weight_of(batch, entry.output) : Tensor());
@@ -121,10 +118,24 @@ Tensor Trainer::forward(const Data& batch, bool training) const {
   return loss;
 }
 
-void Trainer::train(const Data& batch) const {
-  update_weights(batch);
+void Trainer::train(const Tensors& batch) const {
+  if (recorded_ != nullptr) {
+    recorded_->run(true, batch);
+  } else {
+    update_weights(unflatten_batch(model_, batch));
+  }
   // A running mean that has once left the finite numbers never returns to them.
-  finite_steps.assign_add(cast(abs(loss_.result()) <= std::numeric_limits<float>::max(), int32));
+  Tensor size = 0.0;
+  for (const LogBook::Entry& entry : logs_.entries()) {
+    if (recorded_ != nullptr ? entry.name.ends_with("loss") : entry.name == "loss")
+      size = size + sum(abs(entry.metric.result()));
+  }
+  finite_steps.assign_add(cast(size <= std::numeric_limits<float>::max(), int32));
+}
+
+void Trainer::test(const Tensors& batch) const {
+  if (recorded_ != nullptr) return recorded_->run(false, batch);
+  forward(unflatten_batch(model_, batch), false);
 }
 
 void Trainer::update_weights(const Data& batch) const {
@@ -146,75 +157,34 @@ Tensors Trainer::predict(const Tensors& batch) const {
   return outputs;
 }
 
-void Trainer::reset_metrics() const {
-  const OnHost on_host;
-  for (const Logged& entry : logged_) entry.metric.reset_state();
+void Trainer::reset_metrics(bool training) const {
+  logs(training).reset();
+  if (recorded_ != nullptr) recorded_->reset_metrics();
 }
 
-Tensor Trainer::metric_results() const {
-  Tensors results;
-  for (const Logged& entry : logged_) {
-    const Tensor result = entry.metric.result();
-    entry.shape = result.shape();
-    results.push_back(cast(reshape(result, {result.size()}), float32));
-  }
-  has_traced_results_ = true;
-  return concatenate(results);
-}
-
-Tensor Trainer::launch_logs() const {
-  const DeviceScope first_replica(model_.strategy().devices()[0]);
-  return results_();
-}
-
-Logs Trainer::logs_of(const Logged& entry, std::span<const float> values) {
-  Logs logs;
-  if (values.size() == 1) {
-    logs.set(entry.name, values[0]);
-  } else {
-    logs.set(entry.name, std::vector<double>(values.begin(), values.end()));
-  }
-  return logs;
-}
-
-Logs Trainer::read_logs(const Tensor& launched) const {
-  const std::vector<float> values = launched.to_vector();
-  std::span<const float> rest = values;
-  Logs logs;
-  for (const Logged& entry : logged_) {
-    Logs own = logs_of(entry, rest.first(element_count(entry.shape)));
-    rest = rest.subspan(own.size());
-    logs.merge(own);
-    logs.sizes.merge(own.sizes);
-  }
-  return logs;
-}
-
-Logs Trainer::blank_logs() const {
-  if (!has_traced_results_) Access::state(results_).trace({}, 1);
-  std::int64_t count = 0;
-  for (const Logged& entry : logged_) count += element_count(entry.shape);
-  return read_logs(Tensor(std::vector<float>(count), {count}));
-}
-
-std::vector<std::string> Trainer::result_names() const {
-  std::vector<std::string> names;
-  for (const Logged& entry : logged_) names.push_back(entry.name);
-  return names;
+void Trainer::finalize_variable_values() const {
+  if (recorded_ != nullptr) return recorded_->finalize_variable_values();
+  model_.optimizer().finalize_variable_values(model_.trainable_variables());
 }
 
 Direction Trainer::direction_of(const std::string& log_name) const {
-  for (const Logged& entry : logged_) {
-    const std::vector<float> zeros(element_count(entry.shape));
-    if (entry.name == log_name || logs_of(entry, zeros).contains(log_name))
-      return entry.metric.definition().direction();
-  }
-  return Direction::unknown;
+  const Direction direction = logs(true).direction_of(log_name);
+  return direction == Direction::unknown ? logs(false).direction_of(log_name) : direction;
 }
 
-std::vector<std::string> log_names(const Model& model) {
+std::vector<std::string> log_names(const Model& model, bool training) {
   model.optimizer();  // refuses a model that is not compiled
-  return Trainer::of(model)->result_names();
+  std::vector<std::string> names;
+  for (const LogBook::Entry& entry : Trainer::of(model)->logs(training).entries())
+    names.push_back(entry.name);
+  return names;
+}
+
+std::vector<Variables> log_variables(const Model& model) {
+  std::vector<Variables> variables;
+  for (const LogBook::Entry& entry : Trainer::of(model)->logs(true).entries())
+    variables.push_back(entry.metric.definition().variables());
+  return variables;
 }
 
 void Model::set_train_step(TrainStep step, std::vector<Metric> extra_metrics) const {

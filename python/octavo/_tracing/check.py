@@ -1,6 +1,5 @@
 """Holds a traced model against Keras, so that nothing that Python computed freezes unnoticed."""
 
-from types import SimpleNamespace
 from typing import Any
 
 import keras
@@ -8,15 +7,15 @@ import numpy as np
 
 from octavo import _core
 from octavo._arrays import Array, as_array
-from octavo._callbacks import Callbacks
-from octavo._hooks import Hooks
-from octavo._rows import Rows
+from octavo._custom_code import own_methods
 
 _TOLERANCE = 0.05  # of the outputs' norm; it leaves room for bfloat16, on either side
 
 
 def require_same_prediction(source: Any, model: _core.Model, example: Any) -> None:
-    """It leaves both models' weights as they were."""
+    """It leaves the Keras model's weights as they were."""
+    if own_methods(source, ["predict_step"]):
+        return
     kept = [weight.numpy() for weight in source.non_trainable_weights]
     given = keras.tree.map_structure(keras.ops.convert_to_tensor, example)
     rows = keras.tree.flatten(example)
@@ -30,9 +29,7 @@ def require_same_prediction(source: Any, model: _core.Model, example: Any) -> No
         weight.assign(value)
     if changed or _differ(first, second, 0):  # it keeps state or draws numbers, so no one answer is right
         return
-    data = Rows([as_array(array, "x") for array in rows]).data()
-    hooks = Hooks(SimpleNamespace(stop_evaluating=False, stop_predicting=False), Callbacks(None))
-    if _differ(model.predict(data, len(rows[0]), 0, hooks, set()), first, _TOLERANCE):
+    if _differ(model.predict_on_batch([as_array(array, "x") for array in rows]), first, _TOLERANCE):
         raise ValueError(
             f"the traced copy of model '{source.name}' predicts other values than Keras; "
             "its code must compute with keras.ops alone, and not depend on the batch size"

@@ -1,7 +1,6 @@
 """Records a loss, a metric, a schedule, a regularizer or a constraint that is Python code."""
 
 import itertools
-import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import keras
 import numpy as np
 
 from octavo import _keras_internals as internals
-from octavo._tracing.recording import FORMAT, LENGTHS, batch_spec, record
+from octavo._tracing.recording import FORMAT, LENGTHS, batch_spec, record, record_steadily
 from octavo._tracing.tracers import Spec, Tracer, UntraceableError
 
 OutputShapes = Sequence[Sequence[int | None]]
@@ -20,16 +19,18 @@ class _State:
     """In place of a model's parts, for code that has only these variables."""
 
     def __init__(self, variables: Sequence[Any] = ()):
+        self.variables = list(variables)
         self._indices = {id(variable): index for index, variable in enumerate(variables)}
 
     def weight_index(self, variable: Any) -> int:
         if id(variable) not in self._indices:
-            raise UntraceableError(
-                f"it uses the variable '{variable.path}'; do that in a layer, with add_loss"
-            )
+            raise UntraceableError(f"it uses the variable '{variable.path}', which is not its own")
         return self._indices[id(variable)]
 
     def kept_layer(self, layer: Any, arguments: dict[str, Any]) -> None:
+        return None
+
+    def variable_for(self, constant: Any) -> None:
         return None
 
 
@@ -37,8 +38,9 @@ def _name_of(code: Any) -> str:
     return str(getattr(code, "name", None) or getattr(code, "__name__", type(code).__name__))
 
 
-def _with_traced(code: Any, **traced: Any) -> dict[str, Any]:
-    return internals.serialize_or_name(code) | {"octavo_traced": {"version": FORMAT, **traced}}
+def with_traced(code: Any, **traced: Any) -> dict[str, Any]:
+    serialized = code if isinstance(code, dict) else internals.serialize_or_name(code)
+    return serialized | {"octavo_traced": {"version": FORMAT, **traced}}
 
 
 def _record_case(
@@ -51,18 +53,23 @@ def _record_case(
         return function(*(None if spec is None else next(rest) for spec in specs))
 
     present = [spec for spec in specs if spec is not None]
-    graph, outputs = record(f"'{name}'", call, present, state)
-    if json.dumps(record(f"'{name}'", call, present, state)[0]) != json.dumps(graph):
-        raise ValueError(f"'{name}' computes something else each time that it is called")
+    graph, outputs = record_steadily(f"'{name}'", lambda: record(f"'{name}'", call, present, state))
     inputs = [spec and {"shape": spec.static_shape, "batch": bool(spec.batch_axes)} for spec in specs]
-    return graph | {"inputs": inputs, "gives_batch": any(y.is_batch for y in keras.tree.flatten(outputs))}
+    return dict(graph) | {
+        "inputs": inputs,
+        "gives_batch": any(y.is_batch for y in keras.tree.flatten(outputs)),
+    }
+
+
+def usual_targets(output: tuple[int | None, ...]) -> list[tuple[int | None, ...]]:
+    return [output, output[:-1], (*output[:-1], 1)] if len(output) > 1 else [output, (*output, 1)]
 
 
 def _score_arguments(outputs: OutputShapes, weighted: bool) -> Iterator[list[Spec | None]]:
     """The targets, the predictions, their mask and, if `weighted`, the rows' weights."""
     for shape in dict.fromkeys(tuple(shape) for shape in outputs):
         lengths = LENGTHS[0] if None in shape[1:] else ()
-        targets = [shape, shape[:-1], (*shape[:-1], 1)] if len(shape) > 1 else [shape, (*shape, 1)]
+        targets = usual_targets(shape)
         masks = [None, batch_spec("bool", shape[:-1], lengths)] if len(shape) > 2 else [None]
         weights = [[None], [batch_spec("float32", (None,), lengths)]] if weighted else [[]]
         for target, mask, weight in itertools.product(dict.fromkeys(targets), masks, weights):
@@ -102,7 +109,7 @@ def trace_loss(loss: Any, outputs: OutputShapes) -> dict[str, Any]:
         raise ValueError(f"the loss '{instance.name}' has its own `__call__`; put its code in `call`")
     cases = _record_score(_name_of(loss), instance.call, outputs, _State())
     reduction = instance.reduction or "none"
-    return _with_traced(
+    return with_traced(
         loss, name=_name_of(loss), reduction=reduction, reduces_batch=not cases[0]["gives_batch"], cases=cases
     )
 
@@ -110,7 +117,7 @@ def trace_loss(loss: Any, outputs: OutputShapes) -> dict[str, Any]:
 def trace_metric(metric: Any, outputs: OutputShapes) -> dict[str, Any]:
     name = _name_of(metric).strip("<>")
     if not isinstance(metric, keras.Metric):
-        return _with_traced(metric, name=name, cases=_record_score(name, metric, outputs, _State()))
+        return with_traced(metric, name=name, cases=_record_score(name, metric, outputs, _State()))
     metric.reset_state()
     variables = metric.variables
     if any(np.any(variable.numpy()) or variable.dtype != "float32" for variable in variables):
@@ -121,7 +128,7 @@ def trace_metric(metric: Any, outputs: OutputShapes) -> dict[str, Any]:
         return []
 
     state = _State(variables)
-    return _with_traced(
+    return with_traced(
         metric,
         name=name,
         variables=[tuple(variable.shape) for variable in variables],
@@ -143,6 +150,6 @@ def trace_weight_function(function: Any, weight: Any) -> dict[str, Any]:
 
 
 def _trace_whole(code: Any, function: Callable[[Tracer], Any], shape: tuple[int, ...]) -> dict[str, Any]:
-    return _with_traced(
+    return with_traced(
         code, cases=[_record_case(_name_of(code), function, [Spec("float32", (shape, shape))], _State())]
     )

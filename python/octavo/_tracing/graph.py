@@ -1,7 +1,8 @@
 """A recorded graph, in the form that the library reads."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -9,13 +10,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from octavo._tracing.tracers import BATCH_SIZES, Size, Spec, Tracer, UntraceableError
+from octavo._tracing.tracers import BATCH_SIZES, Size, Spec, Tracer, UntraceableError, leaves_of, sample_of
 
 _LIBRARIES = ("keras", "octavo", "jax", "tensorflow", "torch", "numpy", "optree")
-MIXES_ROWS = (
-    "it mixes the rows of a batch, or moves the batch from the first axis; "
-    "across rows, only keras.ops.sum, mean, var, std, max and min are supported"
-)
+Node = dict[str, Any]
+Uses = tuple[Sequence[Tracer], Sequence[int]]
 
 
 def is_own_code(frame: FrameType) -> bool:
@@ -33,47 +32,136 @@ def _current_line() -> str:
     return "a layer of Keras's"
 
 
+@dataclass
+class Origin:
+    """Where a value was computed, and what a gradient would flow on to."""
+
+    block: list[Node]
+    index: int
+    operands: list[Tracer]
+    weights: Sequence[int]
+
+
 class Graph:
     def __init__(self, inputs: Sequence[Spec]):
-        self.nodes: list[dict[str, Any]] = []
+        self.nodes: list[Node] = []  # those of the innermost open block
         self.sample_count = len(inputs[0].shapes) if inputs else len(BATCH_SIZES)
-        self._value_count = 0
-        self.inputs = [self._new_value(spec) for spec in inputs]
+        self.origins: list[Origin | None] = []  # by the values' numbers
+        self.stops_gradients: Callable[[], bool] = lambda: False
+        self._blocks = [self.nodes]
+        self.inputs = [self._new_value(spec, None) for spec in inputs]
 
     def add(
-        self, kind: str, inputs: Sequence[Tracer], results: Sequence[Spec], **fields: Any
+        self,
+        kind: str,
+        inputs: Sequence[Tracer],
+        results: Sequence[Spec],
+        /,
+        *,
+        uses: Uses = ((), ()),
+        **fields: Any,
     ) -> list[Tracer]:
-        """Tracers and sizes among the fields become references to the node's inputs."""
+        """Tracers and sizes among the fields become references to the node's inputs.
+
+        `uses` are the tracers and weights that the results depend on besides those.
+        """
+        values = self._add(kind, inputs, results, uses, fields)
+        if kind in ("read", "constant") or not self.stops_gradients():
+            return values
+        return [self._stopped(value) if "float" in value.dtype else value for value in values]
+
+    def _add(
+        self, kind: str, inputs: Sequence[Tracer], results: Sequence[Spec], uses: Uses, fields: Node
+    ) -> list[Tracer]:
         operands = list(inputs)
+        blocks = {"blocks": fields.pop("blocks")} if "blocks" in fields else {}
         encoded = {key: _encode(value, operands) for key, value in fields.items()}
-        if any(operand.graph is not self for operand in operands):
-            raise UntraceableError("it uses a tensor that an earlier call has kept; keep it in a variable")
-        self.nodes.append(
-            {
-                "kind": kind,
-                "line": _current_line(),
-                "inputs": [operand.number for operand in operands],
-                "results": [self._describe(spec) for spec in results],
-                **encoded,
-            }
+        self.require_visible(operands)
+        node = {
+            "kind": kind,
+            "line": _current_line(),
+            "inputs": [operand.number for operand in operands],
+            **blocks,
+            "results": [describe(spec) for spec in results],
+            **encoded,
+        }
+        specs = [*(operand.spec for operand in operands), *results]
+        if any(spec.batch_axes and not spec.is_batch for spec in specs):
+            node["whole"] = True
+        flows = (
+            []
+            if fields.get("class_name") == "StopGradient"
+            else [*inputs, *leaves_of(fields, Tracer), *uses[0]]
         )
-        return [self._new_value(spec) for spec in results]
+        origin = Origin(self.nodes, len(self.nodes), flows, uses[1])
+        self.nodes.append(node)
+        return [self._new_value(spec, origin) for spec in results]
+
+    def _stopped(self, value: Tracer) -> Tracer:
+        fields = {"class_name": "StopGradient", "options": {}, "arguments": {"args": [value], "kwargs": {}}}
+        return self._add("operation", [], [value.spec], ((), ()), fields)[0]
+
+    def require_visible(self, tracers: Sequence[Tracer]) -> None:
+        for tracer in tracers:
+            if tracer.graph is not self:
+                raise UntraceableError(
+                    "it uses a tensor that an earlier call has kept; keep it in a variable"
+                )
+            origin = self.origins[tracer.number] if tracer.number < len(self.origins) else None
+            if origin and not any(origin.block is block for block in self._blocks):
+                raise UntraceableError(
+                    "it uses a tensor from inside a loop; return that from the loop's body"
+                )
+
+    @property
+    def is_in_loop(self) -> bool:
+        return len(self._blocks) > 1
+
+    def block(self, specs: Sequence[Spec], body: Callable[..., list[Tracer]]) -> tuple[Node, list[Tracer]]:
+        """A loop's body, and its outputs. It must go into the next node, unless that is `on_trial`."""
+        self.nodes = []
+        self._blocks.append(self.nodes)
+        try:
+            origin = Origin(self.nodes, 0, [], ())
+            outputs = body(*[self._new_value(spec, origin) for spec in specs])
+            self.require_visible(outputs)
+            numbers = [{"value": output.number} for output in outputs]
+            return {
+                "parameters": list(map(describe, specs)),
+                "nodes": self.nodes,
+                "outputs": numbers,
+            }, outputs
+        finally:
+            self._blocks.pop()
+            self.nodes = self._blocks[-1]
+
+    def on_trial(self, specs: Sequence[Spec], body: Callable[..., list[Tracer]]) -> list[Spec]:
+        """What a body gives, with nothing recorded."""
+        count = len(self.origins)
+        outputs = self.block(specs, body)[1]
+        del self.origins[count:]
+        return [output.spec for output in outputs]
 
     def same_in_all_samples(self, dtype: str, shape: Sequence[int]) -> Spec:
         return Spec(dtype, (tuple(shape),) * self.sample_count)
 
-    def _new_value(self, spec: Spec) -> Tracer:
-        self._value_count += 1
-        return Tracer(spec, self, self._value_count - 1)
+    def spec_of(self, dtype: str, sizes: Sequence[Any]) -> Spec:
+        if not all(isinstance(size, Size) or hasattr(size, "__index__") for size in sizes):
+            raise UntraceableError("a shape must be a tuple of numbers and of sizes from keras.ops.shape")
+        samples = range(self.sample_count)
+        return Spec(dtype, tuple(tuple(int(sample_of(size, i)) for size in sizes) for i in samples))
 
-    def _describe(self, spec: Spec) -> dict[str, Any]:
-        if spec.batch_axes:
-            # The first axis may hold several entries for each row, but the same number for all.
-            first, second = spec.shapes[0][0], spec.shapes[1][0]
-            is_proportional = first * BATCH_SIZES[1] == second * BATCH_SIZES[0]
-            if spec.batch_axes != [0] or not is_proportional or first % BATCH_SIZES[0] != 0:
-                raise UntraceableError(MIXES_ROWS)
-        return {"dtype": spec.dtype, "shape": spec.static_shape, "batch": bool(spec.batch_axes)}
+    def _new_value(self, spec: Spec, origin: Origin | None) -> Tracer:
+        self.origins.append(origin)
+        return Tracer(spec, self, len(self.origins) - 1)
+
+
+def describe(spec: Spec) -> dict[str, Any]:
+    return {"dtype": spec.dtype, "shape": spec.static_shape, "batch": spec.is_batch}
+
+
+def is_constant_array(value: Any) -> bool:
+    return not isinstance(value, Tracer) and (isinstance(value, np.ndarray) or keras.ops.is_tensor(value))
 
 
 def _place_of(tracer: Tracer, operands: list[Tracer]) -> int:
@@ -112,7 +200,7 @@ def _encode(value: Any, operands: list[Tracer]) -> Any:
         return value.item()
     if value is None or isinstance(value, str | int | float):
         return value
-    if isinstance(value, np.ndarray) or keras.ops.is_tensor(value):
+    if is_constant_array(value):
         array = value if isinstance(value, np.ndarray) else keras.ops.convert_to_numpy(value)
         dtype = keras.backend.standardize_dtype(value.dtype)
         values = array.astype("float32") if dtype == "bfloat16" else array

@@ -1,138 +1,259 @@
-"""Records a model's `call`."""
+"""Records a model's `call` and its steps, each when it is first needed."""
 
-import json
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import keras
 import numpy as np
 
 from octavo import _keras_internals as internals
+from octavo._arrays import flat_arrays
+from octavo._custom_code import own_methods
+from octavo._forms import Form, FreeShape
+from octavo._tracing import steps
+from octavo._tracing.graph import describe
 from octavo._tracing.model_parts import ModelParts
-from octavo._tracing.recording import FORMAT, LENGTHS, batch_spec, record
+from octavo._tracing.recording import FORMAT, LENGTHS, batch_spec, record, record_steadily
 from octavo._tracing.tracers import Spec, Tracer, leaves_of
 
-_STEP_METHODS = ("train_step", "test_step", "predict_step", "compute_loss", "compute_metrics", "metrics")
+Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
-class TracedModel:
-    graphs: dict[str, Any]  # with the inputs, outputs, layers and weights, as a file has them
-    example: Any  # rows that the model takes, in the structure of its inputs
+class Recording:
+    def __init__(self, model: Any):
+        _require_traceable(model)
+        self._model, self.parts = model, ModelParts(model)
+        self.call: dict[str, Any] | None = None  # the graphs, with the inputs and outputs
+        self.call_form: Form | None = None  # only without a keras.Input
+        self.unchecked_example: Any = None  # rows for a new `call`, in the structure of its inputs
+        self.output_structure: Any = None
+        self._steps: dict[bool, list[steps.Step]] = {False: [], True: []}  # by `training`; the newest first
 
+    def add_call(self, form: Form | None) -> None:
+        """Without a keras.Input, `form` shows what the model takes."""
+        inputs = internals.symbolic_inputs(self._model)
+        if inputs is None:
+            assert form is not None
+            self.call_form = _widest_that_works(form.inputs, [self.call_form], self._add_call_for)
+        else:
+            self.unchecked_example = self._record_call(inputs)
+            if form is not None and _is_like(form.parts[0], inputs):
+                self.unchecked_example = keras.tree.pack_sequence_as(inputs, flat_arrays(form.parts[0]))
 
-def trace_model(model: Any, rows: Any) -> TracedModel:
-    """Without a keras.Input, `rows` show what the model takes."""
-    _require_traceable(model)
-    inputs = internals.symbolic_inputs(model)
-    if inputs is None:
-        inputs = keras.tree.pack_sequence_as(
-            rows, [_input_like(x, i) for i, x in enumerate(keras.tree.flatten(rows))]
+    def _add_call_for(self, form: Form) -> Form:
+        rows = form.parts[0]
+        pairs = enumerate(zip(flat_arrays(rows), form.shapes, strict=True))
+        inputs = [keras.KerasTensor(shape, x.dtype.name, name=f"input_{i + 1}") for i, (x, shape) in pairs]
+        self._record_call(keras.tree.pack_sequence_as(rows, inputs))
+        self.unchecked_example = rows
+        return form
+
+    def _record_call(self, inputs: Any) -> Any:
+        """Returns rows that the model takes."""
+        flat = keras.tree.flatten(inputs)
+
+        def attempt(specs: list[Spec]) -> Any:
+            self.call = self._call_graphs(inputs, specs)
+            return keras.tree.pack_sequence_as(inputs, _invented_rows(specs))
+
+        return _at_some_lengths([(x.dtype, x.shape) for x in flat], attempt)
+
+    def _call_graphs(self, inputs: Any, specs: list[Spec]) -> dict[str, Any]:
+        model, subject = self._model, f"model '{self._model.name}'"
+
+        def record_mode(training: bool) -> tuple[dict[str, Any], Any]:
+            def call(*tracers: Tracer) -> Any:
+                x = keras.tree.pack_sequence_as(inputs, list(tracers))
+                if not training and "predict_step" in own_methods(model):
+                    return steps.predict_step(model, x)
+                return model(x, **({"training": training} if internals.takes_training(model) else {}))
+
+            with _without_kept_tracers(model):
+                return record(subject, call, specs, self.parts)
+
+        inference, outputs = record_mode(training=False)
+        training = (
+            inference
+            if "predict_step" in own_methods(model)
+            else record_steadily(subject, lambda: record_mode(True))[0]
         )
-    flat_inputs, failures = keras.tree.flatten(inputs), []
-    for lengths in LENGTHS if any(None in x.shape[1:] for x in flat_inputs) else [()]:
-        specs = [batch_spec(x.dtype, x.shape, lengths) for x in flat_inputs]
+        flat_outputs = keras.tree.flatten(outputs)
+        if not all(output.is_batch for output in flat_outputs):
+            raise ValueError(f"an output of {subject} must have a row for each row of the inputs")
+        self.output_structure = keras.tree.map_structure(lambda _: 0, outputs)
+        names = _output_names(model, len(flat_outputs))
+        return {
+            "inputs": [
+                {"name": x.name, "dtype": x.dtype, "shape": x.shape[1:]} for x in keras.tree.flatten(inputs)
+            ],
+            "input_keys": _keys_of(inputs),
+            "outputs": [
+                {"name": name, **describe(y.spec)} for name, y in zip(names, flat_outputs, strict=True)
+            ],
+            "output_keys": _keys_of(outputs),
+            "inference": inference,
+            "training": training if len(training["outputs"]) == len(flat_outputs) else inference,
+        }
+
+    def has_step(self, training: bool, form: Form) -> bool:
+        return any(step.form.covers(form) for step in self._steps[training])
+
+    def add_step(self, training: bool, form: Form) -> None:
+        def add(wanted: Form) -> steps.Step:
+            def attempt(specs: list[Spec]) -> steps.Step:
+                def once() -> tuple[Any, Any]:
+                    with _without_kept_tracers(self._model):
+                        return steps.record_step(self._model, training, wanted, specs, self.parts)
+
+                graph, logs = record_steadily(steps.subject_of(self._model, training), once)
+                return steps.Step(wanted, graph, logs)
+
+            arrays = flat_arrays(wanted.data)
+            return _at_some_lengths(
+                [(x.dtype.name, shape) for x, shape in zip(arrays, wanted.shapes, strict=True)], attempt
+            )
+
+        internals.build_for_step(self._model, form.data)
+        earlier = self._steps[training]
+        step = _widest_that_works(form, [one.form for one in earlier], add)
+        # The library tells the steps apart by their arrays alone, and has one set of logs for them.
+        self._steps[training] = [
+            step,
+            *(x for x in earlier if x.logs == step.logs and x.graph["inputs"] != step.graph["inputs"]),
+        ]
+
+    def member(self, with_steps: bool) -> dict[str, Any]:
+        """As a file has it, but for the architecture."""
+        model, parts = self._model, self.parts
+        ends = self.call or _ends_without_call(
+            next(step.form for mode in self._steps.values() for step in mode)
+        )
+        outputs = [output["shape"] for output in ends["outputs"]]
+        described = steps.describe_steps(model, self._steps, outputs, parts) if with_steps else None
+        listed = [parts.weight_index(weight) for weight in model.weights]
+        paths, derived = self._saved_layout(with_steps)
+        return {
+            "version": FORMAT,
+            "name": model.name,
+            **ends,
+            "layers": parts.layer_entries,
+            "weights": parts.weight_entries(paths, steps.steered_variables(model) if with_steps else []),
+            "listed": listed,
+            "derived": derived,
+            "steps": described,
+            "own_steps": bool(own_methods(model)),
+        }
+
+    def _saved_layout(self, with_optimizers: bool) -> tuple[dict[int, str], dict[str, Any] | None]:
+        """Where Keras's file keeps each variable, by its `id`, and the graph for all else that the file holds."""
+        paths: dict[int, str] = {}
+        weights = {id(weight) for weight in self._model.weights}
+
+        def computed_values() -> dict[str, Any]:
+            values = {}
+            for path, value in internals.saved_values(self._model).items():
+                variable = value.variable if isinstance(value, Tracer) else value
+                if not isinstance(variable, keras.Variable) or id(variable) in paths:
+                    values[path] = value
+                elif with_optimizers or id(variable) in weights:
+                    paths[id(variable)] = path
+                    self.parts.weight_index(variable)
+            return values
+
+        with _without_kept_tracers(self._model):
+            graph, values = record(
+                f"the saving of model '{self._model.name}'", computed_values, [], self.parts
+            )
+        return paths, graph | {"paths": sorted(values)} if values else None
+
+
+def _widest_that_works(form: Form, earlier: Sequence[Form | None], trace: Callable[[Form], Result]) -> Result:
+    """A size that has changed once may change again, so it is left free where the code allows that."""
+    wide = form
+    for other in earlier:
+        wide = wide.joined(other) if other else wide
+    try:
+        return trace(wide)
+    except ValueError:
+        if wide.shapes == form.shapes:
+            raise
+    return trace(form)
+
+
+def _at_some_lengths(types: list[tuple[str, FreeShape]], trace: Callable[[list[Spec]], Result]) -> Result:
+    failures = []
+    for lengths in LENGTHS if any(None in shape[1:] for _, shape in types) else [()]:
         try:
-            graphs = _trace(model, inputs, specs)
+            return trace([batch_spec(dtype, shape, lengths) for dtype, shape in types])
         except ValueError as error:
             failures.append(error)
-        else:
-            return TracedModel(
-                graphs, keras.tree.pack_sequence_as(inputs, _invented_rows(specs)) if rows is None else rows
-            )
     raise failures[0]
 
 
-def _input_like(rows: Any, index: int) -> Any:
-    return keras.KerasTensor((None, *rows.shape[1:]), rows.dtype.name, name=f"input_{index + 1}")
+def _is_like(rows: Any, inputs: Any) -> bool:
+    arrays, symbols = flat_arrays(rows), keras.tree.flatten(inputs)
+    return _keys_of(rows) == _keys_of(inputs) and [x.ndim for x in arrays] == [x.ndim for x in symbols]
 
 
 def _invented_rows(specs: list[Spec]) -> list[Any]:
-    """Zeros and ones pass for ids, masks and measurements alike."""
+    """Zeros and ones pass for ids and masks. Measurements differ, so that no two tie."""
     generator = np.random.default_rng(0)
-    return [generator.integers(2, size=(3, *spec.shapes[0][1:])).astype(spec.dtype) for spec in specs]
+    draws = [generator.random((3, *spec.shapes[0][1:])) for spec in specs]
+    return [
+        (x if "float" in spec.dtype else x.round()).astype(spec.dtype)
+        for x, spec in zip(draws, specs, strict=True)
+    ]
 
 
 def _require_traceable(model: Any) -> None:
-    for name in _STEP_METHODS:
-        owner = next(base for base in type(model).__mro__ if name in vars(base))
-        if name in vars(model) or not owner.__module__.startswith("keras."):
-            raise ValueError(f"model '{model.name}' has its own `{name}`, and only `call` can be traced")
+    for name in ("make_train_function", "make_test_function", "make_predict_function"):
+        if own_methods(model, [name]):
+            raise ValueError(f"model '{model.name}' has its own `{name}`; put that code in its step")
     for layer in internals.all_layers(model):
-        if internals.own_metrics(layer) and not (layer is not model and getattr(layer, "compiled", False)):
-            raise ValueError(f"'{layer.name}' keeps a metric of its own; pass metrics to compile instead")
         if getattr(layer, "stateful", False) or getattr(layer, "quantization_mode", None):
             raise ValueError(f"layer '{layer.name}' is stateful or quantized, which a traced model cannot be")
 
 
-def _trace(model: Any, inputs: Any, specs: list[Spec]) -> dict[str, Any]:
-    parts = ModelParts(model)
-    inference, outputs = _record_call(model, inputs, specs, parts, training=False)
-    training, _ = _record_call(model, inputs, specs, parts, training=True)
-    if json.dumps(_record_call(model, inputs, specs, parts, training=True)[0]) != json.dumps(training):
-        raise ValueError(
-            f"model '{model.name}' computes something else each time that it is called; "
-            "draw numbers with keras.random, and count in a variable from add_weight"
-        )
-    flat_inputs, flat_outputs = keras.tree.flatten(inputs), keras.tree.flatten(outputs)
-    names = _output_names(model, len(flat_outputs))
-    return {
-        "version": FORMAT,
-        "name": model.name,
-        "inputs": [{"name": x.name, "dtype": x.dtype, "shape": x.shape[1:]} for x in flat_inputs],
-        "input_keys": _keys_of(inputs, "inputs"),
-        "outputs": [
-            {"name": name, "dtype": y.dtype, "shape": y.spec.static_shape}
-            for name, y in zip(names, flat_outputs, strict=True)
-        ],
-        "output_keys": _keys_of(outputs, "outputs"),
-        "layers": parts.layer_entries,
-        "weights": parts.weight_entries(),
-        "inference": inference,
-        "training": training,
-    }
+def _ends_without_call(form: Form) -> dict[str, Any]:
+    """A model may have only steps. The library's models need an output, so its first input stands in."""
+    pairs = zip(flat_arrays(form.parts[0]), form.shapes, strict=False)
+    inputs = [
+        {"name": f"input_{i + 1}", "dtype": x.dtype.name, "shape": shape[1:]}
+        for i, (x, shape) in enumerate(pairs)
+    ]
+    output = inputs[0] | {"name": "output_1", "shape": form.shapes[0]}
+    return {"inputs": inputs, "input_keys": _keys_of(form.parts[0]), "outputs": [output], "output_keys": []}
 
 
 def _output_names(model: Any, count: int) -> list[str]:
-    names = list(getattr(model, "output_names", None) or [f"output_{i + 1}" for i in range(count)])
+    names = list(getattr(model, "output_names", None) or [])
+    names = names if len(names) == count else [f"output_{i + 1}" for i in range(count)]
     return [name if names.index(name) == i else f"{name}_{i}" for i, name in enumerate(names)]
 
 
-def _keys_of(structure: Any, what: str) -> list[str]:
-    items = list(structure.values()) if isinstance(structure, Mapping) else structure
-    if keras.tree.is_nested(structure) and any(keras.tree.is_nested(item) for item in items):
-        raise ValueError(f"a model's {what} must be one tensor, or a flat list or dict of them")
-    if not isinstance(structure, Mapping):
+def is_flat(structure: Any) -> bool:
+    items = structure.values() if isinstance(structure, Mapping) else structure
+    return not keras.tree.is_nested(structure) or not any(map(keras.tree.is_nested, items))
+
+
+def _keys_of(structure: Any) -> list[str]:
+    """In the order in which Keras flattens it. A deeper structure has only that order."""
+    if not isinstance(structure, Mapping) or not is_flat(structure):
         return []
-    return (
-        list(structure) if isinstance(structure, OrderedDict) else sorted(structure)
-    )  # as Keras flattens it
-
-
-def _record_call(
-    model: Any, inputs: Any, specs: list[Spec], parts: ModelParts, training: bool
-) -> tuple[dict[str, Any], Any]:
-    def call(*tracers: Tracer) -> Any:
-        options = {"training": training} if internals.takes_training(model) else {}
-        return model(keras.tree.pack_sequence_as(inputs, list(tracers)), **options)
-
-    with _without_kept_tracers(model):
-        graph, outputs = record(f"model '{model.name}'", call, specs, parts)
-    if not all(output.is_batch for output in keras.tree.flatten(outputs)):
-        raise ValueError(f"an output of model '{model.name}' must have a row for each row of the inputs")
-    return graph, outputs
+    return list(structure) if isinstance(structure, OrderedDict) else sorted(structure)
 
 
 @contextmanager
 def _without_kept_tracers(model: Any) -> Iterator[None]:
     """A layer may keep a tensor in an attribute, which must not outlive the trace."""
     before = [(layer, dict(vars(layer))) for layer in internals.all_layers(model)]
+    internals.clear_losses(model)
     try:
         yield
     finally:
+        internals.clear_losses(model)
         for layer, attributes in before:
             for name, value in list(vars(layer).items()):
                 if not leaves_of(value, Tracer):

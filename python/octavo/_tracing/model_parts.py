@@ -1,5 +1,6 @@
-"""The built-in layers and the weights that a traced model's graphs refer to."""
+"""The built-in layers and the variables that a traced model's graphs refer to."""
 
+import hashlib
 import json
 from typing import Any
 
@@ -9,83 +10,106 @@ from octavo import _core
 from octavo import _keras_internals as internals
 from octavo._custom_code import has_custom_code, is_built_in
 from octavo._tracing.functions import trace_weight_function
-from octavo._tracing.tracers import Tracer, UntraceableError, leaves_of
+from octavo._tracing.tracers import Tracer, leaves_of
 from octavo._unsaved import is_as_configured
 
 
 class ModelParts:
+    """Numbers never change, so a graph stays valid while others are added."""
+
     def __init__(self, model: Any):
         self._model = model
-        self._weights = list(model.weights)
-        self._weight_indices = {id(weight): index for index, weight in enumerate(self._weights)}
-        self._is_built_in: dict[int, bool] = {}
-        self._layers: dict[int, tuple[int, Any]] = {}
+        self.variables: list[Any] = []
         self.layer_entries: list[dict[str, Any]] = []
+        self._indices: dict[int, int] = {}
+        self._constants: dict[Any, Any] = {}
+        self._kept: dict[int, tuple[Any, bool, int | None]] = {}  # the layer, its `trainable` and its number
+        self._owners: dict[int, dict[str, int]] = {}
+        self._descriptions: dict[int, dict[str, Any]] = {}
+        for weight in model.weights:
+            self.weight_index(weight)
 
     def weight_index(self, variable: Any) -> int:
-        if id(variable) not in self._weight_indices:
-            raise UntraceableError(f"'{variable.path}' is not a weight of the model; make it with add_weight")
-        return self._weight_indices[id(variable)]
+        if id(variable) not in self._indices:
+            self._indices[id(variable)] = len(self.variables)
+            self.variables.append(variable)
+        return self._indices[id(variable)]
 
-    def _has_kernels_for(self, layer: Any) -> bool:
-        if id(layer) not in self._is_built_in:
-            is_plain = not isinstance(layer, keras.Model) and not has_custom_code(layer)
-            self._is_built_in[id(layer)] = is_plain and is_as_configured(layer) and _is_supported(layer)
-        return self._is_built_in[id(layer)]
+    def variable_for(self, constant: Any) -> Any:
+        """Its values then go in the weights file, which takes any size."""
+        values = constant.astype("float32") if "float" in constant.dtype.name else constant
+        key = values.dtype.name, values.shape, hashlib.sha256(values.tobytes()).digest()
+        if key not in self._constants:
+            with internals.outside_stateless_scope():
+                self._constants[key] = keras.Variable(
+                    values, dtype=values.dtype.name, trainable=False, autocast=False, name="constant"
+                )
+        return self._constants[key]
 
     def kept_layer(self, layer: Any, arguments: dict[str, Any]) -> int | None:
         """The number of a layer that the library has, given a call's arguments. Any other is traced."""
-        if not self._has_kernels_for(layer):
+        if id(layer) not in self._kept:
+            self._kept[id(layer)] = layer, layer.trainable, self._keep(layer, arguments)
+        _, was_trainable, number = self._kept[id(layer)]
+        return number if layer.trainable == was_trainable else None
+
+    def _keep(self, layer: Any, arguments: dict[str, Any]) -> int | None:
+        config = _config_if_supported(layer)
+        if config is None or any(id(weight) in self._owners for weight in layer.weights):
             return None
-        if id(layer) not in self._layers:
-            inputs = [
-                value for name, value in arguments.items() if not name.endswith(("mask", "initial_state"))
-            ]
-            shapes = [tensor.spec.static_shape for tensor in leaves_of(inputs, Tracer)]
-            self._layers[id(layer)] = len(self.layer_entries), layer
-            self.layer_entries.append(
-                {"layer": keras.saving.serialize_keras_object(layer), "input_shapes": shapes}
-            )
-        return self._layers[id(layer)][0]
+        number = len(self.layer_entries)
+        inputs = [value for name, value in arguments.items() if not name.endswith(("mask", "initial_state"))]
+        shapes = [(None, *tensor.spec.static_shape[1:]) for tensor in leaves_of(inputs, Tracer)]
+        self.layer_entries.append({"layer": config, "input_shapes": shapes})
+        self._owners |= {id(weight): {"layer": number, "index": i} for i, weight in enumerate(layer.weights)}
+        return number
 
-    def weight_entries(self) -> list[dict[str, Any]]:
-        """In Keras's order, which is that of the optimizer's state too."""
-        owners: dict[int, dict[str, Any]] = {}
-        for number, layer in self._layers.values():
-            for index, weight in enumerate(layer.weights):
-                if id(weight) in owners:
-                    raise ValueError(
-                        f"two layers share the weight '{weight.path}'; call one layer twice instead"
-                    )
-                owners[id(weight)] = {"layer": number, "index": index}
-        paths = internals.saved_paths(self._model)
-        entries = []
-        for weight in self._weights:
-            if id(weight) not in paths:
-                raise ValueError(
-                    f"Keras does not save the weight '{weight.path}' as it is, which is not supported"
-                )
-            described = owners.get(id(weight)) or _describe(weight)
-            entries.append({"path": paths[id(weight)], "trainable": weight.trainable, **described})
-        return entries
+    def weight_entries(self, paths: dict[int, str], steered: list[Any]) -> list[dict[str, Any]]:
+        """`paths` go by a variable's `id`. `steered` are the optimizer's count of steps and its rate."""
+        places = {id(variable): {"optimizer": i} for i, variable in enumerate(steered)} | self._owners
+        return [
+            {
+                "path": paths.get(id(variable), f"octavo/vars/{number}"),
+                "trainable": variable.trainable,
+                **(places.get(id(variable)) or self._described(variable)),
+            }
+            for number, variable in enumerate(self.variables)
+        ]
+
+    def _described(self, variable: Any) -> dict[str, Any]:
+        if id(variable) not in self._descriptions:
+            self._descriptions[id(variable)] = _describe(variable)
+        return self._descriptions[id(variable)]
 
 
-def _is_supported(layer: Any) -> bool:
+def _config_if_supported(layer: Any) -> dict[str, Any] | None:
+    """Keras's `__call__` applies a layer's own activity regularizer, so that is left out."""
+    inner = internals.all_layers(layer)[1:]
+    if isinstance(layer, keras.Model | keras.layers.ActivityRegularization) or any(
+        x.activity_regularizer for x in inner
+    ):
+        return None
+    if has_custom_code(layer) or not is_as_configured(layer):
+        return None
     try:
-        return _core.supports_layer(json.dumps(keras.saving.serialize_keras_object(layer)))
+        config: dict[str, Any] = keras.saving.serialize_keras_object(layer)
+        config["config"].pop("activity_regularizer", None)
+        return config if _core.supports_layer(json.dumps(config)) else None
     except (TypeError, NotImplementedError):  # an option that cannot be written
-        return False
+        return None
 
 
-def _describe(weight: Any) -> dict[str, Any]:
-    if weight.dtype != "float32":
-        raise ValueError(f"the weight '{weight.path}' is {weight.dtype}; give add_weight the dtype float32")
-    described = {"name": weight.path, "shape": tuple(weight.shape)}
+def _describe(variable: Any) -> dict[str, Any]:
+    if variable.dtype in ("float16", "bfloat16", "string"):
+        raise ValueError(
+            f"the weight '{variable.path}' is {variable.dtype}; use float32 or a mixed dtype policy"
+        )
+    described = {"name": variable.path, "dtype": variable.dtype, "shape": tuple(variable.shape)}
     for kind in ("regularizer", "constraint"):
-        function = getattr(weight, kind)
+        function = getattr(variable, kind)
         is_custom = not is_built_in(function)
         described[kind] = (
-            trace_weight_function(function, weight)
+            trace_weight_function(function, variable)
             if is_custom
             else keras.saving.serialize_keras_object(function)
         )

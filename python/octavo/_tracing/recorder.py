@@ -1,23 +1,28 @@
 """Turns the calls that Python code makes on tracers into the nodes of a graph."""
 
 import inspect
-import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
 import keras
+import numpy as np
 from keras import ops
 
 from octavo import _keras_internals as internals
-from octavo._copies import copy_with
-from octavo._tracing.graph import MIXES_ROWS, Graph
-from octavo._tracing.tracers import Size, Spec, Tracer, UntraceableError, leaves_of, sample_of, with_leaves
+from octavo._tracing import by_rows
+from octavo._tracing.graph import Graph, is_constant_array
+from octavo._tracing.inference import infer_call, infer_operation, sampled
+from octavo._tracing.tracers import Size, Spec, Tracer, UntraceableError, leaves_of, with_leaves
+from octavo._unsaved import has_default_epsilon
 
 # The sizes among these operations' arguments are positions. Any other takes a size as a number.
 _TAKE_POSITIONS = ("GetItem", "Arange", "Slice", "SliceUpdate")
-_REDUCTIONS = ("Sum", "Mean", "Var", "Std", "Max", "Amax", "Min", "Amin")
+# These only hand their functions on to the backend, where they are caught.
+_CONTROL_FLOW = ("AssociativeScan", "Cond", "ForiLoop", "Map", "Scan", "Switch", "VectorizedMap", "WhileLoop")
+_USE_EPSILON = ("BinaryCrossentropy", "CategoricalCrossentropy", "SparseCategoricalCrossentropy", "Normalize")
+_MOST_INLINE_VALUES = 256
 
 
 def _options_of(operation: Any) -> dict[str, Any]:
@@ -29,28 +34,30 @@ def _options_of(operation: Any) -> dict[str, Any]:
     return {name: config[name] for name in names if name in config}
 
 
-def _as_tuple(sizes: Any) -> tuple[Any, ...]:
-    return tuple(sizes) if isinstance(sizes, list | tuple) else (sizes,)
-
-
-def _takes_all_rows(x: Any, count: Any) -> bool:
-    return (
-        isinstance(count, Size)
-        and isinstance(x, Tracer)
-        and count.samples == tuple(shape[0] for shape in x.spec.shapes)
-    )
-
-
 class Parts(Protocol):
     """Numbers what a graph refers to."""
 
+    variables: list[Any]
+
     def weight_index(self, variable: Any) -> int: ...
     def kept_layer(self, layer: Any, arguments: dict[str, Any]) -> int | None: ...
+    def variable_for(self, constant: Any) -> Any:
+        """One that holds a large constant, or None if that has to stand in the graph."""
+
+
+class Branch:
+    """The side of a `cond` that is being recorded. Both are computed, and only the taken one has effects."""
+
+    def __init__(self, is_taken: Tracer, first_value: int):
+        self.is_taken, self.first_value = is_taken, first_value
+        self.guarded: dict[tuple[int, int], Tracer] = {}
 
 
 class Recorder:
-    def __init__(self, graph: Graph, parts: Parts):
-        self._graph, self._parts = graph, parts
+    def __init__(self, graph: Graph, parts: Parts, collects_losses: bool):
+        """Unless it `collects_losses`, Keras does, for a step that is being recorded."""
+        self.graph, self.parts, self._collects_losses = graph, parts, collects_losses
+        self.branch: Branch | None = None
         self._thread: int | None = threading.get_ident()
 
     @property
@@ -58,7 +65,7 @@ class Recorder:
         return self._thread == threading.get_ident()
 
     @contextmanager
-    def _paused(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         thread, self._thread = self._thread, None
         try:
             yield
@@ -66,21 +73,62 @@ class Recorder:
             self._thread = thread
 
     def read(self, variable: Any) -> Tracer:
-        spec = self._graph.same_in_all_samples(internals.read_dtype(variable), variable.shape)
-        return self._graph.add("read", [], [spec], weight=self._parts.weight_index(variable))[0]
+        dtype = internals.read_dtype(variable)
+        scope = internals.stateless_scope()
+        if scope and (value := scope.get_current_value(variable)) is not None:
+            return self.tensor(ops.cast(self.tensor(value), dtype))
+        index = self.parts.weight_index(variable)
+        spec = self.graph.same_in_all_samples(dtype, variable.shape)
+        value = self.graph.add("read", [], [spec], uses=((), [index]), weight=index)[0]
+        value.variable = variable
+        return value
 
     def assign(self, variable: Any, value: Any) -> Tracer:
-        tensor = self.tensor(value)
+        tensor = self.tensor(ops.cast(self.tensor(value), internals.own_dtype(variable)))
         if tensor.spec.static_shape != tuple(variable.shape):
             raise UntraceableError(
                 f"'{variable.path}' has shape {variable.shape}, not {tensor.spec.static_shape}"
             )
-        self._graph.add("assign", [tensor], [], weight=self._parts.weight_index(variable))
+        if branch := self.branch:
+            with self.within(None), internals.without_autocast():
+                tensor = ops.where(branch.is_taken, tensor, self.read(variable))
+        if scope := internals.stateless_scope():
+            scope.add_update((variable, tensor))
+        else:
+            self.graph.add("assign", [tensor], [], weight=self.parts.weight_index(variable))
         return tensor
 
-    def add_loss(self, loss: Any) -> None:
+    def add_loss(self, loss: Any, add_in_keras: Callable[[Any], None]) -> None:
+        if self.graph.is_in_loop:
+            raise UntraceableError("a loop's body cannot call add_loss; carry the sum out of the loop")
         for term in keras.tree.flatten(loss):
-            self._graph.add("add_loss", [ops.sum(self.tensor(term))], [])
+            total = ops.sum(self.tensor(term))
+            if self.branch:
+                total = ops.where(self.branch.is_taken, total, 0)
+            if self._collects_losses:
+                self.graph.add("add_loss", [total], [])
+            else:
+                add_in_keras(total)
+
+    @contextmanager
+    def within(self, branch: Branch | None) -> Iterator[None]:
+        outer, self.branch = self.branch, branch
+        try:
+            yield
+        finally:
+            self.branch = outer
+
+    def _guarded(self, leaf: Any) -> Any:
+        """A branch that is not taken may compute NaN, which must not reach the gradients of what it uses."""
+        branch = self.branch
+        is_float = isinstance(leaf, Tracer) and "float" in leaf.dtype
+        if not branch or not is_float or (leaf.number >= branch.first_value and leaf.variable is None):
+            return leaf
+        key = id(self.graph.nodes), leaf.number
+        if key not in branch.guarded or self.graph.is_in_loop:
+            with self.within(None):
+                branch.guarded[key] = ops.where(branch.is_taken, leaf, ops.stop_gradient(leaf))
+        return branch.guarded[key]
 
     def tensor(self, value: Any) -> Tracer:
         if isinstance(value, Tracer):
@@ -89,251 +137,148 @@ class Recorder:
             return self._number(value)
         if isinstance(value, internals.variable_class()):
             return self.read(value)
-        if leaves_of(value, (Tracer, Size)):
+        if leaves_of(value, (Tracer, Size, internals.variable_class())):
             return self.tensor(ops.stack([self.tensor(item) for item in value]))
-        with self._paused():
+        return self._constant(value)
+
+    def _constant(self, value: Any) -> Tracer:
+        with self.paused():
             constant = ops.convert_to_tensor(value)
-            spec = self._graph.same_in_all_samples(
-                keras.backend.standardize_dtype(constant.dtype), constant.shape
-            )
-            return self._graph.add("constant", [], [spec], value=constant)[0]
+            dtype, array = keras.backend.standardize_dtype(constant.dtype), ops.convert_to_numpy(constant)
+            is_large = array.size > _MOST_INLINE_VALUES
+            is_uniform = is_large and bool(np.all(array == array.flat[0]))
+            variable = self.parts.variable_for(array) if is_large and not is_uniform else None
+        if variable is not None:
+            return self.tensor(ops.cast(self.read(variable), dtype))
+        stored = array.reshape(-1)[:1].reshape(()) if is_uniform else array
+        tracer = self.graph.add(
+            "constant", [], [self.graph.same_in_all_samples(dtype, stored.shape)], value=stored
+        )[0]
+        return by_rows.broadcast(self, tracer, array.shape) if is_uniform else tracer
 
     def _number(self, size: Size) -> Tracer:
         """The batch size counts the real rows of all replicas."""
-        scalar = self._graph.same_in_all_samples("int32", ())
-        if not size.follows_batch:
-            return self._graph.add("size", [], [scalar], size=size)[0]
-        if size.kind == "axis":
-            return self._graph.add("row_count", size.operands[:1], [scalar])[0]
+        scalar = self.graph.same_in_all_samples("int32", ())
+        if size.kind == "axis" and size.is_proportional:
+            return self.graph.add("row_count", size.operands[:1], [scalar])[0]
+        if size.kind == "axis" or not size.follows_batch:
+            return self.graph.add("size", [], [scalar], size=size)[0]
         return self.tensor(getattr(ops, size.kind)(*size.operands))
 
     def _with_tensors(self, arguments: Any, keeps_sizes: bool = False) -> Any:
         kinds = internals.variable_class() if keeps_sizes else (internals.variable_class(), Size)
         return with_leaves(arguments, lambda leaf: self.tensor(leaf) if isinstance(leaf, kinds) else leaf)
 
-    def _results(self, infer: Callable[[int], Any], add: Callable[[list[Spec]], list[Tracer]]) -> Any:
-        """`infer` gives the results' structure for one sample, and `add` makes the node."""
-        with self._paused():
-            samples = [infer(sample) for sample in range(self._graph.sample_count)]
+    def _operand(self, leaf: Any) -> Any:
+        is_large = is_constant_array(leaf) and np.prod(tuple(leaf.shape)) > _MOST_INLINE_VALUES
+        return self.tensor(leaf) if is_large else self._guarded(leaf)
+
+    def _infer(self, infer: Callable[[int], Any]) -> tuple[Any, list[Spec]]:
+        """`infer` gives the results' structure for one sample."""
+        with self.paused():
+            samples = [infer(sample) for sample in range(self.graph.sample_count)]
         specs = []
         for tensors in zip(*map(keras.tree.flatten, samples), strict=True):
             shapes = tuple(tuple(tensor.shape) for tensor in tensors)
             if any(size is None for shape in shapes for size in shape):
                 raise UntraceableError("its result's shape depends on the data; mask it with keras.ops.where")
             specs.append(Spec(tensors[0].dtype, shapes))
-        return keras.tree.pack_sequence_as(samples[0], add(specs))
+        return samples[0], specs
 
     def layer(self, layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         args, kwargs = self._with_tensors((args, kwargs), keeps_sizes=True)
-        tensors = leaves_of((args, kwargs), Tracer)
         bound = inspect.signature(layer.call).bind(*args, **kwargs).arguments
-        takes_batches = all(tensor.is_batch for tensor in tensors) and not leaves_of(bound, Size)
-        with self._paused():
-            number = self._parts.kept_layer(layer, bound) if takes_batches else None
+        number = self._number_if_kept(layer, bound)
         if number is None:
-            if layer.activity_regularizer is not None:
-                raise UntraceableError(
-                    f"layer '{layer.name}' has an activity regularizer; call add_loss instead"
-                )
             return layer.call(*args, **kwargs)
-        inputs, masks = list({id(tensor): tensor for tensor in tensors}.values()), []
-        for place, mask in enumerate([internals.mask_of(tensor) for tensor in inputs]):
-            if mask is not None:
-                masks.append({"value": place, "mask": len(inputs)})
-                inputs.append(self.tensor(mask))
-        given = {key: value for key, value in kwargs.items() if key != "training"}
-        fields = {
-            "layer": number,
-            "training": bool(kwargs.get("training")),
-            "arguments": {"args": args, "kwargs": given},
-            "masks": masks,
-        }
-
-        def infer(sample: int) -> Any:
-            sampled_args, sampled_kwargs = _sampled((args, kwargs), sample)
-            outputs = layer.compute_output_spec(*sampled_args, **sampled_kwargs)
-            if any(None in output.shape for output in keras.tree.flatten(outputs)):  # as it was built
-                return _infer(layer.call, (args, kwargs), sample)
-            return outputs
-
-        outputs = self._results(infer, lambda specs: self._graph.add("layer", inputs, specs, **fields))
+        outputs = self._kept_layer(layer, number, args, kwargs)
         if isinstance(layer, keras.layers.MultiHeadAttention):  # its call moves the masks
             internals.set_mask(keras.tree.flatten(outputs)[0], internals.mask_of(bound["query"]))
             for tensor in leaves_of([bound.get(name) for name in ("query", "value", "key")], Tracer):
                 internals.set_mask(tensor, None)
         return outputs
 
+    def _number_if_kept(self, layer: Any, arguments: dict[str, Any]) -> int | None:
+        """The library's layers take tensors with the same rows, which need not be those of the batch."""
+        tensors = leaves_of(arguments, Tracer)
+        rows = {tuple(shape[:1] for shape in tensor.spec.shapes) for tensor in tensors}
+        has_rows = len(rows) == 1 and all(tensor.is_batch or tensor.ndim > 1 for tensor in tensors)
+        has_other_tensors = leaves_of(arguments, Size) or any(
+            map(is_constant_array, leaves_of(arguments, object))
+        )
+        if not has_rows or has_other_tensors or (self.branch and layer.weights):
+            return None
+        with self.paused():
+            return self.parts.kept_layer(layer, arguments)
+
+    def _kept_layer(self, layer: Any, number: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        inputs, masks = (
+            list({id(tensor): tensor for tensor in leaves_of((args, kwargs), Tracer)}.values()),
+            [],
+        )
+        for place, mask in enumerate([internals.mask_of(tensor) for tensor in inputs]):
+            if mask is not None:
+                masks.append({"value": place, "mask": len(inputs)})
+                inputs.append(self.tensor(mask))
+        weights = [self.parts.weight_index(weight) for weight in layer.weights]
+        scope = internals.stateless_scope()
+        with internals.without_autocast():
+            lent = [self.read(weight) for weight in layer.weights] if scope else []
+
+        def infer(sample: int) -> Any:
+            sampled_args, sampled_kwargs = sampled((args, kwargs), sample)
+            outputs = layer.compute_output_spec(*sampled_args, **sampled_kwargs)
+            shapes = [output.shape for output in keras.tree.flatten(outputs)]
+            rows = inputs[0].spec.shapes[sample][0]
+            if any(None in shape or shape[0] != rows for shape in shapes):  # as it was built
+                return infer_call(layer.call, (args, kwargs), sample)
+            return outputs
+
+        structure, specs = self._infer(infer)
+        results = self.graph.add(
+            "layer",
+            [*inputs, *lent],
+            [*specs, *(value.spec for value in lent)],
+            uses=((), () if scope else weights),
+            layer=number,
+            training=bool(kwargs.get("training")),
+            arguments={
+                "args": args,
+                "kwargs": {key: value for key, value in kwargs.items() if key != "training"},
+            },
+            masks=masks,
+            lent=[{"weight": weights[i], "value": len(inputs) + i} for i in range(len(lent))],
+        )
+        for weight, value in zip(layer.weights, results[len(specs) :], strict=False):
+            if not weight.trainable:
+                scope.add_update((weight, value))
+        return keras.tree.pack_sequence_as(structure, results[: len(specs)])
+
     def operation(self, operation: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name = type(operation).__name__
-        if not type(operation).__module__.startswith("keras."):
+        if not type(operation).__module__.startswith("keras.") or name in _CONTROL_FLOW:
             return operation.call(*args, **kwargs)
-        if name == "Cond":
-            return self._either_branch(*args, **kwargs)
         options = self._with_tensors(_options_of(operation), keeps_sizes=True)
         args, kwargs = self._with_tensors((args, kwargs), keeps_sizes=name in _TAKE_POSITIONS)
-        if (rewritten := self._rewrite(name, args, options)) is not None:
+        args, kwargs = with_leaves((args, kwargs), self._operand)
+        if (rewritten := by_rows.rewrite(self, name, args, options)) is not None:
             return rewritten
-        if name == "Slice" and _takes_all_rows(args[0], options["shape"][0]):
-            options["shape"] = (-1, *options["shape"][1:])
         if leaves_of(options, Tracer):
             raise UntraceableError(f"an option of keras.ops's {name} is a tensor; give it numbers")
-        if any(size.follows_batch for size in leaves_of((args, kwargs, options), Size)):
-            raise UntraceableError(MIXES_ROWS)
-        fields = {"class_name": name, "options": options, "arguments": {"args": args, "kwargs": kwargs}}
-        return self._results(
-            lambda sample: _infer(
-                copy_with(operation, **_sampled(options, sample)).call, (args, kwargs), sample
-            ),
-            lambda specs: self._graph.add("operation", [], specs, **fields),
-        )
-
-    def _rewrite(self, name: str, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        """The operations that may see the batch size or all the rows. It gives None for any other."""
-        if name in ("ConvertToTensor", "Cast"):
-            x = self.tensor(args[0])
-            if options["dtype"] in (None, x.dtype):
-                return x
-            return None if name == "Cast" and x is args[0] else ops.cast(x, options["dtype"])
-        if name == "Ndim":
-            return self.tensor(args[0]).ndim
-        if name == "Size":
-            return math.prod(self.tensor(args[0]).sizes)
-        if name == "Reshape":
-            return self._reshape(self.tensor(args[0]), _as_tuple(options["newshape"]))
-        if name == "BroadcastTo":
-            return self._broadcast(self.tensor(args[0]), options["shape"])
-        if name in ("Tile", "Repeat") and any(size.follows_batch for size in leaves_of(options, Size)):
-            return self._copy_for_each_row(self.tensor(args[0]), options)
-        if name in _REDUCTIONS and (x := self.tensor(args[0])).is_batch:
-            axes = range(x.ndim) if options["axis"] is None else _as_tuple(options["axis"])
-            if 0 in (resolved := sorted(axis % x.ndim for axis in axes)):
-                kept = self._reduce_rows(name, x, resolved)
-                if options.get("initial") is not None:
-                    kept = (ops.maximum if name == "Max" else ops.minimum)(kept, options["initial"])
-                return kept if options["keepdims"] else ops.squeeze(kept, resolved)
-        return None
-
-    def _either_branch(self, pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any]) -> Any:
-        """Both branches are computed."""
-        first = len(self._graph.nodes)
-        branches = true_fn(), false_fn()
-        if any(node["kind"] in ("assign", "add_loss") for node in self._graph.nodes[first:]):
+        if name in _USE_EPSILON and not (
+            options.get("from_logits") or options.get("epsilon") or has_default_epsilon()
+        ):
             raise UntraceableError(
-                "a branch of keras.ops.cond may not assign or add a loss; do that to its result"
+                f"keras.ops's {name} uses 1e-7 here; call keras.config.set_epsilon(1e-7) first"
             )
-        return keras.tree.map_structure(lambda *values: ops.where(pred, *values), *branches)
-
-    def _spec(self, dtype: str, sizes: Any) -> Spec:
-        if not all(isinstance(size, Size) or hasattr(size, "__index__") for size in _as_tuple(sizes)):
-            raise UntraceableError("a shape must be a tuple of numbers and of sizes from keras.ops.shape")
-        samples = range(self._graph.sample_count)
-        return Spec(
-            dtype, tuple(tuple(int(sample_of(size, i)) for size in _as_tuple(sizes)) for i in samples)
+        structure, specs = self._infer(
+            lambda sample: infer_operation(operation, options, (args, kwargs), sample)
         )
-
-    def _reshape(self, x: Tracer, sizes: tuple[Any, ...]) -> Tracer:
-        shapes = []
-        for old, new in zip(x.spec.shapes, self._spec(x.dtype, sizes).shapes, strict=True):
-            known = math.prod(size for size in new if size != -1)
-            shapes.append(tuple(math.prod(old) // max(known, 1) if size == -1 else size for size in new))
-            if math.prod(shapes[-1]) != math.prod(old):
-                raise UntraceableError(f"shape {old} cannot become {new}; take sizes from keras.ops.shape")
-        return self._graph.add("reshape", [x], [Spec(x.dtype, tuple(shapes))], shape=sizes)[0]
-
-    def _broadcast(self, x: Tracer, sizes: Any) -> Tracer:
-        sizes = _as_tuple(sizes)
-        if len(sizes) == x.ndim:  # Keras's own layers know a size that varies as None
-            sizes = tuple(own if size is None else size for size, own in zip(sizes, x.sizes, strict=True))
-        if x.is_batch and len(sizes) != x.ndim:
-            raise UntraceableError(MIXES_ROWS)
-        return self._graph.add("broadcast", [x], [self._spec(x.dtype, sizes)], shape=sizes)[0]
-
-    def _copy_for_each_row(self, x: Tracer, options: dict[str, Any]) -> Tracer:
-        """A tile or a repeat whose first count is the batch size."""
-        rows, *others = _as_tuple(options["repeats"])
-        if "axis" not in options:
-            x = ops.tile(x, (1, *others))
-        if x.spec.static_shape[:1] != (1,) or options.get("axis", 0) != 0:
-            raise UntraceableError(MIXES_ROWS)
-        return self._broadcast(x, (rows, *x.sizes[1:]))
-
-    def _reduce_rows(self, name: str, x: Tracer, axes: list[int]) -> Any:
-        """The axes stay, with size 1."""
-        if name in ("Min", "Amin"):
-            return -self._reduce_rows("Max", -x, axes)
-        if name == "Std":
-            return ops.sqrt(self._reduce_rows("Var", x, axes))
-        if name == "Var":
-            return self._reduce_rows("Mean", ops.square(x - self._reduce_rows("Mean", x, axes)), axes)
-        if name == "Mean":
-            counts = [ops.cast(self.tensor(x.sizes[axis]), "float32") for axis in axes]
-            mean = self._reduce_rows("Sum", ops.cast(x, "float32"), axes) / math.prod(
-                counts[1:], start=counts[0]
-            )
-            return ops.cast(mean, x.dtype) if "float" in x.dtype else mean
-        reduction = "sum" if name == "Sum" else "max"
-        rows = ops.cast(x, "int32") if reduction == "sum" and "float" not in x.dtype else x
-        if axes[1:]:
-            rows = getattr(ops, reduction)(rows, axis=axes[1:], keepdims=True)
-        spec = self._spec(rows.dtype, (1, *rows.sizes[1:]))
-        return self._graph.add("reduce_rows", [rows], [spec], reduction=reduction)[0]
-
-    def create(self, name: str, arguments: dict[str, Any]) -> Any:
-        """For a function of the backend that is given a size and no tracer."""
-        if "x" in arguments:
-            return getattr(ops, name)(**arguments | {"x": self.tensor(arguments["x"])})
-        dtype = arguments["dtype"] or keras.config.floatx()
-        if name in ("eye", "tri"):
-            rows, columns = arguments["N"], arguments["N" if arguments["M"] is None else "M"]
-            above = ops.arange(columns) - ops.expand_dims(ops.arange(rows), 1) - arguments["k"]
-            return ops.cast(ops.equal(above, 0) if name == "eye" else ops.less_equal(above, 0), dtype)
-        value = self.tensor(arguments["fill_value"] if name == "full" else float(name == "ones"))
-        return self._broadcast(ops.cast(value, dtype), arguments["shape"])
-
-    def draw(self, name: str, arguments: dict[str, Any]) -> Any:
-        """For a function of keras.random. The numbers come from Octavo's seed."""
-        if isinstance(arguments.get("seed"), int):
-            raise UntraceableError("a number as a seed repeats the backend's own draw; use a SeedGenerator")
-        if name == "dropout":
-            x, rate = self.tensor(arguments["inputs"]), arguments["rate"]
-            noise_shape = arguments["noise_shape"] or x.sizes
-            own_sizes = x.sizes[x.ndim - len(noise_shape) :]
-            sizes = [own if size is None else size for size, own in zip(noise_shape, own_sizes, strict=True)]
-            return ops.where(self._random("uniform", sizes) >= rate, x / (1 - rate), 0)
-        dtype = arguments.get("dtype") or keras.config.floatx()
-        if name == "normal":
-            drawn = self._random("normal", arguments["shape"]) * arguments["stddev"] + arguments["mean"]
-        elif name in ("uniform", "randint"):
-            span = self._random("uniform", arguments["shape"]) * (arguments["maxval"] - arguments["minval"])
-            drawn = arguments["minval"] + (span if name == "uniform" else ops.floor(span))
-        else:
-            raise UntraceableError(
-                f"keras.random.{name} is not supported, only normal, uniform, randint and dropout"
-            )
-        return ops.cast(drawn, dtype)
-
-    def _random(self, distribution: str, sizes: Any) -> Tracer:
-        return self._graph.add(distribution, [], [self._spec("float32", sizes)], shape=_as_tuple(sizes))[0]
-
-
-def _sampled(structure: Any, sample: int) -> Any:
-    def replace(leaf: Any) -> Any:
-        if isinstance(leaf, Tracer):
-            return keras.KerasTensor(leaf.spec.shapes[sample], leaf.dtype, name="sample")
-        return leaf.samples[sample] if isinstance(leaf, Size) else leaf
-
-    return with_leaves(structure, replace)
-
-
-def _infer(function: Callable[..., Any], arguments: Any, sample: int) -> Any:
-    sampled = _sampled(arguments, sample)
-
-    def call(*tensors: Any) -> Any:
-        """Numbers and constants stay as they are, as in the user's own call."""
-        rest = iter(tensors)
-        args, kwargs = with_leaves(
-            sampled, lambda leaf: next(rest) if isinstance(leaf, keras.KerasTensor) else leaf
+        takes_rows = any(tensor.is_batch for tensor in leaves_of((args, kwargs), Tracer))
+        counts_rows = any(size.follows_batch for size in leaves_of((args, kwargs, options), Size))
+        mixes_rows = counts_rows or (takes_rows and not all(spec.is_batch for spec in specs))
+        arguments = {"args": args, "kwargs": kwargs}
+        results = self.graph.add(
+            "operation", [], specs, class_name=name, options=options, arguments=arguments, whole=mixes_rows
         )
-        return function(*args, **kwargs)
-
-    return internals.output_spec(call, *leaves_of(sampled, keras.KerasTensor))
+        return keras.tree.pack_sequence_as(structure, results)

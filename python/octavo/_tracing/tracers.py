@@ -32,12 +32,28 @@ class Spec:
     def batch_axes(self) -> list[int]:
         return [axis for axis, (a, b) in enumerate(zip(*self.shapes[:2], strict=True)) if a != b]
 
+    @property
+    def is_batch(self) -> bool:
+        """Whether replicas can share it by rows. The first axis may hold several entries for each."""
+        if self.batch_axes != [0]:
+            return False
+        entries, rest = divmod(self.shapes[0][0], BATCH_SIZES[0])
+        return rest == 0 and self.shapes[1][0] == entries * BATCH_SIZES[1]
+
+    def without_axis(self, axis: int) -> "Spec":
+        return Spec(self.dtype, tuple((*shape[:axis], *shape[axis + 1 :]) for shape in self.shapes))
+
+    def with_axis(self, axis: int, size: "int | Size") -> "Spec":
+        shapes = [(*shape[:axis], sample_of(size, i), *shape[axis:]) for i, shape in enumerate(self.shapes)]
+        return Spec(self.dtype, tuple(shapes))
+
 
 class Tracer(keras.KerasTensor):  # type: ignore[misc]
     """Keras takes it for a symbolic tensor, so each of its operations ends in a `symbolic_call`."""
 
     __array_ufunc__ = None  # NumPy's arrays then leave operators to this class
     __hash__ = object.__hash__
+    variable: Any = None  # the one that it was read from
 
     def __init__(self, spec: Spec, graph: object, number: int):
         super().__init__(spec.static_shape, spec.dtype, name="traced")
@@ -53,7 +69,8 @@ class Tracer(keras.KerasTensor):  # type: ignore[misc]
 
     def shape_for(self, caller: FrameType) -> tuple[Any, ...]:
         """Keras's own checks want None for an unknown size; other code computes with it."""
-        is_keras = str(caller.f_globals.get("__name__")).startswith("keras.")
+        module = str(caller.f_globals.get("__name__"))
+        is_keras = module.startswith("keras.") and not module.endswith(".trainer")
         if is_keras and caller.f_code.co_name != "shape":
             return self.spec.static_shape
         return self.sizes
@@ -68,7 +85,7 @@ class Tracer(keras.KerasTensor):  # type: ignore[misc]
 
     @property
     def is_batch(self) -> bool:
-        return bool(self.spec.batch_axes)
+        return self.spec.is_batch
 
     def __eq__(self, other: object) -> Any:
         return False if other is None or isinstance(other, str) else keras.ops.equal(self, other)
@@ -120,6 +137,19 @@ class Size:
         if self.kind == "axis":
             return self.samples[0] != self.samples[1]
         return any(isinstance(operand, Size) and operand.follows_batch for operand in self.operands)
+
+    @property
+    def is_proportional(self) -> bool:
+        """To the batch size, whatever that is, so that a replica can compute its share from its own rows."""
+        left, right = self.operands
+        follows = [isinstance(side, Size) and side.follows_batch for side in self.operands]
+        if self.kind == "axis":
+            return bool(left.is_batch and right == 0)
+        if not all(side.is_proportional for side, does in zip(self.operands, follows, strict=True) if does):
+            return False
+        if self.kind == "floor_divide":
+            return follows == [True, False] and left.samples[0] // BATCH_SIZES[0] % sample_of(right, 0) == 0
+        return self.kind != "mod" and sum(follows) == (1 if self.kind == "multiply" else 2)
 
     __add__, __radd__ = _arithmetic("add", operator.add)
     __sub__, __rsub__ = _arithmetic("subtract", operator.sub)

@@ -66,7 +66,7 @@ Tensors OperationCall::broadcast_operands() const {
   std::vector<Operand> operands;
   std::int64_t rank = 0;
   for (const Config& item : arguments_)
-    rank = std::max(rank, operands.emplace_back(operand_for(item)).tensor.rank());
+    rank = std::max(rank, operands.emplace_back(operand_in(item)).tensor.rank());
   Tensors tensors;
   for (const auto& [tensor, is_batch] : operands) {
     if (is_batch && tensor.rank() < rank) refuse_mixing_rows("broadcasting against a tensor with more axes");

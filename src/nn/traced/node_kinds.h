@@ -2,7 +2,6 @@
 
 // What each kind of recorded node computes.
 
-#include <functional>
 #include <vector>
 
 #include "nn/traced/recorded_graph.h"
@@ -16,9 +15,11 @@ struct NodeContext {
   bool gives_batch = false;
 };
 
-using NodeComputation = std::function<Tensors(const Tensors&)>;
-
 /// Refuses a node that is malformed or unsupported.
 NodeComputation computation_of(const NodeContext& context);
+
+NodeComputation scan_node(const NodeContext& context);
+NodeComputation while_node(const NodeContext& context);
+NodeComputation gradients_node(const NodeContext& context);
 
 }  // namespace octavo

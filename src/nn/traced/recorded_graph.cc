@@ -3,50 +3,77 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "nn/steps_as_rows.h"
 #include "nn/traced/node_kinds.h"
-#include "octavo/ops.h"
+#include "nn/traced/replay.h"
 
 namespace octavo {
 namespace {
 
-constexpr std::size_t most_recorded_nodes = 100'000;
+/// Values are numbered as they come: a loop's parameters, then its nodes' results, then its own.
+class GraphReader {
+ public:
+  GraphReader(std::vector<RecordedValue>& values, const RecordedParts& parts)
+      : values_(values), parts_(parts) {}
 
-RecordedGraph::Result read_result(const Config& given) {
-  RecordedGraph::Result result;
-  from_config(given["dtype"], result.dtype);
-  from_config(given["shape"], result.shape);
-  result.is_batch = given["batch"].as_bool();
-  if (result.is_batch && result.shape.empty()) refuse("a batch needs a first axis");
-  return result;
-}
-
-/// Python code may have read a size as fixed that was so only for the sizes it was traced with.
-Tensor as_recorded(const Tensor& value, const RecordedGraph::Result& recorded) {
-  if (!fits_recorded_shape(value.shape(), recorded.shape)) {
-    refuse("it gives shape {}, but gave {} when it was traced; give the model's Input these sizes",
-           to_string(value.shape()), to_string(recorded.shape));
+  RecordedBlock read_block(const Config& given, ValueNumbers parameters) {
+    RecordedBlock block{std::move(parameters), {}, {}};
+    for (const Config& node : given["nodes"].as_list()) block.nodes.push_back(read_node(node));
+    for (const Config& output : given["outputs"].as_list())
+      block.outputs.push_back(number_of(output["value"]));
+    return block;
   }
-  return with_mask(cast(value, recorded.dtype), {});
-}
 
-/// A reshape may have folded other axes into the first.
-std::int64_t entries_per_row(const Tensor& batch, const Tensor& first_input) {
-  return batch.dim(0) / std::max<std::int64_t>(first_input.dim(0), 1);
-}
+  std::size_t number_of(const Config& given) const { return checked_index(given, values_.size(), "value"); }
+
+ private:
+  ValueNumbers add_values(const Config& given) {
+    ValueNumbers numbers;
+    for (const Config& value : given.as_list()) {
+      numbers.push_back(values_.size());
+      values_.push_back(read_recorded_value(value));
+    }
+    return numbers;
+  }
+
+  RecordedNode read_node(const Config& given) {
+    constexpr std::size_t most_nodes = 100'000;
+    if (++node_count_ > most_nodes) refuse("the graph has more nodes than the limit, {}", most_nodes);
+    RecordedNode node;
+    node.line = given["line"].as_string();
+    concerning(node.line, [&] {
+      NodeContext context{.node = given, .parts = parts_};
+      for (const Config& input : given["inputs"].as_list())
+        context.is_batch.push_back(values_[node.inputs.emplace_back(number_of(input))].is_batch);
+      if (!given["blocks"].is_null()) {
+        for (const Config& block : given["blocks"].as_list())
+          node.blocks.push_back(read_block(block, add_values(block["parameters"])));
+      }
+      node.results = add_values(given["results"]);
+      context.gives_batch = !node.results.empty() && values_.back().is_batch;
+      node.compute = computation_of(context);
+    });
+    return node;
+  }
+
+  std::vector<RecordedValue>& values_;
+  const RecordedParts& parts_;
+  std::size_t node_count_ = 0;
+};
 
 }  // namespace
 
 void require_traced_format(const Config& traced) {
-  constexpr int format = 1;
-  if (traced["version"] != format)
+  if (traced["version"] != 1 && traced["version"] != 2)
     refuse("its traced code has format {}, which needs a newer Octavo", to_string(traced["version"]));
 }
 
-bool fits_recorded_shape(const Shape& shape, const Shape& recorded) {
-  return std::ranges::equal(shape, recorded, [](std::int64_t size, std::int64_t wanted) {
-    return wanted == none || size == wanted;
-  });
+RecordedValue read_recorded_value(const Config& given) {
+  RecordedValue value;
+  from_config(given["dtype"], value.dtype);
+  from_config(given["shape"], value.shape);
+  value.is_batch = given["batch"] == true;
+  if (value.is_batch && value.shape.empty()) refuse("a batch needs a first axis");
+  return value;
 }
 
 std::size_t checked_index(const Config& given, std::size_t count, std::string_view what) {
@@ -55,54 +82,35 @@ std::size_t checked_index(const Config& given, std::size_t count, std::string_vi
   return index;
 }
 
-RecordedGraph::RecordedGraph(const Config& graph, std::vector<bool> is_batch, const RecordedParts& parts) {
-  const Config::List& listed = graph["nodes"].as_list();
-  if (listed.size() > most_recorded_nodes)
-    refuse("the graph has {} nodes, and the limit is {}", listed.size(), most_recorded_nodes);
-  for (const Config& given : listed) {
-    Node& node = nodes_.emplace_back();
-    node.line = given["line"].as_string();
-    concerning(node.line, [&] {
-      NodeContext context{.node = given, .parts = parts};
-      for (const Config& input : given["inputs"].as_list()) {
-        node.inputs.push_back(checked_index(input, is_batch.size(), "value"));
-        context.is_batch.push_back(is_batch[node.inputs.back()]);
-        if (context.is_batch.back() && !node.batch) node.batch = node.inputs.back();
-      }
-      for (const Config& result : given["results"].as_list()) {
-        is_batch.push_back(node.results.emplace_back(read_result(result)).is_batch);
-        context.gives_batch = is_batch.back();
-      }
-      node.compute = computation_of(context);
-    });
+RecordedGraph::RecordedGraph(const Config& graph, const std::vector<bool>& is_batch,
+                             const RecordedParts& parts) {
+  ValueNumbers parameters;
+  for (const bool batch : is_batch) {
+    parameters.push_back(values_.size());
+    values_.push_back({.is_batch = batch});
   }
-  for (const Config& output : graph["outputs"].as_list()) {
-    outputs_.push_back({checked_index(output["value"], is_batch.size(), "value"), std::nullopt});
-    if (!output["mask"].is_null())
-      outputs_.back().mask = checked_index(output["mask"], is_batch.size(), "value");
-  }
+  GraphReader reader(values_, parts);
+  block_ = reader.read_block(graph, parameters);
+  for (const Config& output : graph["outputs"].as_list())
+    masks_.push_back(output["mask"].is_null() ? std::nullopt
+                                              : std::optional(reader.number_of(output["mask"])));
 }
 
 Tensors RecordedGraph::replay(const Tensors& inputs) const {
-  Tensors values = inputs;
-  for (const Node& node : nodes_) {
-    concerning(node.line, [&] {
-      Tensors operands;
-      for (const std::size_t input : node.inputs) operands.push_back(values[input]);
-      std::optional<StepsAsRows> folded;
-      const std::int64_t entries = node.batch ? entries_per_row(values[*node.batch], values[0]) : 1;
-      if (entries > 1) folded.emplace(values[0].dim(0), entries, /*counts_steps=*/true);
-      const Tensors results = node.compute(operands);
-      if (results.size() != node.results.size())
-        refuse("it gives {} results, but gave {} when it was traced", results.size(), node.results.size());
-      for (std::size_t i = 0; i < results.size(); ++i)
-        values.push_back(as_recorded(results[i], node.results[i]));
-    });
-  }
-  Tensors outputs;
-  for (const auto& [value, mask] : outputs_)
-    outputs.push_back(with_mask(values[value], mask ? values[*mask] : Tensor()));
-  return outputs;
+  if (inputs.size() != block_.parameters.size())
+    refuse("the traced code takes {} tensor(s), not {}", block_.parameters.size(), inputs.size());
+  return staged([&](Trace& trace) {
+    HeldValues arguments;
+    for (std::size_t i = 0; i < inputs.size(); ++i) arguments.push_back({inputs[i], values_[i].is_batch});
+    Replay replay(trace, values_, arguments);
+    replay.run(block_, arguments);
+    Tensors outputs;
+    for (std::size_t i = 0; i < masks_.size(); ++i) {
+      const Tensor mask = masks_[i] ? replay.as_recorded(*masks_[i]) : Tensor();
+      outputs.push_back(with_mask(replay.as_recorded(block_.outputs[i]), mask));
+    }
+    return outputs;
+  });
 }
 
 }  // namespace octavo

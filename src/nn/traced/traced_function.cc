@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/axes.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "nn/operations/arguments.h"
@@ -9,7 +10,7 @@
 #include "octavo/losses.h"
 #include "octavo/metrics.h"
 #include "octavo/ops.h"
-#include "octavo/schedules.h"
+#include "octavo/optimizers.h"
 
 namespace octavo {
 namespace {
@@ -33,20 +34,21 @@ class TracedFunction {
   /// An argument that is absent is not `defined`.
   Tensors call(const Tensors& arguments) const {
     const auto fits = [](const Tensor& x, const std::optional<Shape>& shape) {
-      return x.defined() ? shape && fits_recorded_shape(x.shape(), *shape) : !shape;
+      return x.defined() ? shape && fits_shape(x.shape(), *shape) : !shape;
     };
     Tensors inputs;
     std::vector<std::string> shapes;
     for (const Tensor& x : arguments) {
       if (!x.defined()) continue;
-      inputs.push_back(x.dtype() == boolean ? x : with_mask(cast(x, float32), {}));
+      const bool is_mask = &x - arguments.data() == mask_place;
+      inputs.push_back(is_mask ? x : with_mask(cast(x, float32), {}));
       shapes.push_back(to_string(x.shape()));
     }
     for (const auto& [wanted, graph] : cases_) {
       if (std::ranges::equal(arguments, wanted, fits)) return graph.replay(inputs);
     }
     refuse(
-        "its Python code fails or mixes rows for shapes {}; give the targets the shape that it expects, "
+        "its Python code fails for shapes {}; give the targets the shape that it expects, "
         "which must be the output's or differ only by a last axis of size 1 or none",
         join(shapes));
   }
@@ -58,6 +60,7 @@ class TracedFunction {
   }
 
  private:
+  static constexpr int mask_place = 2;  // after the targets and the predictions
   struct Case {
     std::vector<std::optional<Shape>> shapes;
     RecordedGraph graph;
@@ -85,8 +88,6 @@ struct Stateless : Traced<Definition> {
   TracedFunction function;
 };
 
-Tensor targets_of(const Tensor& y_true) { return y_true.defined() ? cast(y_true, float32) : y_true; }
-
 struct TracedLoss final : Stateless<LossDefinition> {
   explicit TracedLoss(const Config& object) : Stateless(object) {
     name = traced()["name"].as_string();
@@ -101,7 +102,7 @@ struct TracedLoss final : Stateless<LossDefinition> {
 struct TracedMeanMetric final : Stateless<MeanMetricDefinition> {
   explicit TracedMeanMetric(const Config& object) : Stateless(object) { name = traced()["name"].as_string(); }
   Tensor values(const Tensor& y_true, const Tensor& y_pred) const override {
-    return function({targets_of(y_true), y_pred, mask_of(y_pred)});
+    return function({y_true, y_pred, mask_of(y_pred)});
   }
 };
 
@@ -115,7 +116,7 @@ class TracedMetric final : public Traced<MetricDefinition> {
     name = traced()["name"].as_string();
   }
   void update_state(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) override {
-    update_.call({targets_of(y_true), y_pred, mask_of(y_pred), sample_weight});
+    update_.call({y_true, y_pred, mask_of(y_pred), sample_weight});
   }
   Tensor result() const override { return result_({}); }
 
@@ -136,6 +137,14 @@ struct TracedSchedule final : Stateless<ScheduleDefinition> {
   Tensor rate(const Tensor& step) const override { return cast(function({step}), float32); }
 };
 
+/// Only its rate and its count of steps are seen from outside, since its updates are part of a recorded step.
+struct TracedOptimizer final : Traced<OptimizerDefinition> {
+  explicit TracedOptimizer(const Config& object) : Traced(object) { set_config(traced()["options"]); }
+  void update(const Update& /*update*/) const override {
+    refuse("the optimizer {} works only in the step that it was traced in", class_name());
+  }
+};
+
 struct TracedRegularizer final : Stateless<RegularizerDefinition> {
   using Stateless::Stateless;
   Tensor penalty(const Tensor& x) const override { return sum(function({x})); }
@@ -152,6 +161,7 @@ std::shared_ptr<Configurable> read_traced_object(std::string_view family, const 
   const Config& traced = object[traced_key];
   require_traced_format(traced);
   if (family == LossDefinition::family) return std::make_shared<TracedLoss>(object);
+  if (family == OptimizerDefinition::family) return std::make_shared<TracedOptimizer>(object);
   if (family == ScheduleDefinition::family) return std::make_shared<TracedSchedule>(object);
   if (family == RegularizerDefinition::family) return std::make_shared<TracedRegularizer>(object);
   if (family == ConstraintDefinition::family) return std::make_shared<TracedConstraint>(object);

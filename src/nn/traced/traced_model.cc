@@ -3,8 +3,9 @@
 #include "base/fail.h"
 #include "nn/network.h"
 #include "nn/serialization.h"
-#include "nn/traced/recorded_graph.h"
+#include "nn/traced/recording.h"
 #include "octavo/layers/masking.h"
+#include "octavo/ops.h"
 
 namespace octavo {
 namespace {
@@ -13,12 +14,6 @@ Shape recorded_shape(const Config& given) {
   Shape shape;
   from_config(given, shape);
   return shape;
-}
-
-DType recorded_dtype(const Config& given) {
-  DType dtype = float32;
-  from_config(given, dtype);
-  return dtype;
 }
 
 std::vector<std::string> recorded_keys(const Config& given, std::size_t count) {
@@ -36,9 +31,15 @@ class TracedCall final : public LayerDefinition, public ListsWeights {
   bool autocasts() const override { return false; }
   const std::vector<SavedWeight>& listed_weights() const override { return listed_; }
 
-  void read(const Config& traced) {
+  void read(Recording& recording) {
+    const Config& traced = recording.traced;
     for (const Config& given : traced["layers"].as_list()) read_layer(given);
-    for (const Config& given : traced["weights"].as_list()) read_weight(given);
+    std::vector<SavedWeight> all;
+    for (const Config& given : traced["weights"].as_list())
+      parts_.weights.push_back(all.emplace_back(read_weight(given, recording)).variable);
+    list_weights(all, traced["listed"], recording.state);
+    recording.parts = parts_;
+    if (traced["inference"].is_null()) return;
     const std::vector<bool> is_batch(traced["inputs"].as_list().size(), true);
     for (const char* mode : {"inference", "training"}) {
       const RecordedGraph& graph = graphs_.emplace_back(traced[mode], is_batch, parts_);
@@ -54,6 +55,8 @@ class TracedCall final : public LayerDefinition, public ListsWeights {
       refuse("weight '{}' was frozen or unfrozen after tracing; do that in Keras, and trace the model again",
              listed_[i].variable.name());
     }
+    if (graphs_.empty())
+      refuse("only its steps were traced; give it a `call`, and predict with it in Python before saving");
     return graphs_[options.training ? 1 : 0].replay(inputs);
   }
 
@@ -72,22 +75,53 @@ class TracedCall final : public LayerDefinition, public ListsWeights {
     return weights[checked_index(given["index"], weights.size(), "weight")];
   }
 
-  SavedWeight new_weight(const Config& given) {
+  SavedWeight new_weight(Config given) {
+    if (given["dtype"].is_null()) given.set("dtype", "float32");
+    const RecordedValue type = read_recorded_value(given);
+    if (type.dtype != float32 || element_count(type.shape) == 0) {
+      const auto initialize = [type] { return zeros(type.shape, type.dtype); };
+      return {"", Variable(type.dtype, type.shape, initialize, {.name = given["name"].as_string()}),
+              layer_name()};
+    }
     WeightOptions options;
     from_config(given["regularizer"], options.regularizer);
     from_config(given["constraint"], options.constraint);
-    const Variable variable =
-        add_weight(given["name"].as_string(), recorded_shape(given["shape"]), "zeros", options);
+    const Variable variable = add_weight(given["name"].as_string(), type.shape, "zeros", options);
     return {"", variable, layer_name(), options.regularizer};
   }
 
-  void read_weight(const Config& given) {
-    SavedWeight weight = given["layer"].is_null() ? new_weight(given) : weight_of_layer(given);
+  /// Callbacks steer the optimizer through its count of steps and its rate.
+  SavedWeight weight_of_optimizer(const Config& given, const Recording& recording) const {
+    const Variables own = recording.optimizer.value().variables({});
+    return {"", own[checked_index(given["optimizer"], own.size(), "optimizer's variable")], layer_name()};
+  }
+
+  SavedWeight read_weight(const Config& given, const Recording& recording) {
+    SavedWeight weight = !given["layer"].is_null() ? weight_of_layer(given)
+                         : recording.optimizer && !given["optimizer"].is_null()
+                             ? weight_of_optimizer(given, recording)
+                             : new_weight(given);
     weight.path = given["path"].as_string();
     weight.variable.set_trainable(given["trainable"].as_bool());
-    was_trainable_.push_back(weight.variable.trainable());
-    parts_.weights.push_back(weight.variable);
-    listed_.push_back(weight);
+    return weight;
+  }
+
+  /// `order` numbers the model's weights. Without it, all the variables are weights.
+  void list_weights(const std::vector<SavedWeight>& all, const Config& order,
+                    std::vector<SavedWeight>& state) {
+    if (order.is_null()) {
+      listed_ = all;
+    } else {
+      std::set<std::size_t> numbers;
+      for (const Config& given : order.as_list()) {
+        const std::size_t number = checked_index(given, all.size(), "weight");
+        if (numbers.insert(number).second) listed_.push_back(all[number]);
+      }
+      for (std::size_t i = 0; i < all.size(); ++i) {
+        if (!numbers.contains(i)) state.push_back(all[i]);
+      }
+    }
+    for (const SavedWeight& weight : listed_) was_trainable_.push_back(weight.variable.trainable());
   }
 
   RecordedParts parts_;
@@ -104,8 +138,9 @@ Symbols wire_traced_call(const Layer& layer, const Symbols& inputs, const Config
       Config::Object{{"args", Config::List{Config(symbols)}}, {"kwargs", Config::Object{}}};
   const auto call = std::make_shared<detail::LayerCall>(detail::LayerCall{layer, inputs, {}, {}, arguments});
   for (const Config& output : outputs) {
-    call->dtypes.push_back(recorded_dtype(output["dtype"]));
-    call->shapes.push_back(recorded_shape(output["shape"]));
+    const RecordedValue type = read_recorded_value(output);
+    call->dtypes.push_back(type.dtype);
+    call->shapes.push_back(type.shape);
     if (call->shapes.back().empty()) refuse("an output must have the batch as its first axis");
   }
   Symbols named;  // an output goes by the name of its layer
@@ -126,20 +161,30 @@ Model read_traced_model(const Config& traced, const Config& config) {
   const std::string& name = traced["name"].as_string();
   const auto definition = std::make_shared<TracedCall>();
   const Layer layer(definition, name + "_call");
-  definition->read(traced);
+  const auto recording = std::make_shared<Recording>(Recording{traced, config});
+  const Config& steps = traced["steps"];
+  if (!steps.is_null()) recording->optimizer = deserialize_optimizer(steps["compile"]["optimizer"]);
+  definition->read(*recording);
+  if (!steps.is_null()) recording->steps.emplace(steps, recording->parts);
+  if (const Config& derived = traced["derived"]; !derived.is_null()) {
+    for (const Config& path : derived["paths"].as_list())
+      recording->derived_paths.push_back(path.as_string());
+    if (recording->derived.emplace(derived, std::vector<bool>(), recording->parts).output_count() !=
+        recording->derived_paths.size())
+      refuse("each of its merged weights must have one path");
+  }
 
   Symbols inputs;
   for (const Config& given : traced["inputs"].as_list()) {
-    const Input input(recorded_shape(given["shape"]), recorded_dtype(given["dtype"]),
-                      {.name = given["name"].as_string()});
+    const RecordedValue type = read_recorded_value(given);
+    const Input input(type.shape, type.dtype, {.name = given["name"].as_string()});
     inputs.push_back(input);
   }
   Model model(inputs, wire_traced_call(layer, inputs, traced["outputs"].as_list()), {.name = name});
   Network& network = Network::of(model);
   network.input_keys = recorded_keys(traced["input_keys"], inputs.size());
   network.output_keys = recorded_keys(traced["output_keys"], network.outputs.size());
-  network.traced = traced;
-  network.traced_config = config;
+  network.recording = recording;
   return model;
 }
 

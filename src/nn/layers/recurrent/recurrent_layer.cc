@@ -143,6 +143,12 @@ void RecurrentLayer::reset_state() {
   for (const RowState& state : states_) state.reset();
 }
 
+Variables RecurrentLayer::own_states() const {
+  Variables variables;
+  for (const RowState& state : states_) variables.push_back(state.variable());
+  return variables;
+}
+
 }  // namespace recurrent
 
 Factories recurrent_layer_classes() {

@@ -25,6 +25,7 @@ class RecurrentLayer : public LayerDefinition, public MayBeStateful {
   CallSignature signature() const final { return recurrent_signature(); }
   Tensors call(const Tensors& inputs, const CallOptions& options) final;
   bool is_stateful() const final { return stateful; }
+  Variables own_states() const final;
   void bind_batch_size(std::int64_t batch_size) final;
   void reset_state() final;
 
