@@ -19,6 +19,12 @@ Ints other_axes(std::int64_t rank, const Ints& axes) {
   return others;
 }
 
+Ints long_axes(const Ints& shape) {
+  Ints axes = index_range(0, std::ssize(shape));
+  std::erase_if(axes, [&](std::int64_t axis) { return shape[axis] == 1; });
+  return axes;
+}
+
 std::int64_t resolve_axis(std::int64_t axis, std::int64_t rank) {
   if (axis < -rank || axis >= rank) refuse("axis {} is out of range for {} dimensions", axis, rank);
   return axis < 0 ? axis + rank : axis;

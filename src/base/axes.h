@@ -9,6 +9,8 @@ namespace octavo {
 Ints index_range(std::int64_t first, std::int64_t last);
 /// The axes below `rank` that are not in `axes`.
 Ints other_axes(std::int64_t rank, const Ints& axes);
+/// The axes whose size is not 1.
+Ints long_axes(const Ints& shape);
 /// Resolves a negative axis, and refuses one that is out of range.
 std::int64_t resolve_axis(std::int64_t axis, std::int64_t rank);
 

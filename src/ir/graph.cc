@@ -60,6 +60,13 @@ Values Graph::add_parameters(const Types& types) {
   return added;
 }
 
+void Graph::reconnect(const Node& node, Value operand) {
+  const bool fits = node.graph == this && operand.node->graph == this && operand.node->id < node.id &&
+                    types_of(node.inputs) == Types{operand.type()};
+  if (!fits) fail("{}: it cannot take that operand", node.op->name);
+  nodes_[node.id].inputs = {operand};
+}
+
 Types types_of(const Values& values) {
   Types types;
   for (const Value value : values) types.push_back(value.type());

@@ -49,6 +49,8 @@ class Graph {
   }
   Value add_parameter(const Type& type);
   Values add_parameters(const Types& types);
+  /// Gives a node with one operand another, which must be earlier than the node and of the same type.
+  void reconnect(const Node& node, Value operand);
 
   const std::deque<Node>& nodes() const { return nodes_; }
 

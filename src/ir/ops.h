@@ -3,6 +3,7 @@
 // The ops that every engine has, and their attributes. Their records are under ops/, one file for each of
 // the families below.
 
+#include <limits>
 #include <optional>
 #include <span>
 
@@ -238,9 +239,18 @@ extern const RecurrentOp lstm_op, lstm_gradient_op, gru_op, gru_gradient_op;
 
 struct AttentionAttributes {
   double scale = 1;
-  OCTAVO_FIELDS(scale)
+  double masked_score = -0.7 * std::numeric_limits<float>::max();
+  bool zeroes_masked = false;        // masked keys weigh nothing, even for a query that has no others
+  bool differentiates_bias = false;  // only the gradient op reads this
+  OCTAVO_FIELDS(scale, masked_score, zeroes_masked, differentiates_bias)
 };
 extern const OpWith<AttentionAttributes> attention_op, attention_gradient_op;
+
+/// The operands of either op, of which the mask, the bias and the cotangent may be absent.
+struct AttentionOperands {
+  AttentionOperands(const Op& op, const Values& operands);
+  Value query, key, value, mask, bias, cotangent;
+};
 
 /// All of the above, which are the ops that a stored graph may name.
 std::span<const Op* const> all_ops();

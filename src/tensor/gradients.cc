@@ -22,6 +22,7 @@ Tensors group_gradients(Trace& trace, const Tensor& loss, const std::vector<ir::
   const ir::Value output = trace.value_of(loss);
   ir::Values sources;
   for (const ir::Values& group : groups) sources.insert(sources.end(), group.begin(), group.end());
+  trace.attentions.choose({output}, sources, is_taped);
   const ir::Values found = ir::vjp({output}, {ir::full_like(output, 1)}, sources, is_taped);
   Tensors result;
   auto next = found.begin();

@@ -127,6 +127,7 @@ Traced Trace::finish(const Tensors& outputs) {
     traced.variables.push_back(used.variable);
     graph_->parameters.push_back(used.history.front());
   }
+  attentions.choose(graph_->results);
   return traced;
 }
 

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "ir/spelled_attention.h"
 #include "tensor/access.h"
 
 namespace octavo {
@@ -77,6 +78,7 @@ class Trace {
   Traced finish(const Tensors& outputs);
 
   std::optional<BatchRows> rows;
+  ir::SpelledAttentions attentions;
   bool infers_shapes = false;  // it will never run, and its unknown sizes are stand-ins
 
  private:

@@ -488,7 +488,7 @@ Rows recurrence_rows() {
 
 /// 16-bit attention, which a GPU gives to cuDNN, and its gradients. A mask may follow the three operands.
 OpRow half_attention_row(const std::string& name, std::int64_t keys, const std::vector<Operand>& mask,
-                         bool causal, DType dtype = bfloat16) {
+                         bool causal, DType dtype = bfloat16, bool zeroes_masked = false) {
   const Build build = [=](const Values& given) {
     const Values heads = subvector(given, 0, 3);
     Values x = given;
@@ -496,7 +496,7 @@ OpRow half_attention_row(const std::string& name, std::int64_t keys, const std::
     if (causal)
       x.push_back(
           binary(ir::less_equal_op, iota(x[0].graph(), positions, 2), iota(x[0].graph(), positions, 3)));
-    const Values y = op(ir::attention_op, {.scale = 0.125})(x);
+    const Values y = op(ir::attention_op, {.scale = 0.125, .zeroes_masked = zeroes_masked})(x);
     return joined(y, ir::vjp(y, y, heads));
   };
   const Operand key = halves({2, keys, 3, 16}, dtype);
@@ -513,6 +513,7 @@ Rows layer_rows() {
       half_attention_row("causal attention", 12, {}, true),
       half_attention_row("masked attention", 10, padding, false),
       half_attention_row("masked attention", 10, padding, false, float16),
+      half_attention_row("attention that zeroes masked weights", 10, padding, false, bfloat16, true),
       {"attention",
        {floats({2, 3, 2, 4}), floats({2, 5, 2, 4}), floats({2, 5, 2, 3})},
        op(ir::attention_op, {.scale = 0.5}),
@@ -524,6 +525,15 @@ Rows layer_rows() {
         floats({2, 5, 2, 3}),
         {{boolean, {2, 1, 5, 3}}, {1, 0, 1, 0, 0, 1, 1, 0, 0, 1, 0, 1}}},
        op(ir::attention_op, {.scale = 0.5}),
+       true,
+       1e-4},
+      {"attention with a shared bias, and zeros for a query without keys",
+       {floats({2, 3, 2, 4}),
+        floats({2, 5, 2, 4}),
+        floats({2, 5, 2, 3}),
+        {{boolean, {2, 1, 5, 3}}, {1, 0, 1, 0, 0, 1, 1, 0, 0, 1, 0, 1}},
+        floats({1, 2, 3, 5})},
+       op(ir::attention_op, {.scale = 0.5, .masked_score = -1, .zeroes_masked = true}),
        true,
        1e-4},
       {"batch_norm", {floats({4, 3, 2, 5}), floats({5}), floats({5})}, batch_norm(3, 1, false)},

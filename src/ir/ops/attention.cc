@@ -1,17 +1,17 @@
-// attention takes (query, key, value) as (batch, steps, heads, width) and perhaps a boolean mask of shape
-// (batch or 1, heads or 1, keys, queries). A masked score is replaced by a very low one, so a query without
-// keys averages the values.
+// attention takes (query, key, value) as (batch, steps, heads, width), perhaps a boolean mask of shape
+// (batch or 1, heads or 1, keys, queries), and perhaps a float32 bias of shape (batch or 1, heads or 1,
+// queries, keys). A score is scaled, gets its bias and, if it is masked, is replaced by `masked_score`. So a
+// query without keys averages the values, unless the op `zeroes_masked` weights after the softmax.
 //
 // attention_gradient takes the same operands and then the cotangent, and gives the first three's cotangents.
-
-#include <limits>
+// If it `differentiates_bias`, it also gives that of the bias, for each row and head.
 
 #include "ir/build.h"
 
 namespace octavo::ir {
 namespace {
 
-constexpr double masked_score = -0.7 * std::numeric_limits<float>::max();
+Shape scores_shape(const Shape& query, const Shape& key) { return {query[0], query[2], query[1], key[1]}; }
 
 Types attention_type(const Types& x, const AttentionAttributes&) {
   for (const Type& type : x) expect(type.rank() == 4, "four axes");
@@ -20,10 +20,18 @@ Types attention_type(const Types& x, const AttentionAttributes&) {
   expect(is_floating(x[0].dtype) && keys > 0 && x[1] == Type{x[0].dtype, {batch, keys, heads, query[3]}} &&
              x[2] == Type{x[0].dtype, {batch, keys, heads, width}},
          "keys that fit the queries, and a value for each");
-  if (x.size() == 4) {
-    const Shape& mask = x[3].shape;
-    expect(x[3] == Type{boolean, {mask[0] == 1 ? 1 : batch, mask[1] == 1 ? 1 : heads, keys, query[1]}},
+  const auto fits = [&](const Type& type, DType dtype, std::int64_t rows, std::int64_t columns) {
+    const Shape& shape = type.shape;
+    return type == Type{dtype, {shape[0] == 1 ? 1 : batch, shape[1] == 1 ? 1 : heads, rows, columns}};
+  };
+  const bool has_mask = x.size() == 5 || (x.size() == 4 && x[3].dtype == boolean);
+  if (has_mask) {
+    expect(fits(x[3], boolean, keys, query[1]),
            "a mask that fits the batch, the heads, the keys and the queries");
+  }
+  if (x.size() > (has_mask ? 4U : 3U)) {
+    expect(fits(x.back(), float32, query[1], keys),
+           "a float32 bias that fits the batch, the heads, the queries and the keys");
   }
   return {{x[0].dtype, {batch, query[1], heads, width}}};
 }
@@ -39,32 +47,40 @@ Value by_step(Value x, Value like) {
 
 /// A stack of matrices, one for each head. The softmax is in float32.
 struct Heads {
-  Heads(const Values& x, const AttentionAttributes& attributes)
-      : query(by_head(x[0])), key(by_head(x[1])), value(by_head(x[2])) {
+  Heads(const AttentionOperands& x, const AttentionAttributes& attributes)
+      : query(by_head(x.query)), key(by_head(x.key)), value(by_head(x.value)) {
     Value scores = convert(matmul(query, key, false, true), float32) * attributes.scale;
-    if (x.size() == 4) {
-      const Shape shape{x[0].dim(0), x[0].dim(2), x[0].dim(1), x[1].dim(1)};
-      mask = reshape(broadcast_to(transpose(x[3], {0, 1, 3, 2}), shape), scores.shape());
-      scores = select(mask, scores, full_like(scores, masked_score));
+    const auto stacked = [&](Value shared) {
+      return reshape(broadcast_to(shared, scores_shape(x.query.shape(), x.key.shape())), scores.shape());
+    };
+    if (x.bias) scores = scores + stacked(x.bias);
+    if (x.mask) {
+      mask = stacked(transpose(x.mask, {0, 1, 3, 2}));
+      scores = select(mask, scores, full_like(scores, attributes.masked_score));
     }
     weights = apply(softmax_op, {scores}, {.axes = {2}});
+    if (mask && attributes.zeroes_masked) weights = where(mask, weights);
   }
   Value query, key, value, mask, weights;
 };
 
 Values decompose_attention(const Values& x, const AttentionAttributes& attributes) {
-  const Heads heads(x, attributes);
+  const Heads heads({attention_op, x}, attributes);
   return {by_step(matmul(convert(heads.weights, x[0].dtype()), heads.value), x[0])};
 }
 
 Values decompose_attention_gradient(const Values& x, const AttentionAttributes& attributes) {
-  const Heads heads(subvector(x, 0, std::ssize(x) - 1), attributes);
+  const Heads heads({attention_gradient_op, x}, attributes);
   const Value g = by_head(x.back()), for_weights = convert(matmul(g, heads.value, false, true), float32);
   Value for_scores = heads.weights * (for_weights - sum(for_weights * heads.weights, {2}, true));
   if (heads.mask) for_scores = where(heads.mask, for_scores);
-  for_scores = convert(for_scores * attributes.scale, g.dtype());
-  return {by_step(matmul(for_scores, heads.key), x[0]), by_step(matmul(for_scores, heads.query, true), x[0]),
-          by_step(matmul(convert(heads.weights, g.dtype()), g, true), x[0])};
+  const Value for_products = convert(for_scores * attributes.scale, g.dtype());
+  Values cotangents{by_step(matmul(for_products, heads.key), x[0]),
+                    by_step(matmul(for_products, heads.query, true), x[0]),
+                    by_step(matmul(convert(heads.weights, g.dtype()), g, true), x[0])};
+  if (attributes.differentiates_bias)
+    cotangents.push_back(reshape(for_scores, scores_shape(x[0].shape(), x[1].shape())));
+  return cotangents;
 }
 
 double attention_flops(const Node& node, const AttentionAttributes&) {
@@ -77,21 +93,40 @@ double attention_gradient_flops(const Node& node, const AttentionAttributes& att
   return 2 * attention_flops(node, attributes);
 }
 
-Values attention_gradient(const Backward& b, const AttentionAttributes& attributes) {
-  return b.input().graph().add(attention_gradient_op, joined(b.node.inputs, Values{b.cotangent()}),
-                               attributes);
+Values attention_gradient(const Backward& b, const AttentionAttributes& forward) {
+  const Value bias = AttentionOperands(attention_op, b.node.inputs).bias;
+  AttentionAttributes attributes = forward;
+  attributes.differentiates_bias = bias && b.wanted.back();
+  Values results =
+      b.input().graph().add(attention_gradient_op, joined(b.node.inputs, Values{b.cotangent()}), attributes);
+  if (!attributes.differentiates_bias) return results;
+  Ints shared{0, 1};
+  std::erase_if(shared, [&](std::int64_t axis) { return bias.dim(axis) == results[3].dim(axis); });
+  Values cotangents = subvector(results, 0, 3);
+  cotangents.resize(b.node.inputs.size());
+  cotangents.back() = sum(results[3], shared, true);
+  return cotangents;
 }
 
 Types attention_gradient_type(const Types& x, const AttentionAttributes& attributes) {
   expect(attention_type(subvector(x, 0, std::ssize(x) - 1), attributes)[0] == x.back(),
          "a cotangent for the result");
-  return subvector(x, 0, 3);
+  Types types = subvector(x, 0, 3);
+  if (attributes.differentiates_bias) types.push_back({float32, scores_shape(x[0].shape, x[1].shape)});
+  return types;
 }
 
 }  // namespace
 
+AttentionOperands::AttentionOperands(const Op& op, const Values& operands)
+    : query(operands[0]), key(operands[1]), value(operands[2]) {
+  if (op == attention_gradient_op) cotangent = operands.back();
+  for (std::size_t i = 3; i < operands.size() - (cotangent ? 1 : 0); ++i)
+    (operands[i].dtype() == boolean ? mask : bias) = operands[i];
+}
+
 constinit const OpWith<AttentionAttributes> attention_op({.name = "attention",
-                                                          .operands = {3, 4},
+                                                          .operands = {3, 5},
                                                           .traits = {Trait::needs_elements},
                                                           .infer = attention_type,
                                                           .gradient = attention_gradient,
@@ -99,7 +134,7 @@ constinit const OpWith<AttentionAttributes> attention_op({.name = "attention",
                                                           .flops = attention_flops});
 
 constinit const OpWith<AttentionAttributes> attention_gradient_op({.name = "attention_gradient",
-                                                                   .operands = {4, 5},
+                                                                   .operands = {4, 6},
                                                                    .traits = {Trait::needs_elements},
                                                                    .infer = attention_gradient_type,
                                                                    .decompose = decompose_attention_gradient,

@@ -19,16 +19,46 @@ Value passed_on(const Node& node, const Values& inputs) {
   return {};
 }
 
+/// The earlier value that has the elements of a transposed `x` in the same order, if there is one. The way
+/// back leads through transposes, and through reshapes that only add or drop axes of size 1.
+Value before_transposes(Value x, const Ints& permutation) {
+  // For each long axis of the result, which of the long axes of `x` it is.
+  const auto long_order = [](const Shape& shape, const Ints& axes) {
+    const Ints all = long_axes(shape);
+    Ints order;
+    for (const std::int64_t axis : axes) {
+      if (shape[axis] != 1) order.push_back(std::ranges::find(all, axis) - all.begin());
+    }
+    return order;
+  };
+  const auto long_sizes = [](Value value) { return items_at(value.shape(), long_axes(value.shape())); };
+  for (Ints order = long_order(x.shape(), permutation); x.node->inputs.size() == 1;) {
+    const Value source = x.node->inputs[0];
+    if (const auto* earlier = x.node->as(transpose_op)) {
+      order = items_at(long_order(source.shape(), earlier->permutation), order);
+      if (std::ranges::is_sorted(order)) return source;
+    } else if (!x.node->is(reshape_op) || long_sizes(source) != long_sizes(x)) {
+      break;
+    }
+    x = source;
+  }
+  return {};
+}
+
 Body merge_equal_nodes(const Graph& graph) {
   std::unordered_map<std::string, Values> known;
   return rewrite(graph, [&](const Node& node, Rewriter& to) -> Values {
     Values inputs = to[node.inputs];
     if (const Value same = passed_on(node, inputs)) return {same};
-    if (node.is(reshape_op)) {
+    const auto* moves = node.as(transpose_op);
+    const Value unmoved = moves != nullptr ? before_transposes(inputs[0], moves->permutation) : Value();
+    if (unmoved) inputs = {unmoved};
+    if (unmoved || node.is(reshape_op)) {
       if (inputs[0].node->is(reshape_op)) inputs = inputs[0].node->inputs;
       if (inputs[0].type() == node.types[0]) return inputs;
     }
-    const Values added = to.graph().add_like(node, inputs);
+    const Values added =
+        unmoved ? Values{reshape(inputs[0], node.types[0].shape)} : to.graph().add_like(node, inputs);
     return added.empty() ? added : known.try_emplace(to_string(*added[0].node), added).first->second;
   });
 }

@@ -127,7 +127,8 @@ Term contract(const Equation& equation, Term a, Term b, const Labels& kept) {
   const ir::Value left = flip_a ? matrices(a, depth, rows) : matrices(a, rows, depth);
   const ir::Value right = flip_b ? matrices(b, columns, depth) : matrices(b, depth, columns);
   const Labels labels = stack + rows + columns;
-  return {ir::reshape(ir::matmul(left, right, flip_a, flip_b), equation.shape_of(labels)), labels};
+  const ir::Value product = Trace::current()->attentions.notice(ir::matmul(left, right, flip_a, flip_b));
+  return {ir::reshape(product, equation.shape_of(labels)), labels};
 }
 
 }  // namespace

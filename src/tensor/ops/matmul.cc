@@ -26,7 +26,8 @@ Value stacked_matmul(Value a, Value b) {
                        joined(Shape{element_count(stack)}, matrix));
   };
   const Value left = flattened(a);
-  return ir::reshape(ir::matmul(left, flattened(b)), joined(stack, Shape{a.dim(-2), b.dim(-1)}));
+  const Value product = Trace::current()->attentions.notice(ir::matmul(left, flattened(b)));
+  return ir::reshape(product, joined(stack, Shape{a.dim(-2), b.dim(-1)}));
 }
 
 }  // namespace

@@ -12,12 +12,6 @@ namespace {
 using ir::Value;
 using ir::Values;
 
-Ints long_axes(const Shape& shape) {
-  Ints axes = index_range(0, std::ssize(shape));
-  std::erase_if(axes, [&](std::int64_t axis) { return shape[axis] == 1; });
-  return axes;
-}
-
 /// Where an axis of a node's operand is in its result, or -1 if the node does more than move it.
 std::int64_t moved_axis(const ir::Node& node, std::int64_t axis) {
   const auto index_in = [&](const Ints& axes) { return std::ranges::find(axes, axis) - axes.begin(); };
@@ -47,21 +41,26 @@ Ints position_axes(Value x) {
 
 /// The operands of an attention, as cuDNN takes them.
 struct Operands {
-  Operands(const Values& x, const ir::AttentionAttributes& given) : heads(subvector(x, 0, 3)) {
-    const bool causal = x.size() == 4 && position_axes(x[3]) == Ints{2, 3} && x[3].dim(2) == x[3].dim(3);
+  Operands(const ir::AttentionOperands& x, const ir::AttentionAttributes& given)
+      : heads{x.query, x.key, x.value} {
+    const bool causal = x.mask && position_axes(x.mask) == Ints{2, 3} && x.mask.dim(2) == x.mask.dim(3);
     attributes = {.scale = given.scale, .causal = causal};
-    if (x.size() == 3 || causal) return;
+    if (!x.mask || causal) return;
     // A query without keys averages the values. So does a query of zeros that sees all keys, and then no huge
     // bias swamps the logarithm that the gradient needs.
-    const Value mask = transpose(x[3], {0, 1, 3, 2});
+    const Value mask = transpose(x.mask, {0, 1, 3, 2});
     const Value sees_some = greater(reduce(ir::reduce_max_op, convert(mask, int32), {3}, true), 0);
     const Value visible = binary(ir::or_op, mask, ir::apply(ir::not_op, {sees_some}));
-    const double hidden_score = x[0].dtype() == float16 ? -0x1p15 : -0x1p40;  // it must be finite
-    const Value zeros = full(mask.graph(), {x[0].dtype(), mask.shape()}, 0);
+    const double hidden_score = x.query.dtype() == float16 ? -0x1p15 : -0x1p40;  // it must be finite
+    const Value zeros = full(mask.graph(), {x.query.dtype(), mask.shape()}, 0);
     bias = {select(visible, zeros, full_like(zeros, hidden_score))};
     has_keys = transpose(sees_some, {0, 2, 1, 3});
     heads[0] = where(has_keys, heads[0]);
+    zeroes_masked = given.zeroes_masked;
   }
+
+  /// The result, or its cotangent, for the queries that get one.
+  Value counted(Value result) const { return zeroes_masked ? where(has_keys, result) : result; }
 
   Values attend(bool saves) const {
     return heads[0].graph().add(flash_attention_op, joined(heads, bias),
@@ -70,23 +69,27 @@ struct Operands {
 
   Values heads, bias;
   Value has_keys;
+  bool zeroes_masked = false;
   FlashAttentionAttributes attributes;
 };
 
-bool suits_cudnn(const Values& x, const Gpu& gpu) {
-  const std::int64_t width = x[0].dim(3), queries = x[0].dim(1), keys = x[1].dim(1);
-  const bool is_masked = x.size() == 4;
-  const bool has_16_bits = x[0].dtype() == bfloat16 || x[0].dtype() == float16;
-  return gpu.has_flash_attention && gpu.compute_capability >= 80 && has_16_bits && x[0].type().size() > 0 &&
-         width % 8 == 0 && width <= 128 && x[2].dim(3) == width && queries > 1 && keys > 1 &&
-         (!is_masked || (queries % 2 == 0 && keys % 2 == 0));
+bool suits_cudnn(const ir::AttentionOperands& x, const ir::AttentionAttributes& attributes, const Gpu& gpu) {
+  // A bias may hide all keys of a query, and would then swamp the logarithm that the gradient needs.
+  if (x.bias || attributes.differentiates_bias) return false;
+  constexpr double highest_hiding_score = -1e4;
+  if (attributes.masked_score > highest_hiding_score) return false;
+  const std::int64_t width = x.query.dim(3), queries = x.query.dim(1), keys = x.key.dim(1);
+  const bool has_16_bits = x.query.dtype() == bfloat16 || x.query.dtype() == float16;
+  return gpu.has_flash_attention && gpu.compute_capability >= 80 && has_16_bits &&
+         x.query.type().size() > 0 && width % 8 == 0 && width <= 128 && x.value.dim(3) == width &&
+         queries > 1 && keys > 1 && (!x.mask || (queries % 2 == 0 && keys % 2 == 0));
 }
 
 /// `simplify` merges its forward pass with the first.
 Values gradients(const Operands& operands, Value cotangent) {
   const Values forward = operands.attend(true);
-  const Values inputs =
-      joined(operands.heads, Values{forward[1], cotangent}, operands.bias, Values{forward[0]});
+  const Values inputs = joined(operands.heads, Values{forward[1], operands.counted(cotangent)}, operands.bias,
+                               Values{forward[0]});
   Values results = cotangent.graph().add(flash_attention_gradient_op, inputs, operands.attributes);
   if (operands.has_keys) results[0] = where(operands.has_keys, results[0]);
   return results;
@@ -113,12 +116,12 @@ ir::Body use_flash_attention(const ir::Graph& graph, const Gpu& gpu) {
   return rewrite(graph, [&](const ir::Node& node, ir::Rewriter& to) -> std::optional<Values> {
     const bool is_forward = node.is(ir::attention_op);
     if (!is_forward && !node.is(ir::attention_gradient_op)) return std::nullopt;
-    const Values inputs = to[node.inputs],
-                 x = subvector(inputs, 0, std::ssize(inputs) - (is_forward ? 0 : 1));
-    if (!suits_cudnn(x, gpu)) return std::nullopt;
-    const Operands operands(x, node.attributes.get<ir::AttentionAttributes>());
-    if (!is_forward) return gradients(operands, inputs.back());
-    return Values{operands.attend(has_gradient_node(node, ir::attention_gradient_op))[0]};
+    const ir::AttentionOperands x(*node.op, to[node.inputs]);
+    const auto& attributes = node.attributes.get<ir::AttentionAttributes>();
+    if (!suits_cudnn(x, attributes, gpu)) return std::nullopt;
+    const Operands operands(x, attributes);
+    if (!is_forward) return gradients(operands, x.cotangent);
+    return Values{operands.counted(operands.attend(has_gradient_node(node, ir::attention_gradient_op))[0])};
   });
 }
 

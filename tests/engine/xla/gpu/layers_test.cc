@@ -102,6 +102,23 @@ TEST(GpuLayers, MixedFloat16ComputesInFloat16AndScalesTheLoss) {
   }
 }
 
+struct AttentionByHand : LayerDefinition {
+  std::string class_name() const override { return "AttentionByHand"; }
+  Tensors call(const Tensors& inputs, const CallOptions&) override {
+    const Tensor x = reshape(inputs[0], {inputs[0].dim(0), 64, 2, 16}), visible = causal_mask(64, 64);
+    const Tensor scores = cast(einsum("bqhd,bkhd->bhqk", {x, x}) / 4, float32);
+    const Tensor weights = where(visible, softmax(where(visible, scores, -1e9)), 0);
+    return {reshape(einsum("bhqk,bkhd->bqhd", {cast(weights, x.dtype()), x}), inputs[0].shape())};
+  }
+};
+
+TEST(GpuLayers, AttentionThatIsSpelledOutIsCudnnsFlashAttention) {
+  const Model model = Sequential{Input({64}, int32), Embedding(100, 32), AttentionByHand()};
+  model.set_dtype_policy("mixed_bfloat16");
+  compile_for("a100", model);
+  EXPECT_EQ(occurrences(compiled_hlo(), "__cudnn$fmhaSoftmax"), 2);
+}
+
 TEST(GpuLayers, MaskedAttentionInFloat16IsCudnnsFlashAttention) {
   const Symbol ids = Input({64}, int32), x = Embedding(100, 32, {.mask_zero = true})(ids);
   const Model model(ids, MultiHeadAttention(2, 16)({x, x}));

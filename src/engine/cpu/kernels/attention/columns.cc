@@ -21,11 +21,15 @@ HWY_INLINE hn::Mask<Floats> is_hidden(const std::uint8_t* allowed) {
 
 }  // namespace
 
-void softmax_down(const Columns& scores) {
+void softmax_down(const Columns& scores, const SoftmaxOptions& options) {
   const auto [data, rows, width, allowed] = scores;
   const std::int64_t end = rows * width;
-  const FloatVector masked_score = splat(-0.7F * std::numeric_limits<float>::max());
+  const float* const bias = options.bias;
+  const FloatVector masked_score = splat(options.masked_score);
+  const bool zeroes_masked = options.zeroes_masked && allowed != nullptr;
   for (std::int64_t column = 0; column < width; column += lanes) {
+    for (std::int64_t i = column; bias != nullptr && i < end; i += width)
+      hn::Store(hn::Add(hn::Load(Floats(), data + i), hn::Load(Floats(), bias + i)), Floats(), data + i);
     for (std::int64_t i = column; allowed != nullptr && i < end; i += width)
       hn::Store(hn::IfThenElse(is_hidden(allowed + i), masked_score, hn::Load(Floats(), data + i)), Floats(),
                 data + i);
@@ -39,8 +43,11 @@ void softmax_down(const Columns& scores) {
       total = hn::Add(total, power);
     }
     const FloatVector share = hn::Div(splat(1), total);
-    for (std::int64_t i = column; i < end; i += width)
-      hn::Store(hn::Mul(hn::Load(Floats(), data + i), share), Floats(), data + i);
+    for (std::int64_t i = column; i < end; i += width) {
+      const FloatVector weight = hn::Mul(hn::Load(Floats(), data + i), share);
+      hn::Store(zeroes_masked ? hn::IfThenZeroElse(is_hidden(allowed + i), weight) : weight, Floats(),
+                data + i);
+    }
   }
 }
 
@@ -69,7 +76,9 @@ namespace octavo::cpu::attention {
 HWY_EXPORT(softmax_down);
 HWY_EXPORT(pull_back_down);
 
-void softmax_columns(const Columns& scores) { HWY_DYNAMIC_DISPATCH(softmax_down)(scores); }
+void softmax_columns(const Columns& scores, const SoftmaxOptions& options) {
+  HWY_DYNAMIC_DISPATCH(softmax_down)(scores, options);
+}
 void pull_back_softmax(const Columns& cotangents, const float* weights) {
   HWY_DYNAMIC_DISPATCH(pull_back_down)(cotangents, weights);
 }

@@ -14,8 +14,14 @@ struct Columns {
   const std::uint8_t* allowed;  // laid out as `data`; null if every score counts
 };
 
+struct SoftmaxOptions {
+  const float* bias;  // laid out as the scores; may be null
+  float masked_score;
+  bool zeroes_masked;
+};
+
 /// Replaces scores by their softmax down each column.
-void softmax_columns(const Columns& scores);
+void softmax_columns(const Columns& scores, const SoftmaxOptions& options);
 /// Replaces the cotangents of `weights` by those of their scores.
 void pull_back_softmax(const Columns& cotangents, const float* weights);
 

@@ -36,9 +36,12 @@ class AttentionKernel {
         value_(node.inputs[2].shape()),
         output_({0, query_.steps, query_.heads, value_.width}),
         is_backward_(node.is(ir::attention_gradient_op)),
-        scale_(static_cast<float>(node.attributes.get<ir::AttentionAttributes>().scale)),
+        attributes_(node.attributes.get<ir::AttentionAttributes>()),
+        scale_(static_cast<float>(attributes_.scale)),
         tasks_(node.inputs[0].dim(0) * query_.heads) {
-    if (node.inputs.size() > (is_backward_ ? 4U : 3U)) mask_ = node.inputs[3].shape();
+    const ir::AttentionOperands operands(*node.op, node.inputs);
+    if (operands.mask) mask_ = operands.mask.shape();
+    if (operands.bias) bias_ = operands.bias.shape();
     constexpr std::int64_t least_shared_work = 1 << 18;
     if (tasks_ * query_.steps * key_.steps * key_.width < least_shared_work) threads_ = 1;
     const auto reserve = [&](std::int64_t floats) { return scratch_.reserve(floats, threads_); };
@@ -48,6 +51,7 @@ class AttentionKernel {
     columns_ = reserve(panel_ * std::max(key_.padded, value_.padded));
     weights_ = reserve(key_.steps * panel_);
     allowed_ = reserve(key_.steps * panel_ / 4);
+    if (operands.bias) biases_ = reserve(key_.steps * panel_);
     if (!is_backward_) return;
     slopes_ = reserve(key_.steps * panel_);
     for_keys_ = reserve(key_.steps * key_.padded);
@@ -145,12 +149,15 @@ class AttentionKernel {
                   true});
   }
 
+  /// Where the task's matrix begins in a mask or a bias of that shape, which rows and heads may share.
+  std::int64_t matrix_offset(std::int64_t task, const Shape& shape) const {
+    const std::int64_t matrix = task / query_.heads % shape[0] * shape[1] + task % query_.heads % shape[1];
+    return matrix * key_.steps * query_.steps;
+  }
+
   const std::uint8_t* gather_mask(const Panel& p) const {
     if (mask_.empty()) return nullptr;
-    const std::int64_t matrix =
-        p.task / query_.heads % mask_[0] * mask_[1] + p.task % query_.heads % mask_[1];
-    const std::uint8_t* const from =
-        p.call.in<std::uint8_t>(3) + matrix * key_.steps * query_.steps + p.first;
+    const std::uint8_t* const from = p.call.in<std::uint8_t>(3) + matrix_offset(p.task, mask_) + p.first;
     auto* const allowed = reinterpret_cast<std::uint8_t*>(p.at(allowed_));
     if (p.count < p.width) std::fill_n(allowed, key_.steps * p.width, 0);
     for (std::int64_t key = 0; key < key_.steps; ++key)
@@ -158,10 +165,20 @@ class AttentionKernel {
     return allowed;
   }
 
+  const float* gather_bias(const Panel& p) const {
+    if (bias_.empty()) return nullptr;
+    const float* const from =
+        p.call.in(mask_.empty() ? 3 : 4) + matrix_offset(p.task, bias_) + p.first * key_.steps;
+    if (p.count < p.width) std::fill_n(p.at(biases_), key_.steps * p.width, 0.0F);
+    packing_.pack({from, key_.steps, true}, key_.steps, p.count, p.at(biases_), p.width);
+    return p.at(biases_);
+  }
+
   attention::Columns weigh(const Panel& p) const {
     const attention::Columns weights{p.at(weights_), key_.steps, p.width, gather_mask(p)};
     compare(p, p.at(keys_), p.call.in(0), query_, weights.data);
-    attention::softmax_columns(weights);
+    attention::softmax_columns(
+        weights, {gather_bias(p), static_cast<float>(attributes_.masked_score), attributes_.zeroes_masked});
     return weights;
   }
 
@@ -173,19 +190,25 @@ class AttentionKernel {
     accumulate(p, weights.data, cotangent, output_, p.at(for_values_));
     compare(p, p.at(values_), cotangent, output_, slopes.data);
     attention::pull_back_softmax(slopes, weights.data);
+    if (attributes_.differentiates_bias) {
+      packing_.pack({slopes.data, p.width, true}, p.count, key_.steps,
+                    p.call.out(3) + (p.task * query_.steps + p.first) * key_.steps, key_.steps);
+    }
     mix(p, p.at(keys_), slopes.data, query_, p.call.out(0));
     accumulate(p, slopes.data, p.call.in(0), query_, p.at(for_keys_));
   }
 
   const Packing& packing_ = packing_routines();
   Operand query_, key_, value_, output_;
-  Shape mask_;
+  Shape mask_, bias_;
   bool is_backward_;
+  ir::AttentionAttributes attributes_;
   float scale_;
   std::int64_t tasks_, panel_ = conv::panel_width();
   int threads_ = thread_count();
   ScratchPlan scratch_;
-  ScratchPlan::Region keys_, values_, rows_, columns_, weights_, allowed_, slopes_, for_keys_, for_values_;
+  ScratchPlan::Region keys_, values_, rows_, columns_, weights_, allowed_, biases_, slopes_, for_keys_,
+      for_values_;
 };
 
 Kernel make_attention(const ir::Node& node) {
