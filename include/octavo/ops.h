@@ -85,7 +85,8 @@ Tensor one_hot(const Tensor& indices, std::int64_t classes, DType dtype = float3
 /// ahead of the host, so there the error comes from a later call or from the next read of a result.
 Tensor checked_indices(const Tensor& indices, std::int64_t limit, const std::string& what);
 
-// With no axes, these reduce all of them.
+// With no axes, these reduce all of them. Over the rows of a step's batch they leave out the padding: `sum`
+// gives this replica's share, and the other three cover all replicas.
 Tensor sum(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
 Tensor mean(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
 Tensor max(const Tensor& x, const Axes& axes = {}, bool keepdims = false);

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "octavo/ops.h"
+#include "tensor/row_tracking.h"
 
 namespace octavo {
 namespace {
@@ -12,8 +13,10 @@ using detail::FunctionState;
 using detail::StepArgument;
 
 /// The arguments are (real rows here, real rows everywhere, the batch's tensors..., any others...).
-Tensors call_with_rows(const FunctionState& step, const Tensors& arguments, const Ints& exact) {
+Tensors call_with_rows(const FunctionState& step, const Tensors& arguments, std::int64_t others,
+                       const Ints& exact) {
   Trace::current()->rows = BatchRows{arguments[0], arguments[1], arguments.at(2).dim(0), exact};
+  track_rows(subvector(arguments, 2, std::ssize(arguments) - 2 - others));
   return step.body(subvector(arguments, 2));
 }
 
@@ -30,9 +33,11 @@ auto with_rows_as_needed(FunctionState& step, const Attempt& attempt) {
   return attempt(true);
 }
 
-FunctionState& on_one_batch(FunctionState& step, const Ints& exact) {
-  return step.derived("batch " + to_string(exact), [&] {
-    return [&step, exact](const Tensors& arguments) { return call_with_rows(step, arguments, exact); };
+FunctionState& on_one_batch(FunctionState& step, std::int64_t others, const Ints& exact) {
+  return step.derived(fmt::format("batch {} and {}", to_string(exact), others), [&] {
+    return [&step, others, exact](const Tensors& arguments) {
+      return call_with_rows(step, arguments, others, exact);
+    };
   });
 }
 
@@ -40,7 +45,7 @@ FunctionState& on_one_batch(FunctionState& step, const Ints& exact) {
 void call_on_slot(const FunctionState& step, Tensors stacks, std::int64_t others, const Tensor& slot,
                   const Ints& exact = {}) {
   for (std::int64_t i = 0; i < std::ssize(stacks) - others; ++i) stacks[i] = take(stacks[i], slot);
-  call_with_rows(step, stacks, exact);
+  call_with_rows(step, stacks, others, exact);
 }
 
 /// Takes the number of steps, and then the stacks.
@@ -160,7 +165,8 @@ std::vector<PerReplica> run_on_batch(FunctionState& step, const Replicas& replic
   const StepArguments arguments =
       joined(batch_arguments(replicas, {batch.replica_rows}, {}, batch.values), others);
   return with_rows_as_needed(step, [&](bool is_exact) {
-    return run_replicated(on_one_batch(step, is_exact ? batch.replica_rows : Ints()), replicas, arguments);
+    return run_replicated(on_one_batch(step, std::ssize(others), is_exact ? batch.replica_rows : Ints()),
+                          replicas, arguments);
   });
 }
 
@@ -198,7 +204,7 @@ Traced trace_on_batches(FunctionState& step, int replicas, const ir::Types& part
   }
   return with_rows_as_needed(step, [&](bool is_exact) {
     const Ints exact = is_exact ? Ints(replicas, parts.at(0).shape.at(0)) : Ints();
-    if (stacking.slots == 1) return on_one_batch(step, exact).trace(types, replicas);
+    if (stacking.slots == 1) return on_one_batch(step, 0, exact).trace(types, replicas);
     if (is_exact || stacking.loop == Loop::none) return on_next_slot(step, 0, exact).trace(types, replicas);
     if (stacking.loop == Loop::full_stacks) return on_all_slots(step, 0).trace(types, replicas);
     return on_first_slots(step, 0).trace(joined(ir::Types{scalar}, types), replicas);

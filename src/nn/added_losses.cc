@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "tensor/shares.h"
 
 namespace octavo {
 namespace {
@@ -32,7 +33,7 @@ CallScope::~CallScope() {
 
 void CallScope::add_loss(const Tensor& share) {
   if (outermost_layer == nullptr) refuse("add_loss must be called from a layer's call");
-  Added& entry = added.emplace_back(Added{&outermost_layer->definition(), {}, share});
+  Added& entry = added.emplace_back(Added{&outermost_layer->definition(), {}, as_share(share)});
   if (outermost_layer->shared().use_count() > 0) entry.life = outermost_layer->shared();
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "octavo/ops.h"
+#include "tensor/row_tracking.h"
 #include "tensor/trace.h"
 
 namespace octavo {
@@ -47,7 +48,7 @@ Tensor own_rows(const Tensor& whole) {
   std::exclusive_scan(rows.exact.begin(), rows.exact.end(), firsts.begin(), 0);
   const Tensor first = take(Tensor(firsts, {std::ssize(firsts)}), replica_id()) * entries;
   // Padding repeats real entries, so it is as finite as they are.
-  return take(whole, minimum(first + arange(rows.capacity * entries), whole.dim(0) - 1));
+  return as_batch(take(whole, minimum(first + arange(rows.capacity * entries), whole.dim(0) - 1)), entries);
 }
 
 }  // namespace octavo

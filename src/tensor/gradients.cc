@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "ir/build.h"
 #include "octavo/function.h"
+#include "tensor/shares.h"
 
 namespace octavo {
 namespace {
@@ -19,7 +20,7 @@ Tensors group_gradients(Trace& trace, const Tensor& loss, const std::vector<ir::
                         const ir::NodeFilter& is_taped) {
   if (!is_floating(loss.dtype()))
     refuse("gradients: the loss must be floating-point, not {}", to_string(loss.dtype()));
-  const ir::Value output = trace.value_of(loss);
+  const ir::Value output = trace.value_of(as_share(loss));
   ir::Values sources;
   for (const ir::Values& group : groups) sources.insert(sources.end(), group.begin(), group.end());
   trace.attentions.choose({output}, sources, is_taped);

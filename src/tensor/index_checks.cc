@@ -8,6 +8,7 @@
 #include "ir/build.h"
 #include "ir/rewrite.h"
 #include "octavo/ops.h"
+#include "tensor/row_tracking.h"
 #include "tensor/variable_state.h"
 
 namespace octavo {
@@ -103,7 +104,9 @@ Tensor checked_indices(const Tensor& indices, std::int64_t limit, const std::str
   return staged([&](Trace&) {
     const Tensor ids = cast(indices, int32);
     const Tensors seen = split(extremes, 2);
-    extremes.assign(concatenate({minimum(seen[0], min(ids)), maximum(seen[1], max(ids))}));
+    // Each replica keeps its own extremes, and padding repeats real ids.
+    const Tensor all = without_rows({ids})[0];
+    extremes.assign(concatenate({minimum(seen[0], min(all)), maximum(seen[1], max(all))}));
     return Tensors{ids};
   })[0];
 }

@@ -4,6 +4,7 @@
 #include "ir/build.h"
 #include "octavo/function.h"
 #include "octavo/ops.h"
+#include "tensor/row_tracking.h"
 #include "tensor/trace.h"
 
 namespace octavo {
@@ -13,13 +14,17 @@ namespace {
 /// constants; variables that it writes become further carries, after its own.
 class ClosedBody {
  public:
-  ClosedBody(Trace& outer, const Tensors& initial, const ir::Types& slices,
+  ClosedBody(Trace& outer, const Tensors& initial, const Tensors& sequences,
              const std::function<Tensors(const Tensors& carries, const Tensors& slices)>& body)
-      : outer_(outer), own_carries_(std::ssize(initial)) {
+      : outer_(outer), own_carries_(std::ssize(initial)), rows_(initial, sequences) {
+    ir::Types slices = types_of(sequences);
+    for (ir::Type& slice : slices) slice.shape.erase(slice.shape.begin());
     const Traced traced = [&] {
       Trace inner;
       const Tensors carry_arguments = inner.add_arguments(types_of(initial));
-      return inner.finish(body(carry_arguments, inner.add_arguments(slices)));
+      const Tensors slice_arguments = inner.add_arguments(slices);
+      rows_.enter(carry_arguments, slice_arguments);
+      return inner.finish(rows_.leave(body(carry_arguments, slice_arguments)));
     }();
     graph = traced.graph;
     const ir::Values parameters = graph->parameters, results = graph->results;
@@ -45,7 +50,8 @@ class ClosedBody {
   Tensors finish(const ir::Values& results) const {
     for (int i = 0; i < std::ssize(written_); ++i)
       outer_.write(written_[i], outer_.wrap(results[own_carries_ + i]));
-    return outer_.wrap(joined(subvector(results, 0, own_carries_), subvector(results, std::ssize(carries))));
+    return rows_.finish(
+        outer_.wrap(joined(subvector(results, 0, own_carries_), subvector(results, std::ssize(carries)))));
   }
 
   std::shared_ptr<ir::Graph> graph;
@@ -54,6 +60,7 @@ class ClosedBody {
  private:
   Trace& outer_;
   std::int64_t own_carries_;
+  LoopRows rows_;
   Variables written_;
 };
 
@@ -76,13 +83,11 @@ ScanResult scan(const std::function<ScanResult(const Tensors&, const Tensors&)>&
                 const Tensors& sequences, const ScanOptions& options) {
   if (sequences.empty() && options.length < 0) refuse("scan needs a sequence or a length");
   const std::int64_t length = options.length < 0 ? sequences[0].dim(0) : options.length;
-  ir::Types slices;
   for (const Tensor& sequence : sequences) {
     if (sequence.dim(0) != length) refuse("scan: a sequence has length {}, not {}", sequence.dim(0), length);
-    slices.push_back({sequence.dtype(), subvector(sequence.shape(), 1)});
   }
   const Tensors results = staged([&](Trace& trace) {
-    const ClosedBody closed(trace, initial, slices, [&](const Tensors& carries, const Tensors& current) {
+    const ClosedBody closed(trace, initial, sequences, [&](const Tensors& carries, const Tensors& current) {
       const ScanResult next = body(carries, current);
       require_same_carries("scan", next.carries, carries);
       return joined(next.carries, next.outputs);

@@ -12,6 +12,7 @@
 #include "octavo/ops.h"
 #include "octavo/replica.h"
 #include "tensor/random_state.h"
+#include "tensor/row_tracking.h"
 #include "tensor/trace.h"
 
 namespace octavo {
@@ -124,7 +125,9 @@ HostRandom shuffle_random(std::uint64_t shuffle) { return state().stream(Purpose
 
 Tensor random_uniform(const Shape& shape, const RandomOptions& options) {
   return staged([&](Trace& trace) {
-    return Tensors{trace.wrap(ir::convert(random_bits(trace, shape, options), float32) * (1 / bits_limit))};
+    const Tensor drawn =
+        trace.wrap(ir::convert(random_bits(trace, shape, options), float32) * (1 / bits_limit));
+    return Tensors{options.per_replica ? as_batch(drawn) : drawn};
   })[0];
 }
 

@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "ir/build.h"
 #include "octavo/ops.h"
+#include "tensor/row_tracking.h"
 #include "tensor/trace.h"
 
 namespace octavo {
@@ -29,7 +30,7 @@ Tensor replica_id() {
 }
 
 Tensors all_reduce(const Tensors& values) {
-  if (replica_count() == 1) return values;
+  if (replica_count() == 1) return without_rows(values);
   return Trace::current()->wrap(ir::all_reduce(Trace::current()->values_of(values)));
 }
 
@@ -38,7 +39,7 @@ Tensor all_reduce(const Tensor& x) { return all_reduce(Tensors{x})[0]; }
 Tensor all_gather(const Tensor& x) {
   Shape shape = x.rank() == 0 ? Shape{1} : x.shape();
   shape[0] *= replica_count();
-  if (replica_count() == 1) return reshape(x, shape);
+  if (replica_count() == 1) return reshape(without_rows({x})[0], shape);
   return reshape(
       lift([](ir::Value v) { return ir::apply(ir::all_gather_op, {v}, {.replicas = replica_count()}); }, x),
       shape);
@@ -46,7 +47,7 @@ Tensor all_gather(const Tensor& x) {
 
 Tensor row_mask(const Tensor& batch) {
   const Tensor rows = real_rows(batch, &BatchRows::here);
-  return rows.defined() ? arange(batch.dim(0)) < rows : ones({batch.dim(0)}, boolean);
+  return rows.defined() ? with_rows_of(arange(batch.dim(0)) < rows, batch, 0) : ones({batch.dim(0)}, boolean);
 }
 
 Tensor zero_padding_rows(const Tensor& batch) {

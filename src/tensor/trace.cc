@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "ir/build.h"
 #include "tensor/random_state.h"
+#include "tensor/row_tracking.h"
 #include "tensor/variable_state.h"
 
 namespace octavo {
@@ -23,6 +24,7 @@ Trace::Trace(int replicas, bool inlines_numbers)
       inlines_numbers_(inlines_numbers) {
   if (outer_ == nullptr) return;
   rows = outer_->rows;
+  row_tracker = tracker_inside(outer_->row_tracker, *this);
   infers_shapes = outer_->infers_shapes;
   graph_->scope = outer_->graph_->scope;
 }
@@ -67,7 +69,9 @@ ir::Value Trace::value_of(const Tensor& tensor) {
   }
   require_numbers(state.type);
   captures_.push_back(tensor);
-  return value = capture_parameters_.emplace_back(graph_->add_parameter(state.type));
+  value = capture_parameters_.emplace_back(graph_->add_parameter(state.type));
+  if (row_tracker) row_tracker->analysis.declare(value, row_facts(tensor));
+  return value;
 }
 
 ir::Values Trace::values_of(const Tensors& tensors) {

@@ -10,6 +10,8 @@
 
 namespace octavo {
 
+struct RowTracker;
+
 /// A finished trace. Its graph maps (arguments, captures, variables) to (outputs, written variables).
 struct Traced {
   std::shared_ptr<ir::Graph> graph;
@@ -44,6 +46,7 @@ class Trace {
   static Trace* current();
 
   ir::Graph& graph() const { return *graph_; }
+  std::uint64_t id() const { return id_; }
   int replicas() const { return replicas_; }
 
   Tensors add_arguments(const ir::Types& types);
@@ -78,6 +81,7 @@ class Trace {
   Traced finish(const Tensors& outputs);
 
   std::optional<BatchRows> rows;
+  std::shared_ptr<RowTracker> row_tracker;
   ir::SpelledAttentions attentions;
   bool infers_shapes = false;  // it will never run, and its unknown sizes are stand-ins
 

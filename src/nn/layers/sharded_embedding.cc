@@ -4,6 +4,7 @@
 #include "nn/factories.h"
 #include "nn/layers/common.h"
 #include "octavo/replica.h"
+#include "tensor/row_tracking.h"
 #include "tensor/variable_state.h"
 
 namespace octavo {
@@ -49,10 +50,11 @@ struct ShardedEmbeddingDefinition : LayerDefinition, ShardedEmbeddingOptions {
     checked_indices(maximum(ids, 0), input_dim, "the ids of '" + embeddings.name() + "'");
     ids = zero_padding_rows(ids + 1) - 1;  // so that padding touches no row
     const Tensor found = look_up(all_gather(ids));
-    if (combiner.empty()) return {cast(own_part_of_sum(found), compute_dtype())};
+    if (combiner.empty()) return {cast(with_rows_of(own_part_of_sum(found), ids), compute_dtype())};
 
     const Tensor weights = where(ids >= 0, inputs.size() > 1 ? cast(inputs[1], float32) : Tensor(1.0), 0.0);
-    Tensor combined = own_part_of_sum(sum(found * expand_dims(all_gather(weights), -1), {-2}));
+    Tensor combined =
+        with_rows_of(own_part_of_sum(sum(found * expand_dims(all_gather(weights), -1), {-2})), ids);
     if (combiner == "mean") combined = divide_no_nan(combined, sum(weights, {-1}, true));
     if (combiner == "sqrtn") combined = divide_no_nan(combined, sqrt(sum(square(weights), {-1}, true)));
     return {cast(combined, compute_dtype())};

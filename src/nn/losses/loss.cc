@@ -8,6 +8,7 @@
 #include "nn/serialization.h"
 #include "octavo/ops.h"
 #include "octavo/replica.h"
+#include "tensor/shares.h"
 
 namespace octavo {
 namespace {
@@ -123,7 +124,7 @@ Tensor Loss::operator()(const Tensor& y_true, const Tensor& y_pred, const Tensor
   }
   if (!mask.defined() && !sample_weight.defined()) {
     if (reduction == "none") return values;
-    return (reduction == "sum" ? sum(values) : mean(values)) / replica_count();
+    return even_share(reduction == "sum" ? sum(values) : mean(values));
   }
   if (values.rank() > 0)
     refuse("loss {} sums over the batch, so its rows cannot be weighed or masked", class_name());

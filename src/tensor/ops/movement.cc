@@ -5,6 +5,7 @@
 #include "octavo/ops.h"
 #include "tensor/host.h"
 #include "tensor/ops/promotion.h"
+#include "tensor/row_tracking.h"
 #include "tensor/trace.h"
 
 namespace octavo {
@@ -26,8 +27,10 @@ Tensor reshape(const Tensor& x, Shape shape) {
 
 Tensor expand_dims(const Tensor& x, std::int64_t axis) {
   Shape shape = x.shape();
-  shape.insert(shape.begin() + resolve_axis(axis, x.rank() + 1), 1);
-  return reshape(x, shape);
+  axis = resolve_axis(axis, x.rank() + 1);
+  shape.insert(shape.begin() + axis, 1);
+  // A reshape alone would not tell the new axis from a batch of one row.
+  return with_row_facts(reshape(x, shape), with_axis(row_facts(x), axis));
 }
 
 Tensor squeeze(const Tensor& x, std::int64_t axis) {

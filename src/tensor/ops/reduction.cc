@@ -3,6 +3,7 @@
 #include "ir/build.h"
 #include "octavo/ops.h"
 #include "tensor/ops/promotion.h"
+#include "tensor/ops/row_reduction.h"
 #include "tensor/trace.h"
 
 namespace octavo {
@@ -17,6 +18,8 @@ Axes resolved(const Axes& axes, std::int64_t rank) {
 }
 
 Tensor reduce(const ir::AxesOp& op, const Tensor& x, const Axes& axes, bool keepdims) {
+  if (const RowReduction rows(x, resolved(axes, x.rank()), keepdims); rows.covers_rows())
+    return op == ir::reduce_sum_op ? rows.sum() : rows.extreme(op);
   return lift([&](ir::Value v) { return ir::reduce(op, v, resolved(axes, x.rank()), keepdims); },
               as_number(x));
 }
@@ -38,6 +41,7 @@ Tensor min(const Tensor& x, const Axes& axes, bool keepdims) {
 }
 
 Tensor mean(const Tensor& x, const Axes& axes, bool keepdims) {
+  if (const RowReduction rows(x, resolved(axes, x.rank()), keepdims); rows.covers_rows()) return rows.mean();
   double count = 1;
   for (const std::int64_t axis : resolved(axes, x.rank())) count *= static_cast<double>(x.dim(axis));
   // The sum and the count soon pass float16's greatest number.
