@@ -55,7 +55,8 @@ void continue_from(const Model& model, const Model& earlier);
 bool has_recorded_steps(const Model& model);
 /// A traced model's weights and other variables, as its recording numbers them.
 Variables recorded_variables(const Model& model);
-/// In the order of `optimizer.variables` in the Keras that wrote the model's config. It makes the slots of `trained`, and has none without any.
+/// In the order of `optimizer.variables` in the Keras that wrote the model's config. It makes the slots of
+/// `trained`, and has none without any.
 Variables optimizer_variables(const Model& model, const Variables& trained);
 /// Those of the stateful recurrent layers, in the layers' order.
 Variables recurrent_states(const Model& model);

@@ -21,7 +21,7 @@ def read_inputs(
 
 
 def holds_batches(reader: RowReader, data: Any) -> bool:
-    """For `validation_data`. A tuple is always (x, y), even if x is a tuple of arrays and so looks like a batch."""
+    """A tuple is always (x, y), even if x is a tuple of arrays and so looks like a batch."""
     return not isinstance(data, tuple) and is_batches(data, None) and not _lists_inputs_first(reader, data)
 
 

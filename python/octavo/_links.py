@@ -41,7 +41,7 @@ Pairs = Iterable[tuple[Any, _core.Variable]]
 
 
 def optimizer_pairs(optimizer: Any, ours: Sequence[_core.Variable]) -> Pairs:
-    """Inside a LossScaleOptimizer, Keras loses track of Nadam's momentum product and of Adafactor's unused slots."""
+    """In a LossScaleOptimizer, Keras loses track of Nadam's momentum product and Adafactor's idle slots."""
     theirs = list(optimizer.variables)
     product = getattr(getattr(optimizer, "inner_optimizer", None), "_u_product", None)
     if product is not None and not any(variable is product for variable in theirs):

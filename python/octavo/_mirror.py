@@ -80,7 +80,9 @@ class Mirror:
         self._recording: Recording | None = None
         self.traces_steps = False
         self._flags = _trainable_flags(source)
-        self._optimizer = getattr(source, "optimizer", None) if compile else None  # whose state the copy has
+        self._optimizer: Any = (
+            getattr(source, "optimizer", None) if compile else None
+        )  # whose state the copy has
         self._arguments = _compile_arguments(source) if compile else None
         self._is_compiled_apart = False  # whether the Keras model has yet to be given those
 
@@ -273,7 +275,7 @@ class Mirror:
 
     def _read(self) -> Copy:
         source, recording = self.source, self._recording
-        config = internals.serialize_architecture(source) | {
+        config: dict[str, Any] = internals.serialize_architecture(source) | {
             "keras_version": keras.__version__,
             "compile_config": {},
         }
@@ -312,7 +314,7 @@ class Mirror:
             self._arguments, self._is_compiled_apart = arguments | {"auto_scale_loss": bool(scales)}, True
             self._optimizer, had_steps, self.traces_steps = None, self.traces_steps, False
             self._flags, flags = _trainable_flags(self.source), self._flags
-            earlier_form = self._recording and self._recording.call_form
+            earlier_form = self._recording.call_form if self._recording else None
             if had_steps or flags != self._flags:
                 self._recording = None
             if (earlier := self.copy) is None:

@@ -43,7 +43,7 @@ class _GradientTape:
         self._watched: list[Any] = []
         self._first_value = len(recorder.graph.origins)
 
-    def __enter__(self) -> "_GradientTape":
+    def __enter__(self) -> Any:
         self._tape.switch()
         return self
 
@@ -195,7 +195,8 @@ class _Autograd:
     def _require_no_carry_over(self) -> None:
         if any(self._totals.get(key) is not None for key in self._read_before_zeroed):
             raise UntraceableError(
-                "gradients add up from step to step; call zero_grad in each, and give the optimizer gradient_accumulation_steps"
+                "gradients add up from step to step; call zero_grad in each, "
+                "and give the optimizer gradient_accumulation_steps"
             )
 
     def _grad(
@@ -220,7 +221,7 @@ class _Autograd:
 
     @staticmethod
     def _refuse_custom_gradients(patches: Patches, function_class: Any) -> None:
-        """PyTorch would run the forward function on tracers, and drop the gradient. The others refuse them."""
+        """PyTorch would run the forward function on tracers, and drop the gradient."""
         method = inspect.getattr_static(function_class, "apply")
 
         def apply(cls: Any, *args: Any, **kwargs: Any) -> Any:

@@ -85,7 +85,7 @@ class _Draws:
         return ops.sigmoid(self._log_gamma(shape, alpha) - self._log_gamma(shape, beta))
 
     def _log_gamma(self, shape: Any, alpha: Any) -> Any:
-        """By Marsaglia and Tsang's method for alpha + 1, scaled back. The logarithm keeps tiny draws apart."""
+        """By Marsaglia and Tsang's method for alpha + 1, scaled back. Logarithms keep tiny draws apart."""
         alpha = ops.cast(self._recorder.tensor(alpha), "float32")
         mode = ops.expand_dims(alpha, -1) + 2 / 3
         x, u = (self._standard(kind, (*shape, _GAMMA_PROPOSALS)) for kind in ("normal", "uniform"))

@@ -1,6 +1,6 @@
 """The dtypes and shapes of a call's results, by the rules of Keras's backend."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -10,7 +10,7 @@ from octavo._copies import copy_with
 from octavo._tracing.tracers import Size, Tracer, leaves_of, with_leaves
 
 _MOST_REMEMBERED = 20_000
-_remembered: dict[Hashable, Any] = {}
+_remembered: dict[tuple[Any, ...], Any] = {}
 
 
 def sampled(structure: Any, sample: int) -> Any:
@@ -38,17 +38,17 @@ def infer_call(function: Callable[..., Any], arguments: Any, sample: int) -> Any
 
 def infer_operation(operation: Any, options: dict[str, Any], arguments: Any, sample: int) -> Any:
     """Blocks and optimizers repeat the same few calls, and asking the backend takes milliseconds."""
-    key = _key_of((options, arguments), sample)
-    key = key and (type(operation), keras.config.floatx(), key)
+    text = _text_of((options, arguments), sample)
+    key = type(operation), keras.config.floatx(), text
     if key in _remembered:
         return _remembered[key]
     results = infer_call(copy_with(operation, **sampled(options, sample)).call, arguments, sample)
-    if key and len(_remembered) < _MOST_REMEMBERED:
+    if text and len(_remembered) < _MOST_REMEMBERED:
         _remembered[key] = results
     return results
 
 
-def _key_of(structure: Any, sample: int) -> Hashable:
+def _text_of(structure: Any, sample: int) -> str | None:
     """None if an argument is more than its text says."""
     is_plain = True
 

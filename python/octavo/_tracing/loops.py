@@ -91,7 +91,8 @@ class ControlFlow:
         for carry, spec in zip(carries, specs, strict=False):
             if spec.shapes != carry.spec.shapes:
                 raise UntraceableError(
-                    f"a loop turns a value of shape {carry.spec.static_shape} into {spec.static_shape}; start it with that shape"
+                    f"a loop turns a value of shape {carry.spec.static_shape} into {spec.static_shape}; "
+                    "start it with that shape"
                 )
         return [ops.cast(carry, spec.dtype) for carry, spec in zip(carries, specs, strict=False)]
 

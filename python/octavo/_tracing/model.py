@@ -147,7 +147,7 @@ class Recording:
         }
 
     def _saved_layout(self, with_optimizers: bool) -> tuple[dict[int, str], dict[str, Any] | None]:
-        """Where Keras's file keeps each variable, by its `id`, and the graph for all else that the file holds."""
+        """Where Keras's file keeps each variable, by its `id`, and a graph for all else in that file."""
         paths: dict[int, str] = {}
         weights = {id(weight) for weight in self._model.weights}
 

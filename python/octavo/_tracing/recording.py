@@ -56,7 +56,7 @@ def record(
 
 
 def record_steadily(subject: str, attempt: Callable[[], tuple[Any, Any]]) -> tuple[Any, Any]:
-    """Records until a graph comes out as the one before. The first may differ, since it builds what it needs."""
+    """Records until a graph comes out as the one before. The first may build what it needs."""
     before = json.dumps(attempt()[0])
     for _ in range(2):
         graph, outputs = attempt()

@@ -102,7 +102,7 @@ def record_step(
 
 
 def _python_counters(model: Any) -> list[Any]:
-    """Where Keras runs each step in Python, numbers in attributes can change, so two recordings must agree on them."""
+    """Where Keras runs each step in Python, numbers in attributes count, so recordings must agree on them."""
     if keras.backend.backend() != "torch" and not model.run_eagerly:
         return []
     return [
