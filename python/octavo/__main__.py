@@ -1,4 +1,4 @@
-"""Runs the `octavo` command that the package holds, or `trace`, which needs Python."""
+"""Runs the `octavo` command that the package holds, or `run` or `trace`, which need Python."""
 
 import os
 import signal
@@ -8,6 +8,11 @@ from typing import NoReturn
 
 
 def main() -> NoReturn:
+    if sys.argv[1:2] == ["run"]:
+        from octavo import _run_command
+
+        _run_command.main(sys.argv[2:])
+        sys.exit()
     if sys.argv[1:2] == ["trace"]:
         from octavo._tracing import command as trace
 

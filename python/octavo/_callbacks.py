@@ -3,9 +3,11 @@
 import os
 import warnings
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from octavo import _core
+from octavo._checks import PathLike
 from octavo._logs import Logs
 
 _OLD_NAMES = {"on_train_batch_begin": "on_batch_begin", "on_train_batch_end": "on_batch_end"}
@@ -23,6 +25,7 @@ _EVENTS = [
     )
     for edge in ("begin", "end")
 ]
+_SAVE_BY_BATCH = ("ModelCheckpoint.on_train_batch_end", "BackupAndRestore.on_train_batch_end")
 _REFUSED = {
     "BackupAndRestore": "pass checkpoint_dir to fit instead",
     "OrbaxCheckpoint": "pass checkpoint_dir to fit, or use ModelCheckpoint",
@@ -48,6 +51,13 @@ class History:
         self.params = params
 
 
+@dataclass(frozen=True)
+class HtmlReport:
+    """A callback of `fit`. It writes one page with the run's settings, its curves and a confusion matrix."""
+
+    filepath: PathLike
+
+
 def is_from_keras(callback: Any, class_name: str) -> bool:
     return any(_is_keras_class(base, class_name) for base in type(callback).__mro__)
 
@@ -64,11 +74,22 @@ def _own_method(callback: Any, event: str) -> Any:
         if str(getattr(method, "__module__", "")).startswith("keras.")
         else ""
     )
-    if origin == "ModelCheckpoint.on_train_batch_end" and callback.save_freq == "epoch":
+    if origin in _SAVE_BY_BATCH and callback.save_freq == "epoch":
         return None
     if method is None or origin.startswith("Callback."):
         return _own_method(callback, _OLD_NAMES[event]) if event in _OLD_NAMES else None
     return method
+
+
+def events_of(callbacks: Iterable[Any]) -> set[str]:
+    """Those that one of them has a method for."""
+    return {event for callback in callbacks for event in _EVENTS if _own_method(callback, event)}
+
+
+def is_steering(callbacks: Iterable[Any]) -> bool:
+    """Whether one may prepare the data for an epoch. One that stands for others says so itself."""
+    before_data = {"on_train_begin", "on_epoch_begin", "on_test_begin"}
+    return any(getattr(one, "is_steering", bool(events_of([one]) & before_data)) for one in callbacks)
 
 
 def _tensorboard_dir(callback: Any) -> str:
@@ -87,7 +108,9 @@ def _tensorboard_dir(callback: Any) -> str:
 def _require_supported(callback: Any) -> None:
     for class_name, advice in _REFUSED.items():
         if is_from_keras(callback, class_name):
-            raise ValueError(f"the callback {class_name} is not supported; {advice}")
+            raise ValueError(
+                f"the callback {class_name} is not supported here; {advice}, or use octavo.accelerate"
+            )
     saves_model = is_from_keras(callback, "ModelCheckpoint") and not callback.save_weights_only
     if saves_model and not os.fspath(callback.filepath).endswith(".keras"):
         raise ValueError(f"ModelCheckpoint cannot write '{callback.filepath}'; end the name in .keras")
@@ -106,7 +129,11 @@ class Callbacks:
         given = [] if given is None else getattr(given, "callbacks", given)  # Keras's CallbackList
         self.items: list[Any] = []
         self.tensorboard_dirs: list[str] = []
+        self.reports: list[str] = []
         for callback in given if isinstance(given, Iterable) else [given]:
+            if isinstance(callback, HtmlReport):
+                self.reports.append(os.fspath(callback.filepath))
+                continue
             _require_supported(callback)
             if is_from_keras(callback, "TensorBoard"):
                 self.tensorboard_dirs.append(_tensorboard_dir(callback))
@@ -117,14 +144,13 @@ class Callbacks:
             for event in _EVENTS
         }
 
-    @property
-    def events(self) -> set[str]:
-        """Those that some callback has a method for."""
-        return {event for event, methods in self._methods.items() if methods}
+        self.events, self.is_steering = events_of(self.items), is_steering(self.items)
 
-    def require_no_tensorboard(self) -> None:
-        if self.tensorboard_dirs:
-            raise ValueError("the callback TensorBoard is supported only in fit")
+    def require_none_for_fit(self) -> None:
+        if self.tensorboard_dirs or self.reports:
+            raise ValueError(
+                f"the callback {'HtmlReport' if self.reports else 'TensorBoard'} is supported only in fit"
+            )
 
     def settle_modes(self, model: _core.Model) -> None:
         """Keras would ask its own metric objects which way is better, and an Octavo model has none."""

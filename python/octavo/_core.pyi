@@ -123,6 +123,7 @@ class Model:
         hooks: object,
         events: set[str],
         tensorboard_dirs: Sequence[str],
+        reports: Sequence[str],
         /,
     ) -> None: ...
     def evaluate(
@@ -141,6 +142,9 @@ class Model:
     def load_weights(self, path: str, /) -> None: ...
 
 class StepEstimate: ...
+
+class Profiling:
+    def finish(self, trace: str | None, /) -> str: ...
 
 def estimate_step(
     model: Model, batch_size: int, target: str, training: bool, like: Data, /

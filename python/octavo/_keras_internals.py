@@ -162,6 +162,14 @@ def compile_arguments(model: Any) -> dict[str, Any] | None:
     return dict(saved.config) if saved else None
 
 
+def metrics_in_force(model: Any) -> dict[str, Any]:
+    """A later `compile` that names no metrics keeps the earlier ones."""
+    container = getattr(model, "_compile_metrics", None)
+    return {
+        name: getattr(container, f"_user_{name}") for name in ("metrics", "weighted_metrics") if container
+    }
+
+
 def saved_compile_config(model: Any) -> Any:
     """As in a file. It is empty if Keras could not write it."""
     return _as_json(model.get_compile_config) or {}
@@ -205,6 +213,43 @@ def flat_metrics(model: Any) -> list[Any]:
 
 def direction_of(metric: Any) -> str | None:
     return getattr(metric, "_direction", None)
+
+
+def inner_layers(layer: Any) -> list[Any]:
+    return list(layer._flatten_layers(include_self=False, recursive=False))
+
+
+def part_count(layer: Any) -> int:
+    """It grows when a layer or a weight is added, as by `enable_lora`."""
+    return len(layer._layers) + len(layer._trainable_variables) + len(layer._non_trainable_variables)
+
+
+def compiled_objects(model: Any, optimizer: Any) -> list[Any]:
+    """Each `compile` replaces the first. The others are replaced by a new schedule or new exclusions."""
+    options = [getattr(optimizer, name, None) for name in ("_learning_rate", "_exclude_from_weight_decay")]
+    return [getattr(model, "_compile_config", None), *options]
+
+
+def build_scores(model: Any, batch: tuple[Any, Any, Any], y_pred: Any) -> None:
+    """Makes the compiled metrics' variables, without a call of the model."""
+
+    def symbolic(x: Any) -> Any:
+        return None if x is None else keras.KerasTensor((None, *x.shape[1:]), x.dtype.name)
+
+    x, y, weights = keras.tree.map_structure(symbolic, batch)
+    if model._compile_loss is not None and not model._compile_loss.built:
+        model._compile_loss.build(y, y_pred)
+    if model._compile_metrics is not None and not model._compile_metrics.built:
+        _private("backend", "compute_output_spec")(model.compute_metrics, x, y, y_pred, sample_weight=weights)
+
+
+def restored_epoch(model: Any) -> int | None:
+    """BackupAndRestore sets it."""
+    return getattr(model, "_initial_epoch", None)
+
+
+def symbolic_outputs(model: Any) -> Any:
+    return getattr(model, "_functional", model)._outputs_struct
 
 
 def symbolic_inputs(model: Any) -> Any:

@@ -45,9 +45,13 @@ def optimizer_pairs(optimizer: Any, ours: Sequence[_core.Variable]) -> Pairs:
     theirs = list(optimizer.variables)
     product = getattr(getattr(optimizer, "inner_optimizer", None), "_u_product", None)
     if product is not None and not any(variable is product for variable in theirs):
-        theirs.append(product)
+        yield product, next(x for x in ours if x.name() == "scalar")
+        ours = [x for x in ours if x.name() != "scalar"]
     if not optimizer.built and hasattr(optimizer, "inner_optimizer"):  # the wrapper lacks its scale so far
         ours = [*ours[:2], *ours[4:]] if len(ours) == len(theirs) + 2 else ours
+    if len(ours) == len(theirs):
+        yield from zip(theirs, ours, strict=True)
+        return
     rest = iter(ours)
     for variable in theirs:
         is_float = "float" in variable.dtype

@@ -7,6 +7,7 @@ from octavo import _core
 from octavo._checks import PathLike, count_or, file_to_read
 from octavo._model import Model
 from octavo._refusals import python_advice
+from octavo._rivals import check_for_rivals
 from octavo._seed import seeded_from_numpy
 from octavo._turns import claim_process
 
@@ -57,4 +58,5 @@ def connect(device: str, replicas: int | None) -> _core.Strategy:
     claim_process()
     if not isinstance(device, str):
         raise TypeError(f"device must be a name such as 'auto', 'cpu' or 'tpu', not {device!r}")
+    check_for_rivals(device)
     return _core.Strategy.connect(device, count_or(0, "replicas", replicas))

@@ -20,8 +20,9 @@ from octavo._forms import Form
 from octavo._links import Link, Pairs, optimizer_pairs
 from octavo._refusals import python_advice
 from octavo._tracing.check import require_same_prediction
-from octavo._tracing.functions import usual_targets
+from octavo._tracing.functions import ForeignVariableError, usual_targets
 from octavo._tracing.model import Recording, is_flat
+from octavo._tracing.tracers import UntraceableError
 from octavo._unsaved import has_default_epsilon, is_as_configured
 
 Job = Literal["predict", "test", "train"]
@@ -83,8 +84,20 @@ class Mirror:
         self._optimizer: Any = (
             getattr(source, "optimizer", None) if compile else None
         )  # whose state the copy has
-        self._arguments = _compile_arguments(source) if compile else None
+        self._arguments = self._compile_arguments() if compile else None
+        self._has_custom_scores = has_custom_scores(self._arguments)
         self._is_compiled_apart = False  # whether the Keras model has yet to be given those
+
+    def _compile_arguments(self) -> dict[str, Any] | None:
+        arguments, optimizer = internals.compile_arguments(self.source), self._optimizer
+        if arguments is None:
+            return None
+        # Under float16, compile wraps the optimizer that it was given. It may also have been replaced since.
+        was_wrapped = arguments["optimizer"] is getattr(optimizer, "inner_optimizer", False)
+        return arguments | {
+            "optimizer": arguments["optimizer"] if was_wrapped else optimizer,
+            "auto_scale_loss": was_wrapped,
+        }
 
     @property
     def loss(self) -> Any:
@@ -98,15 +111,14 @@ class Mirror:
     def as_outputs(self, arrays: list[Any]) -> Any:
         return keras.tree.pack_sequence_as(self.output_structure, arrays)
 
-    @property
-    def depends_on_data(self) -> bool:
-        """Whether `prepare` needs to see a batch."""
-        if self.copy is None or self.traces_steps or has_custom_scores(self._arguments):
+    def needs_batch_for(self, job: Job) -> bool:
+        """Whether `prepare` has to be called."""
+        if self.copy is None or self.traces_steps or (job != "predict" and self._has_custom_scores):
             return True
         return self._recording is not None and self._recording.call_form is not None
 
     def copy_if_possible(self) -> None:
-        if self.source.built and internals.symbolic_inputs(self.source) is not None:
+        if self.copy is None and self.source.built and internals.symbolic_inputs(self.source) is not None:
             self.prepare("predict", None)
 
     @contextmanager
@@ -210,7 +222,7 @@ class Mirror:
         is_unnamed = isinstance(structure, list | tuple) and not getattr(self.source, "output_names", None)
         if is_unnamed or not is_flat(structure):
             return False
-        if job == "predict" or form is None or not has_custom_scores(self._arguments):
+        if job == "predict" or form is None or not self._has_custom_scores:
             return True
         targets = form.shapes[len(flat_arrays(form.parts[0])) :][: len(flat_arrays(form.parts[1]))]
         outputs = self._output_shapes()
@@ -256,13 +268,17 @@ class Mirror:
 
     def _trace_more(self, job: Job, form: Form | None, refusal: ValueError) -> Copy | None:
         """The library lacks a class or an option, which Keras's own code can stand in for."""
+        if isinstance(refusal.__cause__, UntraceableError) and not isinstance(
+            refusal.__cause__, ForeignVariableError
+        ):
+            raise refusal
         try:
             if self._recording is None:
                 self._recording = Recording(self.source)
             elif (
                 self._arguments
                 and not self.traces_steps
-                and (not self._is_compiled_apart or has_custom_scores(self._arguments))
+                and (not self._is_compiled_apart or self._has_custom_scores)
             ):
                 self._trace_steps_from_now_on()
             else:
@@ -312,6 +328,7 @@ class Mirror:
             # Keras goes by the model's own policy, and not by its layers'.
             scales = arguments["auto_scale_loss"] and self.source.dtype_policy.name == "mixed_float16"
             self._arguments, self._is_compiled_apart = arguments | {"auto_scale_loss": bool(scales)}, True
+            self._has_custom_scores = has_custom_scores(arguments)
             self._optimizer, had_steps, self.traces_steps = None, self.traces_steps, False
             self._flags, flags = _trainable_flags(self.source), self._flags
             earlier_form = self._recording.call_form if self._recording else None
@@ -366,18 +383,6 @@ class Mirror:
         for layer in internals.all_layers(source):
             if isinstance(layer, keras.layers.Normalization):  # it computes from a copy of its weights
                 layer.finalize_state()
-
-
-def _compile_arguments(source: Any) -> dict[str, Any] | None:
-    arguments = internals.compile_arguments(source)
-    if arguments is None:
-        return None
-    # Under float16, compile wraps the optimizer that it was given. It may also have been replaced since.
-    was_wrapped = arguments["optimizer"] is getattr(source.optimizer, "inner_optimizer", False)
-    return arguments | {
-        "optimizer": arguments["optimizer"] if was_wrapped else source.optimizer,
-        "auto_scale_loss": was_wrapped,
-    }
 
 
 def _trainable_flags(source: Any) -> list[bool]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -94,7 +94,7 @@ class Model:
     ) -> tuple[_core.Model, Any]:
         """A model that takes such data, and what to read in place of `x`."""
         model = self._loaded
-        if self._mirror and self._mirror.depends_on_data:
+        if self._mirror and self._mirror.needs_batch_for(job):
             form, x = form_of(x, y, weights)
             with self._turns.take():
                 model = self._mirror.prepare(job, form.with_class_weights() if by_class else form)
@@ -102,6 +102,10 @@ class Model:
         if job != "predict":
             model.optimizer()  # refuses a model that is not compiled
         return model, x
+
+    def _turn(self) -> AbstractContextManager[None]:
+        """Keeps other threads from using the model."""
+        return self._turns.take()
 
     @property
     def name(self) -> str:
@@ -242,8 +246,8 @@ class Model:
         if shuffle == "batch" and isinstance(training, Rows):
             options.shuffle = False  # Keras then reorders rows within each batch, which changes no result
         rows, held_out_rows = row_count(training), None
-        # A callback may prepare the data for an epoch.
-        steered = bool(listeners.events & {"on_train_begin", "on_epoch_begin", "on_test_begin"})
+
+        steered = listeners.is_steering
         options.validation_steps = count_or(0, "validation_steps", validation_steps)
         validates = validation_data is not None or bool(validation_split)
         if validates:
@@ -292,7 +296,7 @@ class Model:
         callbacks.settle_modes(self._model)
         callbacks.attach(self, self.history.params)
         hooks = FitHooks(self, callbacks, self.history, options.initial_epoch)
-        self._model.fit(data, options, hooks, callbacks.events, callbacks.tensorboard_dirs)
+        self._model.fit(data, options, hooks, callbacks.events, callbacks.tensorboard_dirs, callbacks.reports)
         return self.history
 
     def evaluate(
@@ -388,7 +392,7 @@ class Model:
 
     def _attach(self, given: Any, verbose: int, steps: int | None) -> Callbacks:
         callbacks = Callbacks(given)
-        callbacks.require_no_tensorboard()
+        callbacks.require_none_for_fit()
         callbacks.attach(self, {"verbose": verbose, "epochs": 1, "steps": steps})
         return callbacks
 

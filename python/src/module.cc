@@ -21,6 +21,7 @@
 #include "octavo/estimate.h"
 #include "octavo/interop.h"
 #include "octavo/precision.h"
+#include "octavo/profiler.h"
 #include "octavo/random.h"
 
 namespace octavo::python {
@@ -115,10 +116,11 @@ std::vector<Shape> shapes_of(const Symbols& symbols) {
 }
 
 void fit(const Model& model, const Data& data, const FitOptions& given, nb::handle hooks,
-         const Events& events, const std::vector<Path>& tensorboard_dirs) {
+         const Events& events, const std::vector<Path>& tensorboard_dirs, const std::vector<Path>& reports) {
   FitOptions options = given;
   options.callbacks = {forward_to(hooks, events)};
   for (const Path& folder : tensorboard_dirs) options.callbacks.push_back(TensorBoard(folder));
+  for (const Path& page : reports) options.callbacks.push_back(HtmlReport(page));
   model.fit(data, options);
 }
 
@@ -248,6 +250,22 @@ void bind_estimate(nb::module_& module) {
       Released());
 }
 
+/// Python cannot say when an object is destroyed, which is what stops a profiler.
+struct Profiling {
+  std::string finish(const std::optional<Path>& trace) {
+    const std::unique_ptr<Profiler> stopping = std::move(profiler);
+    if (trace) stopping->save_trace(*trace);
+    return stopping->summary();
+  }
+  std::unique_ptr<Profiler> profiler = std::make_unique<Profiler>();
+};
+
+void bind_profiler(nb::module_& module) {
+  nb::class_<Profiling>(module, "Profiling")
+      .def(nb::init<>())
+      .def("finish", &Profiling::finish, nb::arg().none());
+}
+
 void bind_parts(nb::module_& module) {
   nb::class_<Variable>(module, "Variable")
       .def("name", &Variable::name)
@@ -326,4 +344,5 @@ NB_MODULE(_core, module) {
   bind_parts(module);
   bind_model(module);
   bind_estimate(module);
+  bind_profiler(module);
 }

@@ -84,8 +84,8 @@ def test_a_function_is_not_taken_for_the_built_in_one_of_its_name(model, x, y):
     assert octavo.from_keras(chain).evaluate(x, y, verbose=0) == pytest.approx(
         chain.evaluate(x, y, verbose=0), rel=1e-4
     )
-    model.train_step = print
-    with pytest.raises(ValueError, match="its own `train_step`"):
+    model.make_train_function = print
+    with pytest.raises(ValueError, match="its own `make_train_function`"):
         octavo.from_keras(model, compile=False)
 
 

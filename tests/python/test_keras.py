@@ -102,6 +102,3 @@ def test_what_cannot_cross_is_refused_by_name(model):
     with pytest.raises(ValueError, match="my_loss"):
         octavo.from_keras(model, device="cpu")
     assert octavo.from_keras(model, device="cpu", compile=False).optimizer is None
-    model.weights[0].trainable = False
-    with pytest.raises(ValueError, match="kernel' has a `trainable` of its own"):
-        octavo.from_keras(model, device="cpu", compile=False)

@@ -1,4 +1,4 @@
-"""A Keras model in memory is more than its saved config. The copy computes the same, or is refused."""
+"""A Keras model in memory is more than its saved config. The copy computes the same."""
 
 import collections
 import functools
@@ -19,12 +19,29 @@ def chain(*parts, shape=(4,)):
 
 def repeated_layer():
     relu = layers.ReLU(name="again")
-    return chain(layers.Dense(4), relu, layers.Dense(4), relu)
+    return chain(layers.Dense(4), relu, layers.Dense(2), relu)
 
 
 def ordered_outputs():
     x = keras.Input((4,))
     return keras.Model(x, collections.OrderedDict(z=layers.Dense(2)(x), a=layers.Dense(2)(x)))
+
+
+def trains_alike(make, x, y):
+    def trained(copy):
+        keras.utils.set_random_seed(5)
+        trainer = copy(make())
+        return [trainer.fit(x, y, **IN_ORDER).history, trainer.get_weights()]
+
+    assert_close(trained(lambda model: octavo.from_keras(model, device="cpu")), trained(lambda model: model))
+
+
+def tenfold(function):
+    return lambda *arguments, **options: 10 * function(*arguments, **options)
+
+
+def descend(gradient, variable, rate):
+    variable.assign_sub(rate * ops.sign(gradient))
 
 
 def changed(change):
@@ -61,7 +78,9 @@ def scaled(y_true, y_pred):
 
 
 def own_sequential():
-    return Sequential([keras.Input((4,)), layers.Dense(2)])
+    model = Sequential([keras.Input((4,)), layers.Dense(2)])
+    model.compile("sgd", "mse")
+    return model
 
 
 def own_activation():
@@ -73,26 +92,28 @@ def own_wrapper():
 
 
 @pytest.mark.parametrize(
-    ("make", "message"),
+    "make",
     [
-        (repeated_layer, "'again' twice"),
-        (ordered_outputs, "OrderedDict"),
-        (
-            changed(lambda _, d: setattr(d.kernel, "regularizer", keras.regularizers.L2())),
-            "regularizer.*kernel",
-        ),
-        (changed(lambda _, d: setattr(d, "bias_regularizer", keras.regularizers.L2())), "regularizer.*bias"),
-        (changed(lambda _, d: setattr(d.bias, "constraint", keras.constraints.NonNeg())), "constraint.*bias"),
-        (changed(lambda m, _: setattr(m, "optimizer", keras.optimizers.Adam())), "assigned after compile"),
-        (changed(lambda m, _: setattr(m, "compute_loss", print)), "its own `compute_loss`"),
-        (changed(lambda m, _: setattr(m.optimizer, "update_step", print)), "SGD has Python code"),
-        (own_sequential, "its own `compute_loss`"),
+        repeated_layer,
+        changed(lambda _, dense: setattr(dense.kernel, "regularizer", keras.regularizers.L2(0.5))),
+        changed(lambda _, dense: setattr(dense, "kernel_regularizer", keras.regularizers.L2(0.5))),
+        changed(lambda _, dense: setattr(dense.kernel, "constraint", keras.constraints.NonNeg())),
+        changed(lambda _, dense: setattr(dense.kernel, "trainable", False)),
+        changed(lambda model, _: setattr(model, "optimizer", keras.optimizers.Adam())),
+        changed(lambda model, _: setattr(model, "compute_loss", tenfold(model.compute_loss))),
+        changed(lambda model, _: setattr(model.optimizer, "update_step", descend)),
+        own_sequential,
     ],
 )
-def test_what_the_config_does_not_say_is_refused(make, message):
-    with pytest.raises(ValueError, match=message) as caught:
-        octavo.from_keras(make(), device="cpu")
-    assert "C++" not in str(caught.value)
+def test_what_the_config_does_not_say_counts(make, x):
+    trains_alike(make, x, x[:, 2:])
+
+
+def test_ordered_outputs_keep_their_order(x):
+    model = ordered_outputs()
+    ours, theirs = octavo.from_keras(model, device="cpu").predict(x, verbose=0), model.predict(x, verbose=0)
+    assert list(ours) == list(theirs)
+    assert_close(ours, theirs)
 
 
 @pytest.mark.parametrize(
@@ -111,15 +132,16 @@ def test_code_under_a_built_in_name_is_traced(make, x):
     assert_close(fast.evaluate(x, x[:, 2:], **options), model.evaluate(x, x[:, 2:], **options))
 
 
-def test_global_settings_that_change_formulas_are_refused(model, monkeypatch):
+def test_global_settings_that_change_formulas_are_followed_or_refused(model, x, y, monkeypatch):
     monkeypatch.setattr("keras.src.backend.config._IMAGE_DATA_FORMAT", "channels_first")
-    with pytest.raises(ValueError, match=r"\(channels, 1, 1\)"):
-        octavo.from_keras(chain(layers.Rescaling([1.0, 2.0]), shape=(2, 2, 2)), device="cpu")
-    shaped, images = chain(layers.Rescaling([[[1.0]], [[2.0]]]), shape=(2, 2, 2)), np.ones((1, 2, 2, 2))
-    assert_close(octavo.from_keras(shaped, device="cpu").predict(images, verbose=0), np.array(shaped(images)))
+    scaling, images = chain(layers.Rescaling([1.0, 2.0]), shape=(2, 2, 2)), np.ones((1, 2, 2, 2))
+    assert_close(
+        octavo.from_keras(scaling, device="cpu").predict(images, verbose=0), np.array(scaling(images))
+    )
     monkeypatch.setattr("keras.src.backend.config._EPSILON", 0.1)
+    trains_alike(compiled_with(loss="mape"), x, x[:, 2:] / 100)
     with pytest.raises(ValueError, match="set_epsilon"):
-        octavo.from_keras(model, device="cpu")
+        octavo.from_keras(model, device="cpu").fit(x, y)
 
 
 def function_named(name):

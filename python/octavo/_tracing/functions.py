@@ -15,6 +15,10 @@ OutputShapes = Sequence[Sequence[int | None]]
 Case = dict[str, Any]
 
 
+class ForeignVariableError(UntraceableError):
+    """Only a step that is traced whole can reach the model's variables."""
+
+
 class _State:
     """In place of a model's parts, for code that has only these variables."""
 
@@ -24,7 +28,7 @@ class _State:
 
     def weight_index(self, variable: Any) -> int:
         if id(variable) not in self._indices:
-            raise UntraceableError(f"it uses the variable '{variable.path}', which is not its own")
+            raise ForeignVariableError(f"it uses the variable '{variable.path}', which is not its own")
         return self._indices[id(variable)]
 
     def kept_layer(self, layer: Any, arguments: dict[str, Any]) -> None:

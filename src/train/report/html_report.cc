@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "io/files.h"
 #include "octavo/callbacks.h"
+#include "preprocess/file_rows.h"
+#include "tensor/random_state.h"
 #include "train/callbacks/built_in.h"
 #include "train/report/figures.h"
 
@@ -18,7 +20,7 @@ constexpr const char* page_start = R"(<!DOCTYPE html>
 :root { color-scheme: light dark }
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
 h1 { overflow-wrap: anywhere }
-dl { display: flex; flex-wrap: wrap; gap: .5rem 2.5rem } dt { opacity: .7 } dd { margin: 0; font-weight: 600 }
+dl { display: flex; flex-wrap: wrap; gap: .5rem 2.5rem } dt { opacity: .7 } dd { margin: 0; overflow-wrap: anywhere; font-weight: 600 }
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(24rem, 100%), 1fr)); gap: 1.5rem }
 figure { margin: 0 } figcaption span { margin-left: .8rem } .c0 { color: #2563eb } .c1 { color: #ea580c }
 text { font-size: 11px; fill: currentColor; opacity: .75 } .grid { stroke: #8884 }
@@ -29,7 +31,22 @@ th, td { padding: .3rem .6rem; text-align: right } td { border: 1px solid #8883 
 </style>
 )";
 
-std::string facts(const FitState& fit) {
+std::string described(const Data& data) {
+  std::vector<std::string> parts;
+  if (data.files) parts = data.files->paths();
+  for (const Tensor& array : joined(data.x, data.y)) {
+    if (array.defined()) parts.push_back(to_string(array.dtype()) + to_string(array.shape()));
+  }
+  return parts.empty() ? "batches" : join_first(parts);
+}
+
+std::string described_rate(const Optimizer& optimizer, double first) {
+  const double last = optimizer.learning_rate().item();
+  return last == first ? fmt::format("{:g}", first) : fmt::format("{:g}, and {:g} at the end", first, last);
+}
+
+std::string facts(const FitState& fit, double first_rate) {
+  const bool brings_batches = fit.training_data.dataset || fit.training_data.datasets_from_function;
   const History& history = fit.history;
   const Strategy& strategy = fit.model.strategy();
   const double seconds = std::reduce(history.seconds.begin(), history.seconds.end());
@@ -38,6 +55,11 @@ std::string facts(const FitState& fit) {
   for (const auto& [name, value] : std::vector<std::pair<std::string, std::string>>{
            {"Parameters", with_commas(fit.model.count_params())},
            {"Optimizer", fit.model.optimizer().class_name()},
+           {"Learning rate", described_rate(fit.model.optimizer(), first_rate)},
+           {"Batch size", brings_batches ? "the dataset's own" : with_commas(fit.options.batch_size)},
+           {"Training data", described(fit.training_data)},
+           {"Validation data", fit.validation_data.empty() ? "none" : described(fit.validation_data)},
+           {"Seed", std::to_string(current_seed().value)},
            {"Devices",
             fmt::format("{} × {}", strategy.num_replicas_in_sync(), strategy.devices()[0].model())},
            {"Epochs", std::to_string(history.seconds.size())},
@@ -85,17 +107,19 @@ struct ReportDefinition : BuiltInCallback {
 
   void on_train_begin(FitState& fit) override {
     if (fit.model.strategy().is_chief()) require_writable(path);
+    first_rate = fit.model.optimizer().learning_rate().item();
   }
 
   void on_train_end(FitState& fit) override {
-    const std::string page =
-        fmt::format("{0}<title>Training of {1}</title>\n<h1>Training of {1}</h1>\n{2}{3}{4}</html>\n",
-                    page_start, escaped_html(fit.model.name()), facts(fit), charts(fit), confusions(fit));
+    const std::string page = fmt::format(
+        "{0}<title>Training of {1}</title>\n<h1>Training of {1}</h1>\n{2}{3}{4}</html>\n", page_start,
+        escaped_html(fit.model.name()), facts(fit, first_rate), charts(fit), confusions(fit));
     if (!fit.model.strategy().is_chief()) return;
     try_writing([&] { write_file(path, [&](std::ostream& file) { file << page; }); });
   }
 
   std::filesystem::path path;
+  double first_rate = 0;
 };
 
 }  // namespace
