@@ -139,9 +139,9 @@ Tensor take_call(Call call) {
 
 Tensor take_along_axis_call(Call call) {
   const Tensors operands = call.broadcast_operands();
-  const Tensor& x = operands[0];
+  const auto [x, along] = tensor_and_axis(call);
   if (x.rank() != operands[1].rank()) refuse("the indices must have as many axes as the values");
-  const std::int64_t along = call.axis(x.rank());
+
   return take_along_axis(x, positions(operands[1], x.dim(along)), along);
 }
 
@@ -163,7 +163,8 @@ Tensor flipped(Call call) {
 }
 
 Tensor rolled(Call call) {
-  Tensor x = call.x();
+  const bool flattens = call.option("axis").is_null();
+  Tensor x = flattens ? tensor_and_axis(call).x : call.x();
   const Axes axes = call.axes(x.rank());
   const Shape shifts = integers_in(call.option("shift"));
   if (shifts.size() != 1 && shifts.size() != axes.size()) refuse("shift and axis differ in length");
@@ -171,7 +172,7 @@ Tensor rolled(Call call) {
     const std::int64_t size = x.dim(axes[i]), cut = (size - shifts[i % shifts.size()] % size) % size;
     if (cut != 0) x = concatenate({slice(x, axes[i], cut, size), slice(x, axes[i], 0, cut)}, axes[i]);
   }
-  return x;
+  return reshape(x, call.x().shape());
 }
 
 /// What goes on one side of an axis.
@@ -184,12 +185,20 @@ Tensor border(Call call, const Tensor& x, std::int64_t axis, std::int64_t width,
     shape[axis] = width;
     return broadcast_to(cast(value, x.dtype()), shape);
   }
+  const std::int64_t size = x.dim(axis);
+  if (size == 0) refuse("an empty axis can only be padded with a constant");
+  const Tensor outside = arange(width) + (in_front ? -width : size);
+  if (mode == "edge") return take(x, clip(outside, 0, size - 1), axis);
+  if (mode == "wrap") return take(x, mod(outside, size), axis);
   if (mode != "reflect" && mode != "symmetric")
-    refuse("mode '{}' is not supported, only 'constant', 'reflect' and 'symmetric'", mode);
+    refuse("mode '{}' is not supported, only 'constant', 'edge', 'reflect', 'symmetric' and 'wrap'", mode);
   const std::int64_t skipped = mode == "reflect" ? 1 : 0;
-  if (width + skipped > x.dim(axis))
-    refuse("an axis of size {} cannot be mirrored by {}", x.dim(axis), width);
-  const std::int64_t start = in_front ? skipped : x.dim(axis) - skipped - width;
+  if (width + skipped > size) {  // it goes back and forth
+    const std::int64_t period = std::max<std::int64_t>(2 * (size - skipped), 1);
+    const Tensor place = mod(outside, period);
+    return take(x, where(place < size, place, period - 1 + skipped - place), axis);
+  }
+  const std::int64_t start = in_front ? skipped : size - skipped - width;
   return flip(slice(x, axis, start, start + width), axis);
 }
 
@@ -198,11 +207,11 @@ Tensor padded(Call call) {
   const Config& given = call.option("pad_width");
   // One width, or one pair of them, applies to every axis.
   const bool by_axis = is_sequence(given) && !given.as_list().empty() && is_sequence(given.as_list()[0]);
-  if (!by_axis || given.as_list().size() == 1) refuse_mixing_rows("pad_width " + to_string(given));
-  if (std::ssize(given.as_list()) != x.rank())
+  const Config::List pairs = by_axis ? given.as_list() : Config::List{given};
+  if (pairs.size() != 1 && std::ssize(pairs) != x.rank())
     refuse("pad_width {} does not suit {} axes", to_string(given), x.rank());
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
-    const Shape widths = integers_in(given.as_list()[axis]);
+    const Shape widths = integers_in(pairs[axis % pairs.size()]);
     if (widths.empty() || widths.size() > 2) refuse("pad_width must hold pairs, not {}", to_string(widths));
     Tensors parts{x};
     if (checked_count(widths.front(), "pad_width") > 0)

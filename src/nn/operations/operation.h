@@ -2,7 +2,8 @@
 
 // The functions of keras.ops that can be nodes of a model, one table row each.
 //
-// A batch is padded and split over replicas, so none may mix rows or move the batch from the first axis.
+// A batch is padded and split over replicas, so a call on one may not mix rows or move the batch from the
+// first axis. A call on whole operands may do anything.
 
 #include <functional>
 #include <string>

@@ -1,13 +1,14 @@
 // Reductions, what is built on them, and products.
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <sstream>
 
 #include "base/axes.h"
 #include "base/fail.h"
 #include "nn/layers/activation.h"
-#include "nn/operations/operation.h"
+#include "nn/operations/arguments.h"
 #include "octavo/einsum.h"
 #include "octavo/ops.h"
 #include "tensor/ops/promotion.h"
@@ -58,8 +59,9 @@ Tensor product(In x, const Axes& axes) {
 }
 
 Tensor position_of_greatest(In x, const Axes& axes) {
-  if (axes.size() != 1) refuse("it takes one axis, not {}", axes.size());
-  return expand_dims(argmax(x, axes[0]), axes[0]);
+  if (axes.size() == 1) return expand_dims(argmax(x, axes[0]), axes[0]);
+  if (std::ssize(axes) != x.rank()) refuse("it takes one axis or all, not {}", axes.size());
+  return reshape(argmax(reshape(x, {x.size()}), 0), Shape(x.rank(), 1));
 }
 
 Tensor position_of_least(In x, const Axes& axes) { return position_of_greatest(-x, axes); }
@@ -78,6 +80,7 @@ Tensor reduced(Call call) {
 }
 
 Tensor vector_norm(In x, const Axes& axes, double order) {
+  if (std::isinf(order)) return (order > 0 ? greatest : least)(abs(as_float(x)), axes);
   if (!(order >= 1 && order <= 100)) refuse("a norm of order {} is not supported", order);
   if (order == 1) return total(abs(as_float(x)), axes);
   return order == 2 ? sqrt(total(square(as_float(x)), axes))
@@ -188,8 +191,10 @@ void add_reducing_operations(OperationTable& table) {
   table.add("Normalize", {"x"}, {{"axis", -1}, {"order", 2}, {"epsilon", {}}}, normalized);
   table.add("Softmax", {"x"}, {{"axis", -1}},
             [](Call call) { return softmax_over(call.x(), call.axes(call.x().rank())); });
-  table.add("LogSoftmax", {"x"}, {{"axis", -1}},
-            [](Call call) { return log_softmax(call.x(), call.axis(call.x().rank())); });
+  table.add("LogSoftmax", {"x"}, {{"axis", -1}}, [](Call call) {
+    const Axes axes = call.axes(call.x().rank());
+    return axes.size() == 1 ? log_softmax(call.x(), axes[0]) : call.x() - log_sum_exp(call.x(), axes);
+  });
 }
 
 }  // namespace octavo

@@ -7,7 +7,8 @@
 #include "nn/layers/common.h"
 #include "nn/layers/numbers.h"
 #include "nn/layers/spatial.h"
-#include "nn/operations/operation.h"
+#include "nn/operations/arguments.h"
+#include "nn/structure.h"
 #include "octavo/ops.h"
 
 namespace octavo {
@@ -18,6 +19,7 @@ using Call = const OperationCall&;
 Tensor reshaped(Call call) {
   const Config& given = call.option("newshape");
   const Shape shape = integers_in(given);
+  if (!call.has_batch) return reshape(call.x(), shape);
   if (shape.empty() || shape[0] != -1)
     refuse_mixing_rows("newshape " + to_string(given) + ", which lacks a leading -1,");
   if (std::any_of(shape.begin() + 1, shape.end(), [](std::int64_t size) { return size < 1; }))
@@ -83,6 +85,7 @@ Tensor squeezed(Call call) {
 /// The masks in older Keras 3 files are broadcast to shapes with unknown sizes, which stay as they are.
 Tensor broadcast(Call call) {
   const Tensor x = call.x();
+  if (!call.has_batch) return broadcast_to(x, checked_shape(call.option("shape"), "shape"));
   Shape shape;
   from_config(call.option("shape"), shape);
   if (std::ssize(shape) != x.rank() || shape[0] != none) refuse_mixing_rows("shape " + to_string(shape));
@@ -153,9 +156,18 @@ Tensor tiled(Call call) {
 }
 
 Tensor repeated(Call call) {
-  if (!call.option("repeats").is_int())
-    refuse("repeats must be one number, not {}", to_string(call.option("repeats")));
-  return repeated_along(call.x(), call.axis(call.x().rank()), call.option("repeats").as_int(), false);
+  const auto [x, axis] = tensor_and_axis(call);
+  const Config& given = call.option("repeats");
+  const Shape counts = integers_in(is_constant_array(given) ? given["config"]["value"] : given);
+  if (counts.size() == 1) return repeated_along(x, axis, counts[0], false);
+  if (std::ssize(counts) != x.dim(axis))
+    refuse("repeats must be one number, or {} of them, not {}", x.dim(axis), counts.size());
+  std::vector<std::int32_t> sources;
+  for (std::int32_t i = 0; i < std::ssize(counts); ++i) {
+    const std::int64_t total = std::ssize(sources) + checked_count(counts[i], "repeats");
+    sources.resize(checked_count(total, "the sum of repeats"), i);
+  }
+  return take(x, Tensor(sources, {std::ssize(sources)}), axis);
 }
 
 }  // namespace
