@@ -111,6 +111,10 @@ def takes_training(layer: Any) -> bool:
     return bool(layer._call_has_training_arg)
 
 
+def call_in_mode(model: Any, x: Any, training: bool) -> Any:
+    return model(x, **({"training": training} if takes_training(model) else {}))
+
+
 def serialize_or_name(value: Any) -> dict[str, Any]:
     """As in a file. A class without `get_config` trains as any other; only Keras cannot make it again."""
     serialized = _as_json(lambda: keras.saving.serialize_keras_object(value))
@@ -279,6 +283,18 @@ def _is_traced(args: Any = None, kwargs: Any = None) -> bool:
     return bool(leaves_of((args, kwargs), (keras.KerasTensor, Size, variable_class())))
 
 
+def _is_call_traced(args: Any = None, kwargs: Any = None) -> bool:
+    """A function of keras.ops asks only about its operands, but an option may be traced too."""
+    if _is_traced(args, kwargs):
+        return True
+    given = sys._getframe(2).f_locals
+    if "self" not in given:
+        return sys._getframe(2).f_globals["__name__"].startswith("keras.src.ops.") and _is_traced(given)
+    operation = given["self"]
+    is_function = type(operation).__module__.startswith("keras.src.ops.")
+    return is_function and bool(leaves_of(vars(operation), (Tracer, Size)))
+
+
 def _hook_variables(patches: Patches, recorder: "Recorder") -> None:
     variable = variable_class()
 
@@ -290,6 +306,7 @@ def _hook_variables(patches: Patches, recorder: "Recorder") -> None:
     patches.set(variable, "value", property(patches.either(variable.value.fget, recorder.read)))
     patches.replace(variable, "assign", recorder.assign)
     patches.run_plainly(variable, "__init__")
+    patches.replace(variable, "__init__", outside_stateless_scope()(variable.__init__))
 
 
 def _hook_layers(patches: Patches, recorder: "Recorder") -> None:
@@ -346,6 +363,13 @@ def _hook_direct_calls(patches: Patches, recorder: "Recorder") -> None:
             if hasattr(module, name):
                 patches.replace(module, name, through_ops(getattr(module, name)))
         patches.replace(module, "is_tensor", lambda x: isinstance(x, Tracer) or is_tensor(x))
+    constant = type(backend.convert_to_tensor(0))
+    get_item = constant.__getitem__
+    patches.replace(
+        constant,
+        "__getitem__",
+        lambda x, key: keras.ops.get_item(recorder.tensor(x), key) if _is_traced(key) else get_item(x, key),
+    )
     dynamic = _private("utils.backend_utils", "DynamicBackend")
     patches.replace(dynamic, "__getattr__", lambda self, name: getattr(_OpsAsBackend(), name))
 
@@ -359,7 +383,7 @@ def hook_keras(
 ) -> None:
     """While the recorder `is_recording`, it and those others get the calls that would reach the backend."""
     patches.replace(keras.Operation, "symbolic_call", lambda self, *a, **k: recorder.operation(self, a, k))
-    patches.replace_aliases(_private("backend", "any_symbolic_tensors"), _is_traced)
+    patches.replace_aliases(_private("backend", "any_symbolic_tensors"), _is_call_traced)
     patches.replace(_private("ops", "operation_utils"), "validate_reshape_shape", lambda *a, **k: None)
     _hook_variables(patches, recorder)
     _hook_layers(patches, recorder)

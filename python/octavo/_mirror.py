@@ -6,7 +6,7 @@ whose training the library's own losses, metrics and optimizers cannot express.
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
 import keras
@@ -21,7 +21,7 @@ from octavo._links import Link, Pairs, optimizer_pairs
 from octavo._refusals import python_advice
 from octavo._tracing.check import require_same_prediction
 from octavo._tracing.functions import ForeignVariableError, usual_targets
-from octavo._tracing.model import Recording, is_flat
+from octavo._tracing.model import LengthsNeededError, Recording, is_flat
 from octavo._tracing.tracers import UntraceableError
 from octavo._unsaved import has_default_epsilon, is_as_configured
 
@@ -119,7 +119,8 @@ class Mirror:
 
     def copy_if_possible(self) -> None:
         if self.copy is None and self.source.built and internals.symbolic_inputs(self.source) is not None:
-            self.prepare("predict", None)
+            with suppress(LengthsNeededError):
+                self.prepare("predict", None)
 
     @contextmanager
     def fitting(self) -> Iterator[None]:
@@ -239,7 +240,7 @@ class Mirror:
         recording = self._recording
         if recording is None:
             return False
-        if internals.symbolic_inputs(self.source) is not None:
+        if not recording.needs_form:
             is_needed = recording.call is None
         else:
             is_known = form is None or (

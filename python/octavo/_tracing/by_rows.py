@@ -47,6 +47,8 @@ def rewrite(recorder: "Recorder", name: str, args: tuple[Any, ...], options: dic
         if options["dtype"] in (None, x.dtype):
             return x
         return None if name == "Cast" and x is args[0] else ops.cast(x, options["dtype"])
+    if name in ("OneHot", "MultiHot") and keras.backend.backend() == "jax":
+        return _encode_floats(name, recorder.tensor(args[0]), options)
     if name == "Ndim":
         return recorder.tensor(args[0]).ndim
     if name == "Size":
@@ -59,14 +61,38 @@ def rewrite(recorder: "Recorder", name: str, args: tuple[Any, ...], options: dic
         return _copy_for_each_row(recorder, recorder.tensor(args[0]), options)
     if name == "Slice" and _counts_rows_of(args[0], options["shape"][0]):
         options["shape"] = (-1, *options["shape"][1:])
-    if name in _REDUCTIONS and (x := recorder.tensor(args[0])).is_batch:
-        axes = range(x.ndim) if options["axis"] is None else as_tuple(options["axis"])
-        if 0 in (resolved := sorted(axis % x.ndim for axis in axes)):
-            kept = _reduce_rows(recorder, name, x, resolved)
-            if options.get("initial") is not None:
-                kept = (ops.maximum if name == "Max" else ops.minimum)(kept, options["initial"])
-            return kept if options["keepdims"] else ops.squeeze(kept, resolved)
+    if name in _REDUCTIONS:
+        return _reduce(recorder, name, recorder.tensor(args[0]), options)
     return None
+
+
+def spread_over_scores(value: Any, query: Any) -> Any:
+    """Keras keeps the batch first in a mask or a bias that lacks the axis of heads or of queries."""
+    while isinstance(value, Tracer) and value.is_batch and value.ndim < 4:
+        has_heads = value.ndim == 3 and value.spec.static_shape[1] == query.shape[2]
+        value = ops.expand_dims(value, 2 if has_heads else 1)
+    return value
+
+
+def _encode_floats(name: str, x: Tracer, options: dict[str, Any]) -> Any:
+    """JAX matches no class to a fraction, where the library and the other backends round it."""
+    if "float" not in x.dtype:
+        return None
+    ids = ops.cast(ops.where(ops.floor(x) == x, x, options["num_classes"]), "int32")
+    return (ops.one_hot if name == "OneHot" else ops.multi_hot)(ids, **options)
+
+
+def _reduce(recorder: "Recorder", name: str, x: Tracer, options: dict[str, Any]) -> Any:
+    reduce, axis, keepdims = getattr(ops, name.lower()), options["axis"], options["keepdims"]
+    if options.get("initial") is not None:
+        return (ops.maximum if name == "Max" else ops.minimum)(reduce(x, axis, keepdims), options["initial"])
+    axes = sorted(one % max(x.ndim, 1) for one in (range(x.ndim) if axis is None else as_tuple(axis)))
+    if not axes:
+        return reduce(ops.expand_dims(x, -1), -1)
+    if not x.is_batch or axes[0] != 0:
+        return None
+    kept = _reduce_rows(recorder, name, x, axes)
+    return kept if keepdims else ops.squeeze(kept, axes)
 
 
 def _reshape(recorder: "Recorder", x: Tracer, sizes: tuple[Any, ...]) -> Tracer:

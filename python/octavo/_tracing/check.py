@@ -6,6 +6,7 @@ import keras
 import numpy as np
 
 from octavo import _core
+from octavo import _keras_internals as internals
 from octavo._arrays import Array, as_array
 from octavo._custom_code import own_methods
 
@@ -37,7 +38,8 @@ def require_same_prediction(source: Any, model: _core.Model, example: Any) -> No
 
 
 def _predict(source: Any, given: Any) -> list[Array]:
-    return [keras.ops.convert_to_numpy(output) for output in keras.tree.flatten(source(given))]
+    outputs = internals.call_in_mode(source, given, training=False)
+    return [keras.ops.convert_to_numpy(output) for output in keras.tree.flatten(outputs)]
 
 
 def _differ(actual: list[Array], expected: list[Array], tolerance: float) -> bool:

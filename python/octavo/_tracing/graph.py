@@ -160,6 +160,16 @@ def describe(spec: Spec) -> dict[str, Any]:
     return {"dtype": spec.dtype, "shape": spec.static_shape, "batch": spec.is_batch}
 
 
+def as_rows(output: Any) -> Any:
+    """Replicas share a model's output by its first axis, also where the batch is another one too."""
+    if not isinstance(output, Tracer) or output.is_batch or not output.spec.has_rows:
+        return output
+    graph: Any = output.graph
+    copy = graph.add("copy", [output], [output.spec])[0]
+    graph.nodes[-1]["results"][0]["batch"] = True
+    return copy
+
+
 def is_constant_array(value: Any) -> bool:
     return not isinstance(value, Tracer) and (isinstance(value, np.ndarray) or keras.ops.is_tensor(value))
 

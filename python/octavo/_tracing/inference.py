@@ -42,7 +42,10 @@ def infer_operation(operation: Any, options: dict[str, Any], arguments: Any, sam
     key = type(operation), keras.config.floatx(), text
     if key in _remembered:
         return _remembered[key]
-    results = infer_call(copy_with(operation, **sampled(options, sample)).call, arguments, sample)
+    given = sampled(options, sample)
+    if isinstance(given.get("axis"), list):  # an operation may keep one, which JAX then refuses
+        given["axis"] = tuple(given["axis"])
+    results = infer_call(copy_with(operation, **given).call, arguments, sample)
     if text and len(_remembered) < _MOST_REMEMBERED:
         _remembered[key] = results
     return results

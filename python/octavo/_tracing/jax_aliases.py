@@ -77,6 +77,9 @@ _OTHERS: Table = {
     "nn.log_softmax": lambda x, /, axis: ops.log_softmax(x, axis),
     "nn.logsumexp": reduction("logsumexp"),
     "nn.one_hot": lambda x, /, num_classes, dtype, axis: ops.one_hot(x, num_classes, axis, dtype),
+    "image.scale_and_translate": lambda x, /, shape, spatial_dims, scale, translation, method, antialias: (
+        ops.image.scale_and_translate(x, shape, scale, translation, spatial_dims, method, antialias)
+    ),
     "lax.stop_gradient": lambda x: keras.tree.map_structure(ops.stop_gradient, x),
 }
 _METHODS: Table = {
@@ -97,7 +100,7 @@ def install(patches: Any, listener: Any) -> None:
     known = aliases.Aliases(listener)
     known.add(jax.numpy, _NUMPY)
     known.add(jax, _OTHERS)
-    known.stand_in(patches, [jax.numpy, jax.nn, jax.lax])
+    known.stand_in(patches, [jax.numpy, jax.nn, jax.lax, jax.image])
     if keras.backend.backend() == "jax":
         known.give_methods(patches, _METHODS)
         patches.set(Tracer, "T", property(ops.transpose))

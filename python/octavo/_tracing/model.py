@@ -13,12 +13,18 @@ from octavo._arrays import flat_arrays
 from octavo._custom_code import own_methods
 from octavo._forms import Form, FreeShape
 from octavo._tracing import steps
-from octavo._tracing.graph import describe
+from octavo._tracing.branching import on_every_path
+from octavo._tracing.graph import as_rows, describe
 from octavo._tracing.model_parts import ModelParts
 from octavo._tracing.recording import FORMAT, LENGTHS, batch_spec, record, record_steadily
 from octavo._tracing.tracers import Spec, Tracer, leaves_of
 
 Result = TypeVar("Result")
+_TRIAL_LENGTH = 16
+
+
+class LengthsNeededError(ValueError):
+    """The code may work once the data fixes the sizes that the model's Input leaves free."""
 
 
 class Recording:
@@ -26,21 +32,45 @@ class Recording:
         _require_traceable(model)
         self._model, self.parts = model, ModelParts(model)
         self.call: dict[str, Any] | None = None  # the graphs, with the inputs and outputs
-        self.call_form: Form | None = None  # only without a keras.Input
+        self.call_form: Form | None = None  # only if it `needs_form`
+        self.needs_form = internals.symbolic_inputs(model) is None  # or if its Input leaves too much free
         self.unchecked_example: Any = None  # rows for a new `call`, in the structure of its inputs
         self.output_structure: Any = None
         self._steps: dict[bool, list[steps.Step]] = {False: [], True: []}  # by `training`; the newest first
 
     def add_call(self, form: Form | None) -> None:
-        """Without a keras.Input, `form` shows what the model takes."""
+        """`form` shows what the model takes."""
+        if not self.needs_form:
+            try:
+                return self._add_call_for_inputs(form)
+            except LengthsNeededError:
+                self.needs_form = True
+                if form is None:
+                    raise
+        assert form is not None
+        self.call_form = _widest_that_works(form.inputs, [self.call_form], self._add_call_for)
+
+    def _add_call_for_inputs(self, form: Form | None) -> None:
         inputs = internals.symbolic_inputs(self._model)
-        if inputs is None:
-            assert form is not None
-            self.call_form = _widest_that_works(form.inputs, [self.call_form], self._add_call_for)
-        else:
+        try:
             self.unchecked_example = self._record_call(inputs)
-            if form is not None and _is_like(form.parts[0], inputs):
-                self.unchecked_example = keras.tree.pack_sequence_as(inputs, flat_arrays(form.parts[0]))
+        except ValueError as refusal:
+            if self._is_refused_at_a_fixed_length(inputs, refusal):
+                raise
+            raise LengthsNeededError(str(refusal)) from refusal.__cause__
+        if form is not None and _is_like(form.parts[0], inputs):
+            self.unchecked_example = keras.tree.pack_sequence_as(inputs, flat_arrays(form.parts[0]))
+
+    def _is_refused_at_a_fixed_length(self, inputs: Any, refusal: ValueError) -> bool:
+        """For the same reason, which no data would then change."""
+        flat = keras.tree.flatten(inputs)
+        if not any(None in x.shape[1:] for x in flat):
+            return True
+        try:
+            self._call_graphs(inputs, [batch_spec(x.dtype, x.shape, (_TRIAL_LENGTH,)) for x in flat])
+        except ValueError as other:
+            return str(other) == str(refusal)
+        return False
 
     def _add_call_for(self, form: Form) -> Form:
         rows = form.parts[0]
@@ -68,7 +98,7 @@ class Recording:
                 x = keras.tree.pack_sequence_as(inputs, list(tracers))
                 if not training and "predict_step" in own_methods(model):
                     return steps.predict_step(model, x)
-                return model(x, **({"training": training} if internals.takes_training(model) else {}))
+                return keras.tree.map_structure(as_rows, internals.call_in_mode(model, x, training))
 
             with _without_kept_tracers(model):
                 return record(subject, call, specs, self.parts)
@@ -80,7 +110,7 @@ class Recording:
             else record_steadily(subject, lambda: record_mode(True))[0]
         )
         flat_outputs = keras.tree.flatten(outputs)
-        if not all(output.is_batch for output in flat_outputs):
+        if not all(output.spec.has_rows for output in flat_outputs):
             raise ValueError(f"an output of {subject} must have a row for each row of the inputs")
         self.output_structure = keras.tree.map_structure(lambda _: 0, outputs)
         names = _output_names(model, len(flat_outputs))
@@ -153,7 +183,7 @@ class Recording:
 
         def computed_values() -> dict[str, Any]:
             values = {}
-            for path, value in internals.saved_values(self._model).items():
+            for path, value in on_every_path(lambda: internals.saved_values(self._model)).items():
                 variable = value.variable if isinstance(value, Tracer) else value
                 if not isinstance(variable, keras.Variable) or id(variable) in paths:
                     values[path] = value

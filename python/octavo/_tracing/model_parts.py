@@ -24,6 +24,8 @@ class ModelParts:
         self._indices: dict[int, int] = {}
         self._constants: dict[Any, Any] = {}
         self._kept: dict[int, tuple[Any, bool, int | None]] = {}  # the layer, its `trainable` and its number
+        self._layer_ids = {id(layer) for layer in internals.all_layers(model)}
+        self._passing: dict[str, int] = {}  # the numbers of layers that a call makes, by their entries
         self._owners: dict[int, dict[str, int]] = {}
         self._descriptions: dict[int, dict[str, Any]] = {}
         for weight in model.weights:
@@ -60,6 +62,12 @@ class ModelParts:
         number = len(self.layer_entries)
         inputs = [value for name, value in arguments.items() if not name.endswith(("mask", "initial_state"))]
         shapes = [(None, *tensor.spec.static_shape[1:]) for tensor in leaves_of(inputs, Tracer)]
+        if (
+            not layer.weights and id(layer) not in self._layer_ids
+        ):  # the next call makes it again, by another name
+            key = json.dumps([config["class_name"], config["config"] | {"name": None}, shapes])
+            if self._passing.setdefault(key, number) != number:
+                return self._passing[key]
         self.layer_entries.append({"layer": config, "input_shapes": shapes})
         self._owners |= {id(weight): {"layer": number, "index": i} for i, weight in enumerate(layer.weights)}
         return number

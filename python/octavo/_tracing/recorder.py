@@ -11,14 +11,14 @@ import numpy as np
 from keras import ops
 
 from octavo import _keras_internals as internals
-from octavo._tracing import by_rows
+from octavo._tracing import by_rows, formulas
 from octavo._tracing.graph import Graph, is_constant_array
 from octavo._tracing.inference import infer_call, infer_operation, sampled
 from octavo._tracing.tracers import Size, Spec, Tracer, UntraceableError, leaves_of, with_leaves
 from octavo._unsaved import has_default_epsilon
 
 # The sizes among these operations' arguments are positions. Any other takes a size as a number.
-_TAKE_POSITIONS = ("GetItem", "Arange", "Slice", "SliceUpdate")
+_TAKE_POSITIONS = ("GetItem", "Arange", "ScaleAndTranslate", "Slice", "SliceUpdate")
 # These only hand their functions on to the backend, where they are caught.
 _CONTROL_FLOW = ("AssociativeScan", "Cond", "ForiLoop", "Map", "Scan", "Switch", "VectorizedMap", "WhileLoop")
 _USE_EPSILON = ("BinaryCrossentropy", "CategoricalCrossentropy", "SparseCategoricalCrossentropy", "Normalize")
@@ -261,10 +261,12 @@ class Recorder:
         options = self._with_tensors(_options_of(operation), keeps_sizes=True)
         args, kwargs = self._with_tensors((args, kwargs), keeps_sizes=name in _TAKE_POSITIONS)
         args, kwargs = with_leaves((args, kwargs), self._operand)
+        if name == "DotProductAttention":
+            kwargs = {key: by_rows.spread_over_scores(value, args[0]) for key, value in kwargs.items()}
         if (rewritten := by_rows.rewrite(self, name, args, options)) is not None:
             return rewritten
-        if leaves_of(options, Tracer):
-            raise UntraceableError(f"an option of keras.ops's {name} is a tensor; give it numbers")
+        if formula := formulas.find(name, options):
+            return formula(self.tensor(args[0]), **options)
         if name in _USE_EPSILON and not (
             options.get("from_logits") or options.get("epsilon") or has_default_epsilon()
         ):

@@ -35,7 +35,12 @@ class Spec:
     @property
     def is_batch(self) -> bool:
         """Whether replicas can share it by rows. The first axis may hold several entries for each."""
-        if self.batch_axes != [0]:
+        return self.batch_axes == [0] and self.has_rows
+
+    @property
+    def has_rows(self) -> bool:
+        """Other axes may follow the batch size too, as in the similarities of all pairs of rows."""
+        if 0 not in self.batch_axes:
             return False
         entries, rest = divmod(self.shapes[0][0], BATCH_SIZES[0])
         return rest == 0 and self.shapes[1][0] == entries * BATCH_SIZES[1]
@@ -178,7 +183,11 @@ class Size:
         what = "the batch size" if self.follows_batch else "a size that the model's Input leaves as None"
         raise UntraceableError(f"{what} is not known yet, so only keras.ops can compute with it")
 
-    __index__ = __int__ = __float__ = __bool__ = __array__ = _refuse_conversion
+    __index__ = __int__ = __float__ = __array__ = _refuse_conversion
+
+    def __bool__(self) -> bool:
+        """A batch is never empty, and code tells its size from None with `or`."""
+        return (self.kind == "axis" and self.is_proportional) or self._refuse_conversion()
 
 
 def sample_of(size: int | Size, sample: int) -> int:
