@@ -15,7 +15,8 @@ class Link:
         self.assignments = -1  # of ours, when the two last agreed
 
     def push(self) -> None:
-        self.ours.assign(as_array(self.theirs.value, f"the variable '{self.theirs.path}'"))
+        value = as_array(self.theirs.value, f"the variable '{self.theirs.path}'")
+        self.ours.assign(value.copy())  # the library keeps the memory, which PyTorch goes on changing
         self.note_agreement()
 
     def pull(self) -> None:

@@ -1,11 +1,13 @@
 """What the code of published models and Keras's own augmentation layers do, and tracing must take."""
 
+import os
+
 import keras
 import numpy as np
 import octavo
 import pytest
 from keras import layers, ops
-from support import IN_ORDER, assert_close
+from support import IN_ORDER, assert_close, run_python
 
 
 def normal(*shape):
@@ -151,3 +153,16 @@ def test_an_elastic_transform_moves_pixels_as_far_as_in_keras():
     model = keras.Sequential([keras.Input((24, 20, 2)), layers.Lambda(distorted, output_shape=(24, 20, 2))])
     ours = octavo.from_keras(model, device="cpu").predict(ramps, verbose=0)
     assert np.std(ours - ramps) == pytest.approx(np.std(np.asarray(distorted(ramps)) - ramps), rel=0.15)
+
+
+@pytest.mark.peers
+def test_a_copy_keeps_its_weights_when_pytorch_changes_those_of_keras():
+    code = """
+        import keras, octavo
+
+        model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, kernel_initializer="ones")])
+        fast = octavo.from_keras(model, device="cpu")
+        model.set_weights([2 * weight for weight in model.get_weights()])
+        assert fast.get_weights()[0] == 1
+    """
+    run_python(code, env=os.environ | {"KERAS_BACKEND": "torch"})
