@@ -27,6 +27,7 @@ import octavo
 
 ROWS, LENGTH, SIDE, VOCABULARY = 5, 10, 32, 40
 TOLERANCE = 1e-3
+UNCOMPILABLE = ("StableDiffusion3",)  # Keras can run these only eagerly
 
 
 class Part:
@@ -193,7 +194,7 @@ def rows_for(symbol: Any, rng: np.random.Generator) -> Any:
     shape = (ROWS, *SHAPES.get(symbol.name, (size or open_size for size in symbol.shape[1:])))
     if "mask" in symbol.name and symbol.ndim == 2:
         return (np.arange(shape[1]) < shape[1] - np.arange(ROWS)[:, None]).astype(symbol.dtype)
-    if "token" in symbol.name:
+    if "token" in symbol.name or "steps" in symbol.name:
         return rng.integers(1, VOCABULARY, shape).astype(symbol.dtype)
     is_count = "float" not in symbol.dtype or "segment" in symbol.name
     return (rng.integers(0, 2, shape) if is_count else rng.normal(size=shape)).astype(symbol.dtype)
@@ -213,12 +214,14 @@ def check(name: str, **settings: Any) -> float:
     for weight in model.trainable_weights:  # many start at zero, or too small for their layer to show
         weight.assign(weight.numpy() + rng.normal(0, 0.1, weight.shape))
     x = keras.tree.map_structure(lambda symbol: rows_for(symbol, rng), model.input)
+    model.run_eagerly = name in UNCOMPILABLE
     expected = model.predict_on_batch(x)
     if not any(np.ptp(y.astype(float), axis=0).any() for y in keras.tree.flatten(expected)):
         raise ValueError("Keras's outputs do not depend on the inputs")
     actual = octavo.from_keras(model, **settings).predict(x, verbose=0)
-    pairs = zip(keras.tree.flatten(actual), keras.tree.flatten(expected), strict=True)
-    return float(np.max([relative_error(*pair) for pair in pairs]))
+    outputs = zip(*map(keras.tree.flatten, (actual, expected, model.predict_on_batch(x))), strict=True)
+    # An output that changes from call to call is drawn at random.
+    return float(np.max([relative_error(a, b) for a, b, again in outputs if np.array_equal(b, again)]))
 
 
 def main() -> int:
