@@ -20,7 +20,7 @@ ValueSet find_dependents(const Graph& graph, const Values& sources, int first, i
   }
   for (int id = first; id <= last; ++id) {
     const Node& node = graph.nodes()[id];
-    if (is_taped && !is_taped(node)) continue;
+    if (node.is(stop_gradient_op) || (is_taped && !is_taped(node))) continue;
     if (std::ranges::none_of(node.inputs, [&](Value input) { return dependents.contains(input); })) continue;
     for (const Value result : node.results()) {
       if (is_floating(result.dtype())) dependents.insert(result);

@@ -305,6 +305,7 @@ Rows pool_rows() {
   return {
       {"max_pool", {floats({2, 5, 6, 3})}, halving},
       {"overlapping max_pool", {floats({2, 5, 6, 3})}, overlapping},
+      {"gradient of an overlapping max_pool", {floats({2, 5, 6, 3})}, gradient_of(overlapping)},
       {"max_pool in one axis", {floats({2, 11, 3})}, pool({2}, {3}, {0}, {1})},
       {"max_pool in three axes", {floats({1, 4, 5, 4, 2})}, pool({2, 3, 2}, {2, 2, 1}, {0, 1, 0}, {0, 1, 1})},
       values_only("max_pool", {{{float32, {1, 4, 6, 3}}, float_edges}}, halving),

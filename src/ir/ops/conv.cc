@@ -1,6 +1,7 @@
 // Convolution and pooling.
 
 #include <algorithm>
+#include <limits>
 
 #include "base/fail.h"
 #include "ir/build.h"
@@ -116,6 +117,36 @@ Types max_pool_gradient_type(const Types& x, const PoolAttributes& pool) {
   return {x[0]};
 }
 
+/// Picks from the cotangent where each window of the image has its first maximum. Going from the last axis to
+/// the first keeps the row-major order.
+Values max_pool_gradient_gradient(const Backward& b, const PoolAttributes& pool) {
+  const Ints ones(b.input(0).rank(), 1);
+  const PadAttributes margins{
+      .low = joined(Ints{0}, pool.low, Ints{0}), .high = joined(Ints{0}, pool.high, Ints{0}), .step = ones};
+  const auto padded = [&](Value x) { return apply(pad_op, {x}, margins); };
+  Value picked = padded(b.cotangent()), best = padded(b.input(0));
+  const Value is_inside = greater(padded(full_like(b.input(0), 1)), 0);
+  best = select(is_inside, best, full_like(best, -std::numeric_limits<double>::infinity()));
+  for (std::size_t axis = pool.window.size(); axis > 0; --axis) {
+    const Value image = best, cotangent = picked;
+    const auto at_offset = [&](Value x, std::int64_t offset) {
+      Ints start(x.rank(), 0), stop = x.shape(), step = ones;
+      start[axis] = offset;
+      stop[axis] += offset + 1 - pool.window[axis - 1];
+      step[axis] = pool.strides[axis - 1];
+      return slice(x, start, stop, step);
+    };
+    best = at_offset(image, 0);
+    picked = at_offset(cotangent, 0);
+    for (std::int64_t offset = 1; offset < pool.window[axis - 1]; ++offset) {
+      const Value candidate = at_offset(image, offset);
+      picked = select(greater(candidate, best), at_offset(cotangent, offset), picked);
+      best = maximum(candidate, best);
+    }
+  }
+  return {Value{}, picked};
+}
+
 Types average_pool_type(const Types& x, const PoolAttributes& pool) {
   Types pooled = max_pool_type(x, pool);
   for (std::size_t i = 0; i < pool.window.size(); ++i)
@@ -174,7 +205,8 @@ constinit const OpWith<PoolAttributes> max_pool_gradient_op({.name = "max_pool_g
                                                              .operands = 2,
                                                              .traits = {Trait::needs_elements},
                                                              .infer = max_pool_gradient_type,
-                                                             .verify = verify_pool});
+                                                             .verify = verify_pool,
+                                                             .gradient = max_pool_gradient_gradient});
 
 constinit const OpWith<PoolAttributes> average_pool_op({.name = "average_pool",
                                                         .operands = 1,
