@@ -47,6 +47,8 @@ class Feed {
   bool has_next();
   /// What one replica's part of the next batch will be. There must be one.
   ir::Types next_types();
+  /// Its real rows on each replica.
+  const Ints& next_rows() const { return upcoming_rows_; }
 
   Batch next();
 

@@ -196,14 +196,16 @@ std::int64_t run_on_batches(FunctionState& step, const Replicas& replicas, detai
   return count;
 }
 
-Traced trace_on_batches(FunctionState& step, int replicas, const ir::Types& parts, Stacking stacking) {
+Traced trace_on_batches(FunctionState& step, int replicas, const ir::Types& parts, Stacking stacking,
+                        Ints replica_rows) {
   const ir::Type scalar{int32, {}};
   ir::Types types = joined(ir::Types{scalar, scalar}, parts);
   if (stacking.slots > 1) {
     for (ir::Type& type : types) type.shape.insert(type.shape.begin(), stacking.slots);
   }
   return with_rows_as_needed(step, [&](bool is_exact) {
-    const Ints exact = is_exact ? Ints(replicas, parts.at(0).shape.at(0)) : Ints();
+    if (is_exact && replica_rows.empty()) replica_rows.assign(replicas, parts.at(0).shape.at(0));
+    const Ints exact = is_exact ? replica_rows : Ints();
     if (stacking.slots == 1) return on_one_batch(step, 0, exact).trace(types, replicas);
     if (is_exact || stacking.loop == Loop::none) return on_next_slot(step, 0, exact).trace(types, replicas);
     if (stacking.loop == Loop::full_stacks) return on_all_slots(step, 0).trace(types, replicas);

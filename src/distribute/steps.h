@@ -33,9 +33,9 @@ std::int64_t run_on_batches(detail::FunctionState& step, const Replicas& replica
                             std::int64_t steps, Stacking stacking, const StepArguments& others = {});
 
 /// The program that `run_on_batches` would launch for a full stack of batches whose per-replica parts have
-/// these types.
+/// these types. They have no padding, unless `replica_rows` says how many rows of each are real.
 Traced trace_on_batches(detail::FunctionState& step, int replicas, const ir::Types& parts,
-                        Stacking stacking = {});
+                        Stacking stacking = {}, Ints replica_rows = {});
 
 /// As many of `wanted` slots as keep a stack of such batches within `most_bytes` on each device, and at least
 /// one.

@@ -64,8 +64,8 @@ struct PlannedStep {
         options.training ? Access::state(trainer->train_step) : Access::state(trainer->predict_step);
     const ir::Types parts = with_rows(like.empty() ? batch_types(model, options) : like, rows);
     if (options.training)
-      stacking =
-          choose_stacking(step, target.capabilities, parts, model.compile_options()->steps_per_execution);
+      stacking = choose_stacking(*trace_on_batches(step, replicas, parts).graph, target.capabilities, parts,
+                                 model.compile_options()->steps_per_execution);
     traced = trace_on_batches(step, replicas, parts, stacking);
     settings = compile_options(traced, Replicas(replicas));
     std::iota(settings.devices.begin(), settings.devices.end(), 0);

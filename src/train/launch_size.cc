@@ -36,10 +36,10 @@ std::int64_t largest_divisor(std::int64_t number, std::int64_t most) {
 
 }  // namespace
 
-Stacking choose_stacking(detail::FunctionState& step, const engine::Capabilities& engine,
-                         const ir::Types& parts, std::int64_t chosen) {
+Stacking choose_stacking(const ir::Graph& step, const engine::Capabilities& engine, const ir::Types& parts,
+                         std::int64_t chosen) {
   if (engine.flops_per_launch == 0 && chosen == 0) return {};
-  const ir::Body graph = ir::simplify(*trace_on_batches(step, 1, parts).graph);
+  const ir::Body graph = ir::simplify(step);
   Stacking stacking{chosen > 0 ? affordable_slots(parts, chosen) : default_slots(*graph, engine, parts),
                     loop_for(engine)};
   // A GPU unrolls a step's scans into one CUDA graph, which it could not do inside a loop. A recurrence that

@@ -11,8 +11,8 @@ namespace octavo {
 
 /// Stacks of `chosen` batches, if a device can hold that many. With 0, enough that a launch's fixed cost
 /// disappears and few enough that progress stays visible. `parts` is one replica's batch.
-Stacking choose_stacking(detail::FunctionState& step, const engine::Capabilities& engine,
-                         const ir::Types& parts, std::int64_t chosen);
+Stacking choose_stacking(const ir::Graph& step, const engine::Capabilities& engine, const ir::Types& parts,
+                         std::int64_t chosen);
 
 /// Fits `largest` to runs of `steps` steps (negative if unknown), such that one program serves a whole run.
 /// `compiled_slots` is kept between runs, so that runs of other lengths seldom compile again.

@@ -31,11 +31,11 @@ StepRunner::StepRunner(const Model& model, bool training, const detail::Batches&
   parts_ = feed_.next_types();
   const engine::Capabilities engine = Access::engine(replicas_[0]).capabilities();
   // Data that does not fit is refused here, before any training.
-  const Traced traced = trace_on_batches(step_, replicas_.total(), parts_);
+  const Traced traced = trace_on_batches(step_, replicas_.total(), parts_, {}, feed_.next_rows());
   for (const int i : traced.written) written_.push_back(traced.variables[i]);
   const std::int64_t chosen = model.compile_options()->steps_per_execution;
   const Stacking largest =
-      choose_stacking(step_, engine, parts_, chosen == 0 && options.single_steps ? 1 : chosen);
+      choose_stacking(*traced.graph, engine, parts_, chosen == 0 && options.single_steps ? 1 : chosen);
   stacking_ = fit_to_run(largest, expected_, step_.loop_slots);
   loop_of_long_runs_ = largest.loop;
   if (const auto hint = tile_hint(parts_[0].shape[0], replicas_.total()); hint && engine.pads_to_tiles)

@@ -52,6 +52,13 @@ INSTANTIATE_TEST_SUITE_P(Splits, BatchReductions,
                                            Split{{"xla-cpu", 8}, 16, 5}, Split{{"cpu", 8}, 8, 5},
                                            Split{{"cpu", 3}, 3, 2}));
 
+TEST_P(BatchReductions, TheGlobalBatchHasTheRealRowsInOrder) {
+  expect_as_without_padding([](const Tensor& x, const Tensor& /*other*/) {
+    const Tensor all = global_batch(x), rows = reshape(all, {-1, 24}), pairs = matmul(rows, transpose(rows));
+    return Tensors{all, softmax(pairs / 24), mean(pairs), global_batch(argmax(x))};
+  });
+}
+
 TEST_P(BatchReductions, CoverTheRealRowsOfAllReplicas) {
   expect_as_without_padding([](const Tensor& x, const Tensor& other) {
     const Tensor ids = argmax(x);

@@ -31,6 +31,22 @@ TEST_F(Fit, RecoversALinearMap) {
   EXPECT_EQ(history.seconds.size(), 30U);
 }
 
+TEST_F(Fit, StepsOnSingleBatchesAreThoseOfFit) {
+  const Model whole = regression(), stepped = regression();
+  whole.fit(x, y, {.batch_size = 25, .verbose = false, .shuffle = false});
+  for (const auto& [first, end] : {std::pair(0, 25), std::pair(25, 40)}) {
+    const Tensor rows = slice(x, 0, first, end), targets = slice(y, 0, first, end);
+    const Tensors weights = stepped.get_weights();
+    const Tensor predicted = matmul(rows, weights[0]) + weights[1];
+    EXPECT_TRUE(close(stepped.predict_on_batch(rows)[0], predicted));
+    EXPECT_NEAR(stepped.test_on_batch({rows, targets}).at("mae"), mean(abs(predicted - targets)).item(),
+                1e-4);
+    EXPECT_NEAR(stepped.train_on_batch({rows, targets}).at("loss"), mean(square(predicted - targets)).item(),
+                1e-4);
+  }
+  EXPECT_TRUE(close(stepped.get_weights(), whole.get_weights()));
+}
+
 TEST_F(Fit, ValidationSplitHoldsOutTheLastRows) {
   const Model split = regression(), given = regression();
   const Data last(slice(x, 0, 30, 40), slice(y, 0, 30, 40));
