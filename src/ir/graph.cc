@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "ir/node_budget.h"
 #include "ir/ops.h"
 
 namespace octavo::ir {
@@ -34,6 +35,7 @@ Values Graph::add(const Op& op, Values inputs, Attributes attributes) {
   for (const Value input : inputs) {
     if (!input || input.node->graph != this) fail("{}: an operand is not part of this graph", op.name);
   }
+  NodeBudget::count_node();
   const Types operands = types_of(inputs);
   Types types;
   try {

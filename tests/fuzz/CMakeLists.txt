@@ -10,7 +10,7 @@ if(NOT OCTAVO_SANITIZE)
 endif()
 
 set(fixtures ${PROJECT_SOURCE_DIR}/tests/fixtures)
-file(GLOB config_seeds ${fixtures}/regression.json ${fixtures}/traced_1.json ${fixtures}/legacy/*.json)
+file(GLOB config_seeds ${fixtures}/regression.json ${fixtures}/traced_*.json ${fixtures}/legacy/*.json)
 file(GLOB npy_seeds ${fixtures}/*.npy ${fixtures}/records/*.npy)
 
 add_custom_target(fuzzers)

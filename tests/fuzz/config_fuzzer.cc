@@ -6,6 +6,7 @@
 #include "keras/json.h"
 #include "keras/read_model.h"
 #include "keras/replaced_value.h"
+#include "keras/traced_replay.h"
 #include "nn/serialization.h"
 #include "octavo/model.h"
 
@@ -57,7 +58,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     if (traced.is_null()) {
       write_architecture(model);
     } else {
-      model.call(model.inputs());  // replays the graph
+      testing::replay_traced(model);
     }
   } catch (const InvalidInput&) {
   }

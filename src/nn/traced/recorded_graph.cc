@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "ir/node_budget.h"
 #include "nn/traced/node_kinds.h"
 #include "nn/traced/replay.h"
 
@@ -16,10 +17,13 @@ class GraphReader {
       : values_(values), parts_(parts) {}
 
   RecordedBlock read_block(const Config& given, ValueNumbers parameters) {
+    constexpr int most_depth = 8;
+    if (depth_++ > most_depth) refuse("loops are nested deeper than the limit, {}", most_depth);
     RecordedBlock block{std::move(parameters), {}, {}};
     for (const Config& node : given["nodes"].as_list()) block.nodes.push_back(read_node(node));
     for (const Config& output : given["outputs"].as_list())
       block.outputs.push_back(number_of(output["value"]));
+    --depth_;
     return block;
   }
 
@@ -36,8 +40,10 @@ class GraphReader {
   }
 
   RecordedNode read_node(const Config& given) {
-    constexpr std::size_t most_nodes = 100'000;
+    constexpr std::size_t most_nodes = 100'000, most_gradients = 1000;  // each gradient walks the whole trace
     if (++node_count_ > most_nodes) refuse("the graph has more nodes than the limit, {}", most_nodes);
+    if (given["kind"] == "gradients" && ++gradient_count_ > most_gradients)
+      refuse("the graph takes more gradients than the limit, {}", most_gradients);
     RecordedNode node;
     node.line = given["line"].as_string();
     concerning(node.line, [&] {
@@ -57,7 +63,8 @@ class GraphReader {
 
   std::vector<RecordedValue>& values_;
   const RecordedParts& parts_;
-  std::size_t node_count_ = 0;
+  std::size_t node_count_ = 0, gradient_count_ = 0;
+  int depth_ = 0;
 };
 
 }  // namespace
@@ -99,6 +106,8 @@ RecordedGraph::RecordedGraph(const Config& graph, const std::vector<bool>& is_ba
 Tensors RecordedGraph::replay(const Tensors& inputs) const {
   if (inputs.size() != block_.parameters.size())
     refuse("the traced code takes {} tensor(s), not {}", block_.parameters.size(), inputs.size());
+  constexpr std::int64_t most_operations = 1'000'000;
+  const ir::NodeBudget budget(most_operations);
   return staged([&](Trace& trace) {
     HeldValues arguments;
     for (std::size_t i = 0; i < inputs.size(); ++i) arguments.push_back({inputs[i], values_[i].is_batch});

@@ -14,8 +14,8 @@ namespace {
 
 class LastValue final : public MetricDefinition {
  public:
-  explicit LastValue(const Config& given)
-      : value_(add_variable("value", checked_shape(given["shape"], "shape"))),
+  LastValue(const Config& given, const Shape& shape)
+      : value_(add_variable("value", shape)),
         direction_(given["direction"] == "up"     ? Direction::up
                    : given["direction"] == "down" ? Direction::down
                                                   : Direction::unknown) {
@@ -71,10 +71,21 @@ RecordedSteps::RecordedSteps(const Config& steps, const RecordedParts& parts)
 
 RecordedSteps::Mode RecordedSteps::read_mode(const Config& given, const RecordedParts& parts) {
   Mode mode;
-  for (const Config& log : given["logs"].as_list()) mode.logs.emplace_back(LastValue(log));
+  constexpr std::int64_t most_logged = 1 << 20;
+  std::int64_t logged = 0;
+  for (const Config& log : given["logs"].as_list()) {
+    const Shape shape = checked_shape(log["shape"], "shape");
+    logged += element_count(shape);
+    if (shape.size() > 1 || logged > most_logged)
+      refuse("a step's logs must be numbers or vectors, with at most {} values in all", most_logged);
+    mode.logs.emplace_back(LastValue(log, shape));
+  }
   for (const Config& graph : given["cases"].as_list()) {
     std::vector<RecordedValue> inputs;
-    for (const Config& input : graph["inputs"].as_list()) inputs.push_back(read_recorded_value(input));
+    for (const Config& input : graph["inputs"].as_list()) {
+      if (!inputs.emplace_back(read_recorded_value(input)).is_batch)
+        refuse("a step's inputs must be batches");
+    }
     mode.cases.push_back({inputs, RecordedGraph(graph, std::vector<bool>(inputs.size(), true), parts)});
     if (mode.cases.back().graph.output_count() != mode.logs.size())
       refuse("a step must give one value for each of its logs");

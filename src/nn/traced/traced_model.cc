@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "nn/network.h"
+#include "nn/operations/arguments.h"
 #include "nn/serialization.h"
 #include "nn/traced/recording.h"
 #include "octavo/layers/masking.h"
@@ -77,7 +78,7 @@ class TracedCall final : public LayerDefinition, public ListsWeights {
 
   SavedWeight new_weight(Config given) {
     if (given["dtype"].is_null()) given.set("dtype", "float32");
-    const RecordedValue type = read_recorded_value(given);
+    const RecordedValue type{read_recorded_value(given).dtype, checked_shape(given["shape"], "shape")};
     if (type.dtype != float32 || element_count(type.shape) == 0) {
       const auto initialize = [type] { return zeros(type.shape, type.dtype); };
       return {"", Variable(type.dtype, type.shape, initialize, {.name = given["name"].as_string()}),

@@ -182,9 +182,10 @@ TEST_P(GpuAnsweredModel, CompilesForTwoGpus) {
   EXPECT_EQ(step.replicas, 2);
 }
 
-INSTANTIATE_TEST_SUITE_P(, GpuAnsweredModel, ::testing::ValuesIn(answered_models()), [](const auto& name) {
-  return std::filesystem::path(name.param).filename().string();
-});
+INSTANTIATE_TEST_SUITE_P(
+    , GpuAnsweredModel,
+    ::testing::ValuesIn(joined(answered_models(), std::vector<std::string>{"traced_1", "traced_2"})),
+    [](const auto& name) { return std::filesystem::path(name.param).filename().string(); });
 
 }  // namespace
 }  // namespace octavo::testing
