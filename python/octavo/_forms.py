@@ -1,7 +1,7 @@
 """The form of a model's data: its structure, dtypes and shapes, which is what Python code is traced for."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,6 +19,7 @@ _PEEKED_BATCHES = 8
 class Form:
     data: Any  # a few rows, as a step is given them: x, (x,), (x, y) or (x, y, sample_weight)
     shapes: tuple[FreeShape, ...]  # of its arrays, with None for the rows and for each size that varies
+    rows: int | None = None  # if all the batches that were seen have as many
 
     @staticmethod
     def of(data: Any) -> "Form":
@@ -54,13 +55,23 @@ class Form:
             shapes=tuple(tuple(a if a == b else None for a, b in zip(*pair, strict=True)) for pair in pairs),
         )
 
+    def with_free_lengths(self, inputs: Sequence[FreeShape]) -> "Form":
+        """Frees the sizes that these shapes of its inputs leave open, and the like ones of its targets."""
+        pairs = zip(self.shapes, inputs, strict=False)
+        lengths = {(i, size) for shape, free in pairs for i, size in enumerate(shape) if free[i] is None}
+        others = [
+            tuple(None if (i, size) in lengths else size for i, size in enumerate(shape))
+            for shape in self.shapes[len(inputs) :]
+        ]
+        return self.joined(replace(self, shapes=(*inputs, *others)))
+
     def with_class_weights(self) -> "Form":
         x, y, _ = self.parts
         if y is None:
             raise ValueError("class weights need targets")
         labels, shape = flat_arrays(y)[0], self.shapes[len(flat_arrays(x))]
         rank = max(labels.ndim - 1, 1)
-        return Form((x, y, np.ones(labels.shape[:rank], "float32")), (*self.shapes, shape[:rank]))
+        return Form((x, y, np.ones(labels.shape[:rank], "float32")), (*self.shapes, shape[:rank]), self.rows)
 
 
 def form_of(x: Any, y: Any = None, weights: Any = None) -> tuple[Form, Any]:
@@ -82,7 +93,8 @@ def form_of(x: Any, y: Any = None, weights: Any = None) -> tuple[Form, Any]:
     form, *others = map(Form.of, batches)
     for other in others:
         form = form.joined(other)
-    return form, x
+    counts = {len(array) for batch in batches for array in flat_arrays(batch)[:1]}
+    return replace(form, rows=counts.pop() if len(counts) == 1 else None), x
 
 
 def form_of_arrays(x: Any, y: Any = None, weights: Any = None) -> Form:

@@ -1,7 +1,9 @@
 """Every private name of Keras's that tracing leans on."""
 
+import functools
 import importlib
 import inspect
+import itertools
 import json
 import sys
 import threading
@@ -36,6 +38,14 @@ _CONTROL_FLOW = (
 )
 
 
+# The last argument of these operations' calls in older versions, which has since become an option.
+_BECAME_OPTIONS = {
+    **dict.fromkeys(("Arange", "Array", "FullLike", "OnesLike", "ZerosLike"), "dtype"),
+    **dict.fromkeys(("Scatter", "Slice"), "shape"),
+    "Isclose": "equal_nan",
+}
+
+
 def _private(module: str, name: str) -> Any:
     try:
         return getattr(importlib.import_module(f"keras.src.{module}"), name)
@@ -61,21 +71,27 @@ def set_mask(tensor: Tracer, mask: Tracer | None) -> None:
 
 def read_dtype(variable: Any) -> str:
     """In a layer with a mixed policy, that is not the variable's own."""
-    scope = _private("backend", "get_autocast_scope")()
+    scope = _private("backend.common.variables", "get_autocast_scope")()
     casts = scope and scope.dtype and variable._autocast and "float" in variable.dtype
-    return str(scope.dtype if casts else variable.dtype)
+    return str(scope.dtype) if casts else own_dtype(variable)
 
 
 def own_dtype(variable: Any) -> str:
     return str(variable._dtype)
 
 
+def _autocast_scope_class() -> Any:
+    """Wherever it is, which Keras 3.16 changed."""
+    module = _private("backend.common.variables", "get_autocast_scope").__module__
+    return _private(module.removeprefix("keras.src."), "AutocastScope")
+
+
 def without_autocast() -> Any:
-    return _private("backend", "AutocastScope")(None)
+    return _autocast_scope_class()(None)
 
 
 def stateless_scope() -> Any:
-    return _private("backend", "get_stateless_scope")()
+    return _private("backend.common.stateless_scope", "get_stateless_scope")()
 
 
 @contextmanager
@@ -279,6 +295,12 @@ def saved_values(model: Any) -> dict[str, Any]:
     return {f"{path}/{key}": value for path, group in groups.items() for key, value in group.items()}
 
 
+def _backend_namespaces() -> list[Any]:
+    """Each has the backend's core functions under their own names."""
+    backend = importlib.import_module("keras.src.backend")
+    return [backend, *([backend.ops] if hasattr(backend, "ops") else []), _backend_module("core")]
+
+
 def _is_traced(args: Any = None, kwargs: Any = None) -> bool:
     return bool(leaves_of((args, kwargs), (keras.KerasTensor, Size, variable_class())))
 
@@ -307,6 +329,7 @@ def _hook_variables(patches: Patches, recorder: "Recorder") -> None:
     patches.replace(variable, "assign", recorder.assign)
     patches.run_plainly(variable, "__init__")
     patches.replace(variable, "__init__", outside_stateless_scope()(variable.__init__))
+    patches.set(keras, "Variable", variable)  # in Keras 3.4 it is a subclass, which weights are not of
 
 
 def _hook_layers(patches: Patches, recorder: "Recorder") -> None:
@@ -320,6 +343,17 @@ def _hook_layers(patches: Patches, recorder: "Recorder") -> None:
     patches.replace(sys.modules[keras.Layer.__module__], "Node", lambda **kwargs: None)
 
 
+def _unsharded(
+    model: Any,
+    trainable_variables: Any = None,
+    non_trainable_variables: Any = None,
+    optimizer_variables: Any = None,
+    metrics_variables: Any = None,
+) -> tuple[Any, ...]:
+    """In older versions a step on JAX ends with this, and only `fit` prepares for it."""
+    return trainable_variables, non_trainable_variables, optimizer_variables, metrics_variables
+
+
 def _hook_optimizers(patches: Patches) -> None:
     """Each backend replaces parts of the base class, which is written with keras.ops."""
     base = _private("optimizers.base_optimizer", "BaseOptimizer")
@@ -329,6 +363,7 @@ def _hook_optimizers(patches: Patches) -> None:
                 patches.run_plainly(kind, name)
             elif not name.startswith("__") and inspect.isfunction(vars(base).get(name)):
                 patches.replace(kind, name, vars(base)[name])
+    patches.replace(keras.Model, "_enforce_jax_state_sharding", _unsharded)
     scaler = keras.optimizers.LossScaleOptimizer
     patches.replace(scaler, "_tf_apply", lambda self, *args, **kwargs: self._common_apply(*args, **kwargs))
 
@@ -346,7 +381,6 @@ class _OpsAsBackend:
 
 def _hook_direct_calls(patches: Patches, recorder: "Recorder") -> None:
     """Keras's own code calls these without going through keras.ops."""
-    backend = importlib.import_module("keras.src.backend")
 
     def through_ops(original: Callable[..., Any]) -> Callable[..., Any]:
         def convert(x: Any, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
@@ -358,12 +392,12 @@ def _hook_direct_calls(patches: Patches, recorder: "Recorder") -> None:
         return convert
 
     is_tensor = _backend_module("core").is_tensor
-    for module in (backend, getattr(backend, "ops", None), _backend_module("core")):
+    for module in _backend_namespaces():
         for name in ("convert_to_tensor", "cast"):
             if hasattr(module, name):
                 patches.replace(module, name, through_ops(getattr(module, name)))
         patches.replace(module, "is_tensor", lambda x: isinstance(x, Tracer) or is_tensor(x))
-    constant = type(backend.convert_to_tensor(0))
+    constant = type(_backend_module("core").convert_to_tensor(0))
     get_item = constant.__getitem__
     patches.replace(
         constant,
@@ -374,6 +408,48 @@ def _hook_direct_calls(patches: Patches, recorder: "Recorder") -> None:
     patches.replace(dynamic, "__getattr__", lambda self, name: getattr(_OpsAsBackend(), name))
 
 
+@functools.cache
+def _with_option(kind: Any, option: str) -> Any:
+    def call(self: Any, *args: Any) -> Any:
+        return kind.call(self, *args, getattr(self, option))
+
+    def initialize(self: Any, **options: Any) -> None:
+        vars(self).update(options)
+
+    parameter = inspect.Parameter(option, inspect.Parameter.KEYWORD_ONLY)
+    vars(initialize)["__signature__"] = inspect.Signature([parameter])
+    return type(kind.__name__, (), {"__module__": kind.__module__, "__init__": initialize, "call": call})
+
+
+def _in_present_layout(operation: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any, Any]:
+    kind: Any = type(operation)
+    option = _BECAME_OPTIONS.get(kind.__name__) if kind.__module__.startswith("keras.") else None
+    if option is None or option not in (signature := inspect.signature(operation.call)).parameters:
+        return operation, args, kwargs
+    bound = signature.bind(*args, **kwargs)
+    bound.apply_defaults()
+    return _with_option(kind, option)(**{option: bound.args[-1]}), bound.args[:-1], {}
+
+
+def _hook_unchecked_functions(patches: Patches) -> None:
+    """Older versions of keras.ops hand these to the backend without a look at their arguments."""
+
+    def through(module: str, name: str, symbolic: Callable[..., Any]) -> None:
+        original = getattr(_backend_module(module), name)
+        patches.replace(
+            _backend_module(module),
+            name,
+            lambda *a, **k: (symbolic if _is_traced(a, k) else original)(*a, **k),
+        )
+
+    def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
+        return _private("ops.numpy", "Arange")().symbolic_call(start, stop, step, dtype)
+
+    through("core", "stop_gradient", lambda x: _private("ops.core", "StopGradient")().symbolic_call(x))
+    if "dtype" in inspect.signature(_private("ops.numpy", "Arange").call).parameters:
+        through("numpy", "arange", arange)
+
+
 def hook_keras(
     patches: Patches,
     recorder: "Recorder",
@@ -382,18 +458,24 @@ def hook_keras(
     control_flow: Any,
 ) -> None:
     """While the recorder `is_recording`, it and those others get the calls that would reach the backend."""
-    patches.replace(keras.Operation, "symbolic_call", lambda self, *a, **k: recorder.operation(self, a, k))
-    patches.replace_aliases(_private("backend", "any_symbolic_tensors"), _is_call_traced)
+    patches.replace(
+        keras.Operation,
+        "symbolic_call",
+        lambda self, *a, **k: recorder.operation(*_in_present_layout(self, a, k)),
+    )
+    patches.replace_aliases(_private("backend.common.keras_tensor", "any_symbolic_tensors"), _is_call_traced)
     patches.replace(_private("ops", "operation_utils"), "validate_reshape_shape", lambda *a, **k: None)
     _hook_variables(patches, recorder)
     _hook_layers(patches, recorder)
     _hook_optimizers(patches)
     _hook_direct_calls(patches, recorder)
+    _hook_unchecked_functions(patches)
     for name in _TAKE_SIZES:
         patches.replace_function(_backend_module("numpy"), name, create, always=False)
-    for name in _CONTROL_FLOW:
-        patches.replace(_backend_module("core"), name, getattr(control_flow, name))
-    patches.replace(importlib.import_module("keras.src.backend"), "rnn", control_flow.rnn)
+    for module, name in itertools.product(_backend_namespaces(), _CONTROL_FLOW):
+        patches.replace(module, name, getattr(control_flow, name))
+    rnn = _private("backend", "rnn")  # a module from Keras 3.16 on
+    patches.replace(rnn if inspect.ismodule(rnn) else _backend_namespaces()[0], "rnn", control_flow.rnn)
     random = _backend_module("random")
     for name in dir(keras.random):
         if name.islower() and inspect.isfunction(getattr(random, name, None)):

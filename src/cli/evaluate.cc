@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "cli/commands.h"
 #include "keras/json.h"
+#include "keras/model_file.h"
 #include "octavo/data_files.h"
 
 namespace octavo::cli {
@@ -11,7 +12,9 @@ void EvaluateCommand::run() const {
   const StrategyScope scope = execution.connect().scope();
   if (Strategy::current().is_chief()) files_of(model, data, execution).require_distinct();
   CompileOverrides overrides = scores.overrides(execution);
-  overrides.optimizer = Optimizer("sgd");  // it never runs, and the file's own is then left unread
+  // It never runs, and the file's own is then left unread. A traced step has its optimizer built in.
+  if (concerning(model.path, [&] { return ModelFile(model.path).read_traced().is_null(); }))
+    overrides.optimizer = Optimizer("sgd");
   const Model evaluated = model.load_compiled(overrides);
   const Data rows = data.load(evaluated, Split::test);
   const EvaluateOptions options{.batch_size = execution.prepare(evaluated, {.training = false, .like = rows}),

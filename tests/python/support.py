@@ -58,6 +58,11 @@ def run_python(code, *arguments, **options):
     return result.stdout
 
 
+def run_octavo(*arguments, **options):
+    command = [sys.executable, "-m", "octavo", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600, check=False, **options)
+
+
 def with_peers(names, *prefixes):
     """Marks the cases that need TensorFlow or PyTorch, which `./run test-peers` installs."""
     return [

@@ -2,8 +2,6 @@
 
 import json
 import os
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
@@ -13,7 +11,7 @@ import octavo
 import pytest
 import traced_models
 from keras import layers, ops
-from support import IN_ORDER, ROOT, assert_close, run_python
+from support import IN_ORDER, ROOT, assert_close, run_octavo, run_python
 from traced_models import chain, compiled, normal, padded_ids
 
 BATCHES = {"batch_size": 8, "verbose": 0}  # the last has 3 rows
@@ -60,11 +58,6 @@ def test_a_model_that_is_not_built_is_copied_at_its_first_batch(x, y):
     assert_close(fast.predict(x, verbose=0), model.predict(x, verbose=0))
 
 
-def run_octavo(*arguments, **options):
-    command = [sys.executable, "-m", "octavo", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=600, check=False, **options)
-
-
 def test_a_saved_file_trains_in_the_command_and_loads_in_keras(tmp_path):
     model, _, y = made(traced_models.transformer)
     x = padded_ids(9)  # a length that tracing did not see
@@ -88,13 +81,12 @@ def test_a_saved_file_trains_in_the_command_and_loads_in_keras(tmp_path):
     )
 
 
-def test_a_file_of_the_first_format_gives_the_answers_that_keras_gave():
-    fixtures = ROOT / "tests/fixtures"
-    fast, saved = (
-        octavo.load_model(fixtures / "traced_1.keras", device="cpu"),
-        np.load(fixtures / "traced_1.npz"),
-    )
-    assert_close(fast.predict(saved["x"], verbose=0), saved["predictions"])
+@pytest.mark.parametrize("device", ["cpu", "xla-cpu"])
+@pytest.mark.parametrize("name", ["traced_1", "traced_2"])
+def test_a_file_of_each_format_gives_the_answers_that_keras_gave(name, device):
+    fast = octavo.load_model(ROOT / f"tests/fixtures/{name}.keras", device=device, replicas=2)
+    saved = np.load(ROOT / f"tests/fixtures/{name}.npz")
+    assert_close(fast.predict(saved["x"], **BATCHES), saved["predictions"])
     assert_close(
         fast.fit(saved["x"], saved["y"], shuffle=False, **BATCHES).history["loss"], list(saved["loss"])
     )
@@ -107,7 +99,7 @@ def set_first_input(traced):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda traced: traced.update(version=2), "newer Octavo"),
+        (lambda traced: traced.update(version=3), "newer Octavo"),
         (lambda traced: traced["architecture"].update(name="other"), "trace the model again"),
         (lambda traced: traced["weights"].clear(), "there is no weight"),
         (set_first_input, "there is no value 1000000"),
@@ -147,11 +139,11 @@ class Applies(layers.Layer):
         ),
         (lambda x, _: np.asarray(x), "use keras.ops"),
         (lambda x, _: x * sum(range(x.shape[0])), "the batch size is not known"),
-        (lambda x, _: x @ ops.transpose(x) @ x, "mixes the rows"),
-        (lambda x, _: ops.roll(x, 1, axis=0), r"test_tracing.py, line \d+: axis 0 reaches across the batch"),
         (lambda x, training: x + np.random.normal() if training else x, "something else each time"),
         (lambda x, _: x * float(isinstance(x, keras.KerasTensor)), "predicts other values than Keras"),
-        (lambda x, _: x * keras.Variable(2.0), "not a weight of the model"),
+        (lambda x, _: x * keras.Variable(2.0), "something else each time"),
+        (lambda x, _: x + keras.random.normal(ops.shape(x), seed=1), "use a SeedGenerator"),
+        (lambda x, _: ops.fori_loop(0, 2, lambda _, y: y[:, 1:], x), "start it with that shape"),
     ],
 )
 def test_what_cannot_be_traced_is_refused_and_leaves_keras_as_it_was(function, message):
@@ -161,6 +153,45 @@ def test_what_cannot_be_traced_is_refused_and_leaves_keras_as_it_was(function, m
         octavo.from_keras(model, device="cpu")
     assert not isinstance(getattr(layer, "last", None), keras.KerasTensor)
     assert_close(np.array(layers.Dense(1, kernel_initializer="ones")(np.ones((1, 2)))), np.full((1, 1), 2.0))
+
+
+def test_rows_may_be_mixed_in_any_way():
+    def mixing(x, _):
+        return ops.softmax(x @ ops.transpose(x)) @ ops.roll(x, 1, axis=0)
+
+    model, x = chain((4,), Applies(mixing)), normal(4)
+    fast = octavo.from_keras(model, device="cpu", replicas=3)
+    assert_close(fast.predict(x, **BATCHES), model.predict(x, **BATCHES))
+
+
+@pytest.mark.parametrize(
+    ("draw", "mean", "variance"),
+    [
+        (lambda shape: keras.random.truncated_normal(shape, 1, 2), 1, 4 * 0.7737),
+        (lambda shape: keras.random.randint(shape, -1, 4), 1, 2),
+        (lambda shape: keras.random.binomial(shape, 10, 0.3), 3, 2.1),
+        (lambda shape: keras.random.gamma(shape, 0.5), 0.5, 0.5),
+        (lambda shape: keras.random.gamma(shape, 7.0), 7, 7),
+        (lambda shape: keras.random.beta(shape, 0.2, 0.6), 0.25, 0.12 / (0.64 * 1.8)),
+        (
+            lambda shape: keras.random.categorical(
+                ops.log(ops.ones((shape[0], 1)) * ops.array([1.0, 3.0])), 200
+            ),
+            0.75,
+            3 / 16,
+        ),
+        (
+            lambda shape: keras.random.shuffle(ops.zeros(shape) + ops.arange(200.0), 1),
+            99.5,
+            (200**2 - 1) / 12,
+        ),
+    ],
+)
+def test_each_distribution_has_its_mean_and_variance(draw, mean, variance):
+    model = chain((200,), Applies(lambda x, _: ops.cast(draw(ops.shape(x)), "float32")))
+    drawn = octavo.from_keras(model, device="cpu").predict(np.ones((400, 200)), batch_size=100, verbose=0)
+    np.testing.assert_allclose([drawn.mean(), drawn.var()], [mean, variance], rtol=0.04)
+    assert not np.array_equal(drawn[0], drawn[100])
 
 
 def test_random_numbers_differ_by_row_replica_and_step():
@@ -199,10 +230,10 @@ def test_other_backends_are_traced_alike(backend):
     run_python(code, cwd=Path(__file__).parent, env=os.environ | {"KERAS_BACKEND": backend})
 
 
-def test_freezing_after_tracing_is_refused():
-    model = compiled(chain((4,), layers.Dense(4), Applies(lambda x, _: x)))
-    fast = octavo.from_keras(model, device="cpu")
+def test_a_layer_that_is_frozen_after_tracing_stays_as_it_is():
+    model = compiled(chain((4,), layers.Dense(4), Applies(lambda x, _: x), layers.Dense(4)))
+    fast, before = octavo.from_keras(model, device="cpu"), model.get_weights()
     model.layers[0].trainable = False
-    with pytest.raises(ValueError, match="from_keras again"):
-        fast.compile("sgd", "mse")
-    assert octavo.from_keras(model, device="cpu").evaluate(normal(4), normal(4), verbose=0) > 0
+    fast.compile("sgd", "mse")
+    fast.fit(normal(4), normal(4), verbose=0)
+    assert [np.array_equal(*pair) for pair in zip(fast.get_weights(), before, strict=True)] == [1, 1, 0, 0]

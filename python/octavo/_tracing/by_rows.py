@@ -49,6 +49,8 @@ def rewrite(recorder: "Recorder", name: str, args: tuple[Any, ...], options: dic
         return None if name == "Cast" and x is args[0] else ops.cast(x, options["dtype"])
     if name in ("OneHot", "MultiHot") and keras.backend.backend() == "jax":
         return _encode_floats(name, recorder.tensor(args[0]), options)
+    if name in _REDUCTIONS and isinstance(args[0], list | tuple):
+        return getattr(ops, name.lower())(recorder.tensor(args[0]), **options)
     if name == "Ndim":
         return recorder.tensor(args[0]).ndim
     if name == "Size":

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import keras
@@ -128,31 +128,42 @@ class Recording:
         }
 
     def has_step(self, training: bool, form: Form) -> bool:
-        return any(step.form.covers(form) for step in self._steps[training])
+        return any(
+            step.form.covers(form) and step.rows in (None, form.rows) for step in self._steps[training]
+        )
 
     def add_step(self, training: bool, form: Form) -> None:
         def add(wanted: Form) -> steps.Step:
-            def attempt(specs: list[Spec]) -> steps.Step:
-                def once() -> tuple[Any, Any]:
-                    with _without_kept_tracers(self._model):
-                        return steps.record_step(self._model, training, wanted, specs, self.parts)
-
-                graph, logs = record_steadily(steps.subject_of(self._model, training), once)
-                return steps.Step(wanted, graph, logs)
-
-            arrays = flat_arrays(wanted.data)
-            return _at_some_lengths(
-                [(x.dtype.name, shape) for x, shape in zip(arrays, wanted.shapes, strict=True)], attempt
-            )
+            try:
+                return self._record_step(training, wanted, None)
+            except ValueError:
+                with suppress(ValueError):  # the code may have the batch size written into it
+                    if wanted.rows:
+                        return self._record_step(training, wanted, wanted.rows)
+                raise
 
         internals.build_for_step(self._model, form.data)
         earlier = self._steps[training]
-        step = _widest_that_works(form, [one.form for one in earlier], add)
+        step = _widest_that_works(
+            form, [one.form for one in earlier], add, internals.symbolic_inputs(self._model)
+        )
         # The library tells the steps apart by their arrays alone, and has one set of logs for them.
         self._steps[training] = [
             step,
             *(x for x in earlier if x.logs == step.logs and x.graph["inputs"] != step.graph["inputs"]),
         ]
+
+    def _record_step(self, training: bool, form: Form, rows: int | None) -> steps.Step:
+        def attempt(specs: list[Spec]) -> steps.Step:
+            def once() -> tuple[Any, Any]:
+                with _without_kept_tracers(self._model):
+                    return steps.record_step(self._model, training, form, specs, self.parts, rows)
+
+            graph, logs = record_steadily(steps.subject_of(self._model, training), once)
+            return steps.Step(form, graph, logs, rows)
+
+        pairs = zip(flat_arrays(form.data), form.shapes, strict=True)
+        return _at_some_lengths([(x.dtype.name, shape) for x, shape in pairs], attempt)
 
     def member(self, with_steps: bool) -> dict[str, Any]:
         """As a file has it, but for the architecture."""
@@ -199,16 +210,20 @@ class Recording:
         return paths, graph | {"paths": sorted(values)} if values else None
 
 
-def _widest_that_works(form: Form, earlier: Sequence[Form | None], trace: Callable[[Form], Result]) -> Result:
-    """A size that has changed once may change again, so it is left free where the code allows that."""
+def _widest_that_works(
+    form: Form, earlier: Sequence[Form | None], trace: Callable[[Form], Result], declared: Any = None
+) -> Result:
+    """A size that has changed, or that the `declared` inputs leave open, stays free if the code allows."""
     wide = form
     for other in earlier:
         wide = wide.joined(other) if other else wide
-    try:
-        return trace(wide)
-    except ValueError:
-        if wide.shapes == form.shapes:
-            raise
+    widest = wide
+    if declared is not None and _is_like(form.parts[0], declared):
+        widest = wide.with_free_lengths([x.shape for x in keras.tree.flatten(declared)])
+    *wider, _ = {one.shapes: one for one in (widest, wide, form)}.values()
+    for one in wider:
+        with suppress(ValueError):
+            return trace(one)
     return trace(form)
 
 

@@ -26,6 +26,7 @@ class Step:
     form: Form
     graph: dict[str, Any]
     logs: list[dict[str, Any]]
+    rows: int | None  # the only batch size that its code takes
 
 
 def subject_of(model: Any, training: bool) -> str:
@@ -76,14 +77,23 @@ def _as_log(value: Any) -> Any:
     return ops.reshape(value, (-1,)) if value.ndim > 1 else value
 
 
+def _with_fixed_rows(batch: Tracer, rows: int) -> Tracer:
+    graph: Any = batch.graph
+    sizes = (rows, *batch.sizes[1:])
+    line = f"a step that takes only batches of {rows} rows (drop a short one)"
+    return graph.add(
+        "reshape", [batch], [graph.spec_of(batch.dtype, sizes)], shape=sizes, whole=True, line=line
+    )[0]
+
+
 def record_step(
-    model: Any, training: bool, form: Form, specs: list[Spec], parts: ModelParts
+    model: Any, training: bool, form: Form, specs: list[Spec], parts: ModelParts, rows: int | None
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The graph, and what it logs."""
     names: list[str] = []
 
     def step(*tracers: Tracer) -> list[Any]:
-        rest = iter(tracers)
+        rest = (x if rows is None else _with_fixed_rows(x, rows) for x in tracers)
         flat = [None if leaf is None else next(rest) for leaf in keras.tree.flatten(form.data)]
         returned = _run_step(model, training, keras.tree.pack_sequence_as(form.data, flat))
         if not isinstance(returned, Mapping | None):
@@ -120,7 +130,7 @@ def _main_optimizer(model: Any) -> Any:
 def steered_variables(model: Any) -> list[Any]:
     """The count of steps, and the rate unless that is a schedule."""
     optimizer = _main_optimizer(model)
-    has_rate = isinstance(getattr(optimizer, "_learning_rate", None), keras.Variable)
+    has_rate = isinstance(getattr(optimizer, "_learning_rate", None), internals.variable_class())
     return [] if optimizer is None else list(optimizer.variables[: 2 if has_rate else 1])
 
 

@@ -333,6 +333,10 @@ _SHAPES: Table = {
     "nn.embedding_lookup": lambda x, ids, /: ops.take(x, ids, 0),
     "where": _where,
     "cond": lambda pred, /, true_fn, false_fn: ops.cond(pred, true_fn, false_fn),
+    "while_loop": lambda cond, body, loop_vars, maximum_iterations: ops.while_loop(
+        cond, body, loop_vars, maximum_iterations
+    ),
+    "map_fn": lambda fn, elems, fn_output_signature: ops.map(fn, elems),
     "stop_gradient": lambda x, /: ops.stop_gradient(x),
 }
 _VALUES: Table = {

@@ -13,6 +13,10 @@ Shape = tuple[int, ...]
 BATCH_SIZES = (4, 6)  # of the first two samples
 
 
+# These functions of Keras's compute with sizes, and go wrong on None.
+_COUNTING = (("compile_utils", "call"), ("metrics_utils", "update_confusion_matrix_variables"))
+
+
 class UntraceableError(TypeError):
     """A TypeError, so that a backend's tensor on the left of an operator leaves the work to a tracer."""
 
@@ -75,8 +79,10 @@ class Tracer(keras.KerasTensor):  # type: ignore[misc]
     def shape_for(self, caller: FrameType) -> tuple[Any, ...]:
         """Keras's own checks want None for an unknown size; other code computes with it."""
         module = str(caller.f_globals.get("__name__"))
-        is_keras = module.startswith("keras.") and not module.endswith(".trainer")
-        if is_keras and caller.f_code.co_name != "shape":
+        counts = (
+            module.endswith(".trainer") or (module.rpartition(".")[2], caller.f_code.co_name) in _COUNTING
+        )
+        if module.startswith("keras.") and not counts and caller.f_code.co_name != "shape":
             return self.spec.static_shape
         return self.sizes
 

@@ -169,7 +169,7 @@ void add_sorting_operations(OperationTable& table) {
   table.add("Percentile", {"x", "q"}, with_method, quantiles_of<100, false>);
   table.add("Nanpercentile", {"x", "q"}, with_method, quantiles_of<100, true>);
   table.in_module("keras.src.ops.math");
-  table.add_parts("TopK", {{"k", {}}, {"sorted", true}}, largest_elements);
+  table.add_parts("TopK", {{"k", {}}, {"sorted", true}, {"is_stable", true}}, largest_elements);
   table.add("InTopK", {"targets", "predictions"}, {{"k", {}}}, is_among_largest);
 }
 
