@@ -25,7 +25,8 @@ _BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "
 _OTHER_OPERATORS = ("neg", "abs", "invert", "getitem", "eq", "ne", "lt", "le", "gt", "ge", "bool", "array")
 _VARIABLE_OPERATORS = (*_BINARY, *(f"r{name}" for name in _BINARY), *_OTHER_OPERATORS)
 # keras.ops hands these to the backend even when it is given a size in place of a number.
-_TAKE_SIZES = ("zeros", "ones", "full", "eye", "identity", "tri", "tile", "repeat", "broadcast_to")
+_CREATE = ("zeros", "ones", "full", "eye", "identity", "tri")
+_TAKE_SIZES = (*_CREATE, "tile", "repeat", "broadcast_to")
 _CONTROL_FLOW = (
     "associative_scan",
     "cond",
@@ -354,6 +355,10 @@ def _unsharded(
     return trainable_variables, non_trainable_variables, optimizer_variables, metrics_variables
 
 
+def _inherited(kind: Any, name: str) -> Callable[..., Any]:
+    return lambda self, *args, **kwargs: getattr(super(kind, self), name)(*args, **kwargs)
+
+
 def _hook_optimizers(patches: Patches) -> None:
     """Each backend replaces parts of the base class, which is written with keras.ops."""
     base = _private("optimizers.base_optimizer", "BaseOptimizer")
@@ -362,7 +367,7 @@ def _hook_optimizers(patches: Patches) -> None:
             if name in ("_var_key", "add_variable_from_reference"):
                 patches.run_plainly(kind, name)
             elif not name.startswith("__") and inspect.isfunction(vars(base).get(name)):
-                patches.replace(kind, name, vars(base)[name])
+                patches.replace(kind, name, _inherited(kind, name))
     patches.replace(keras.Model, "_enforce_jax_state_sharding", _unsharded)
     scaler = keras.optimizers.LossScaleOptimizer
     patches.replace(scaler, "_tf_apply", lambda self, *args, **kwargs: self._common_apply(*args, **kwargs))
@@ -431,23 +436,39 @@ def _in_present_layout(operation: Any, args: tuple[Any, ...], kwargs: dict[str, 
     return _with_option(kind, option)(**{option: bound.args[-1]}), bound.args[:-1], {}
 
 
+def _redirect(patches: Patches, module: Any, name: str, symbolic: Callable[..., Any]) -> None:
+    original = getattr(module, name)
+    patches.replace(module, name, lambda *a, **k: (symbolic if _is_traced(a, k) else original)(*a, **k))
+
+
+def _hook_backend_operations(patches: Patches) -> None:
+    """From Keras 3.16 on, its layers, metrics and optimizers call these in place of keras.ops."""
+    backend_ops = getattr(_backend_namespaces()[0], "ops", None)
+    if backend_ops is None:
+        return
+    for part in ("image", "linalg", "math", "nn", "numpy"):
+        module, public = getattr(backend_ops, part), getattr(keras.ops, part, keras.ops)
+        for name in set(vars(module)) & set(vars(public)) - set(_CREATE):
+            if inspect.isfunction(getattr(public, name)):
+                _redirect(patches, module, name, getattr(public, name))
+    for name in ("scatter", "scatter_update", "slice", "slice_update", "stop_gradient", "unstack"):
+        _redirect(patches, backend_ops, name, getattr(keras.ops, name))
+
+
 def _hook_unchecked_functions(patches: Patches) -> None:
     """Older versions of keras.ops hand these to the backend without a look at their arguments."""
-
-    def through(module: str, name: str, symbolic: Callable[..., Any]) -> None:
-        original = getattr(_backend_module(module), name)
-        patches.replace(
-            _backend_module(module),
-            name,
-            lambda *a, **k: (symbolic if _is_traced(a, k) else original)(*a, **k),
-        )
 
     def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
         return _private("ops.numpy", "Arange")().symbolic_call(start, stop, step, dtype)
 
-    through("core", "stop_gradient", lambda x: _private("ops.core", "StopGradient")().symbolic_call(x))
+    _redirect(
+        patches,
+        _backend_module("core"),
+        "stop_gradient",
+        lambda x: _private("ops.core", "StopGradient")().symbolic_call(x),
+    )
     if "dtype" in inspect.signature(_private("ops.numpy", "Arange").call).parameters:
-        through("numpy", "arange", arange)
+        _redirect(patches, _backend_module("numpy"), "arange", arange)
 
 
 def hook_keras(
@@ -472,6 +493,7 @@ def hook_keras(
     _hook_unchecked_functions(patches)
     for name in _TAKE_SIZES:
         patches.replace_function(_backend_module("numpy"), name, create, always=False)
+    _hook_backend_operations(patches)
     for module, name in itertools.product(_backend_namespaces(), _CONTROL_FLOW):
         patches.replace(module, name, getattr(control_flow, name))
     rnn = _private("backend", "rnn")  # a module from Keras 3.16 on
