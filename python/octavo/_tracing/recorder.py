@@ -279,8 +279,6 @@ class Recorder:
         takes_rows = any(tensor.is_batch for tensor in leaves_of((args, kwargs), Tracer))
         counts_rows = any(size.follows_batch for size in leaves_of((args, kwargs, options), Size))
         mixes_rows = counts_rows or (takes_rows and not all(spec.is_batch for spec in specs))
-        if "dtype" in kwargs:  # older versions of Keras give it to the call
-            options["dtype"] = kwargs.pop("dtype")
         arguments = {"args": args, "kwargs": kwargs}
         results = self.graph.add(
             "operation", [], specs, class_name=name, options=options, arguments=arguments, whole=mixes_rows
