@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 
 #include "base/cgroup.h"
@@ -33,6 +34,11 @@ HostBuffer::HostBuffer(const void* data, std::shared_ptr<const void> owner)
     : data_(static_cast<std::byte*>(const_cast<void*>(data))),
       owns_memory_(false),
       owner_(std::move(owner)) {}
+
+std::uint64_t HostBuffer::next_contents_id() {
+  static std::atomic<std::uint64_t> last = 0;
+  return last.fetch_add(1, std::memory_order_relaxed) + 1;
+}
 
 HostBuffer::~HostBuffer() {
   if (owns_memory_) std::free(data_);

@@ -31,7 +31,14 @@ class HostBuffer final : public Buffer {
   bool is_borrowed() const { return !owns_memory_ && !owner_; }
   bool owns_memory() const { return owns_memory_; }
 
+  /// No other contents of any buffer have had this number. Whoever writes to a used buffer calls `renew`.
+  std::uint64_t contents_id() const { return contents_id_; }
+  void renew() { contents_id_ = next_contents_id(); }
+
  private:
+  static std::uint64_t next_contents_id();
+
+  std::uint64_t contents_id_ = next_contents_id();
   std::byte* data_;
   bool owns_memory_;
   std::shared_ptr<const void> owner_;

@@ -19,12 +19,21 @@ struct Alias {
   int result = 0;
 };
 
+/// A parameter that is the same on all replicas, and mostly from run to run too, such as a weight in
+/// prediction.
+struct ConstantParameter {
+  int parameter = 0;
+  const void* source = nullptr;  // the same in every program that is given these values
+};
+
 struct CompileOptions {
   std::vector<int> devices{0};  // one per replica, in replica order
   std::vector<Alias> aliases{};
   MatmulPrecision precision = MatmulPrecision::fast;
   /// If more than one, every launched process runs as many replicas, and the collectives span them all.
   int processes = 1;
+  /// An engine may compute what depends on these alone once, and again only when they change.
+  std::vector<ConstantParameter> constant_parameters{};
 };
 
 /// What one replica of an executable needs.

@@ -1,5 +1,7 @@
 #include "tensor/launch.h"
 
+#include <algorithm>
+
 #include "tensor/index_checks.h"
 #include "tensor/random_state.h"
 #include "tensor/variable_state.h"
@@ -23,6 +25,12 @@ engine::CompileOptions compile_options(const Traced& traced, const Replicas& rep
   for (int i = 0; i < std::ssize(traced.written); ++i) {
     options.aliases.push_back(
         {static_cast<int>(first_variable(traced) + traced.written[i]), static_cast<int>(traced.outputs + i)});
+  }
+  if (traced.arguments == 0) return options;  // it is called because its variables have changed
+  for (int i = 0; i < std::ssize(traced.variables); ++i) {
+    const Variable& variable = traced.variables[i];
+    if (std::ranges::count(traced.written, i) > 0 || is_sharded(variable) || !is_floating(variable.dtype())) continue;
+    options.constant_parameters.push_back({static_cast<int>(first_variable(traced) + i), &Access::state(variable)});
   }
   return options;
 }

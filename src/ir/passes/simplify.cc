@@ -108,10 +108,12 @@ Body drop_dead_nodes(const Graph& graph, const Values& results) {
 
 }  // namespace
 
+Body drop_dead_nodes(const Graph& graph) { return drop_dead_nodes(graph, graph.results); }
+
 Body simplify(const Graph& graph) {
   // Merging comes first everywhere: two scans stop being equal once each has lost different outputs.
   return everywhere(*everywhere(graph, merge_equal_nodes),
-                    [](const Graph& merged) { return drop_dead_nodes(merged, merged.results); });
+                    [](const Graph& merged) { return drop_dead_nodes(merged); });
 }
 
 }  // namespace octavo::ir

@@ -8,4 +8,7 @@ namespace octavo::ir {
 /// It runs after autodiff, and reaches into loop bodies.
 Body simplify(const Graph& graph);
 
+/// The last of those steps alone, and not in loop bodies.
+Body drop_dead_nodes(const Graph& graph);
+
 }  // namespace octavo::ir

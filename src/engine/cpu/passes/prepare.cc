@@ -4,6 +4,7 @@
 
 #include "base/notice.h"
 #include "engine/cpu/kernel.h"
+#include "engine/cpu/passes/constants.h"
 #include "ir/analysis.h"
 #include "ir/build.h"
 #include "ir/passes/expand.h"
@@ -52,8 +53,11 @@ ir::Body widen(const ir::Graph& graph) {
 
 }  // namespace
 
-ir::Body prepare(const ir::Graph& graph) {
+ir::Body prepare(const ir::Graph& graph, const std::vector<bool>& is_constant_parameter) {
   ir::Body prepared = ir::simplify(*widen(*ir::simplify(graph)));
+  if (!is_constant_parameter.empty())
+    prepared = ir::simplify(
+        *ir::everywhere(*mark_constants(*prepared, is_constant_parameter), fold_constant_scales));
   for (const auto& fuse : {fuse_recurrences, fuse_convs, fuse_matmuls}) {
     prepared = ir::simplify(*ir::everywhere(*prepared, fuse));
   }

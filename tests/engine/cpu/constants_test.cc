@@ -1,0 +1,59 @@
+#include <gtest/gtest.h>
+
+#include "engine/cpu/timeline.h"
+#include "octavo/function.h"
+#include "octavo/ops.h"
+#include "octavo/random.h"
+#include "support/tensors.h"
+
+namespace octavo {
+namespace {
+
+struct NormalizedLayers {
+  Tensor operator()(const Tensor& x, const Tensors& w) const {
+    const Tensor gain = w[2] * rsqrt(square(w[3]) + 1);
+    const Tensor y = relu((conv(x, w[0]) + w[1]) * gain + (w[1] - w[3] * gain));
+    const Tensor twice_read = matmul(y, w[4]);
+    return matmul(y, w[4] * 2) * w[5] + w[5] + twice_read * w[5] + twice_read;
+  }
+  Variables weights{Variable(random_normal({3, 3, 2, 5})), Variable(random_normal({5})),
+                    Variable(random_normal({5})),          Variable(random_normal({5})),
+                    Variable(random_normal({5, 7})),       Variable(random_normal({7}))};
+};
+
+TEST(Constants, WorkOnWeightsIsDoneOnceAndAgainWhenTheyChange) {
+  const NormalizedLayers layers;
+  const auto values = [&] { return Tensors(layers.weights.begin(), layers.weights.end()); };
+  const auto with_variables = function([&](const Tensor& x) { return layers(x, values()); });
+  const auto in_a_loop = function([&](const Tensor& x) {
+    const auto step = [&](const Tensors&, const Tensors& slices) {
+      return ScanResult{{}, {layers(slices[0], values())}};
+    };
+    return squeeze(scan(step, {}, {expand_dims(x, 0)}).outputs[0], 0);
+  });
+  const auto update_in_place = function([&] { layers.weights[3].assign_add(1); });
+  const auto expect_current = [&](std::int64_t rows) {
+    const Tensor x = random_normal({rows, 6, 5, 2});
+    EXPECT_TRUE(testing::close(with_variables(x), layers(x, values())));
+    EXPECT_TRUE(testing::close(in_a_loop(x), layers(x, values())));
+  };
+  expect_current(3);
+  update_in_place();
+  expect_current(3);
+  layers.weights[0].assign(random_normal({3, 3, 2, 5}));
+  expect_current(2);
+  expect_current(3);
+
+  const Tensor x = random_normal({3, 6, 5, 2});
+  const auto kernel_runs = [&] {
+    const cpu::Timeline timeline;
+    with_variables(x);
+    return timeline.events().size();
+  };
+  update_in_place();
+  const std::size_t after_a_change = kernel_runs();
+  EXPECT_LT(kernel_runs(), after_a_change);
+}
+
+}  // namespace
+}  // namespace octavo
