@@ -104,6 +104,17 @@ void Feed::seek(const Position& position) {
   }
 }
 
+void Feed::replace(Batches batches) {
+  has_next();  // a pass has no number before it is opened
+  const Position here = position();
+  restart();
+  batches_ = std::move(batches);
+  padding_ = {};
+  resident_sources_.clear();
+  resident_.clear();
+  seek(here);
+}
+
 void Feed::restart() {
   upcoming_.reset();
   streams_.clear();

@@ -41,6 +41,8 @@ class Feed {
   };
   Position position() const;
   void seek(const Position& position);
+  /// Goes on from the same position with other arrays for the same rows.
+  void replace(Batches batches);
 
   /// Starts another pass.
   void restart();

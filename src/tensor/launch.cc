@@ -29,8 +29,10 @@ engine::CompileOptions compile_options(const Traced& traced, const Replicas& rep
   if (traced.arguments == 0) return options;  // it is called because its variables have changed
   for (int i = 0; i < std::ssize(traced.variables); ++i) {
     const Variable& variable = traced.variables[i];
-    if (std::ranges::count(traced.written, i) > 0 || is_sharded(variable) || !is_floating(variable.dtype())) continue;
-    options.constant_parameters.push_back({static_cast<int>(first_variable(traced) + i), &Access::state(variable)});
+    if (std::ranges::count(traced.written, i) > 0 || is_sharded(variable) || !is_floating(variable.dtype()))
+      continue;
+    options.constant_parameters.push_back(
+        {static_cast<int>(first_variable(traced) + i), &Access::state(variable)});
   }
   return options;
 }

@@ -11,6 +11,7 @@
 #include "base/notice.h"
 #include "comm/processes.h"
 #include "data/stages/generated.h"
+#include "nn/stateful.h"
 #include "octavo/interop.h"
 #include "tensor/host.h"
 #include "tensor/random_state.h"
@@ -87,8 +88,7 @@ class Fitting {
     check_indices(model, training_, options.batch_size, train_.step());
     concerning("validation data", [&] {
       if (held_out_.empty()) return;
-      const std::int64_t batch_size =
-          options.validation_batch_size != 0 ? options.validation_batch_size : options.batch_size;
+      const std::int64_t batch_size = validation_batch_size();
       validate_.emplace(model, /*training=*/false, batches_of(model, held_out_, batch_size, true),
                         runner_options(options.validation_steps, "validation_steps"));
       check_indices(model, held_out_, batch_size, validate_->step());
@@ -98,6 +98,7 @@ class Fitting {
 
   History run() {
     begin();
+    keep_frozen_features();
     bool has_trained = false;
     while (fit_.epoch < options_.epochs && (run_position_.is_in_epoch || !fit_.stop_training)) {
       run_epoch();
@@ -163,6 +164,30 @@ class Fitting {
     } else if (model_.strategy().num_processes() > 1) {
       state_.align_processes();
     }
+  }
+
+  /// The choice must not depend on where a run resumes, since it changes the rounding.
+  void keep_frozen_features() {
+    const std::int64_t epochs = options_.epochs - options_.initial_epoch;
+    if (fit_.epoch >= options_.epochs || is_stateful(model_)) return;
+    const auto keep = [&](StepRunner& runner, const Data& data, std::int64_t batch_size, std::int64_t runs,
+                          std::optional<std::int64_t> first_step) {
+      if (!holds_arrays(data) || runs * runner.expected_steps() < 2 * runner.feed().cardinality()) return;
+      runner.keep_frozen_features({flatten_batch(model_, data, true), batch_size, first_step},
+                                  train_.written(), verbose_,
+                                  [&] { return checkpointer_ && checkpointer_->signal() != 0; });
+    };
+    keep(train_, training_, options_.batch_size, epochs,
+         shuffles(model_, options_) ? std::optional(run_position_.first_step) : std::nullopt);
+    if (!validate_) return;
+    std::int64_t validations = 0;
+    for (std::int64_t epoch = options_.initial_epoch; epoch < options_.epochs && validations < 1000; ++epoch)
+      validations += validates_after(options_, epoch) ? 1 : 0;
+    keep(*validate_, held_out_, validation_batch_size(), validations, std::nullopt);
+  }
+
+  std::int64_t validation_batch_size() const {
+    return options_.validation_batch_size != 0 ? options_.validation_batch_size : options_.batch_size;
   }
 
   void resume() {

@@ -1,11 +1,15 @@
 #include "train/step_runner.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/console.h"
 #include "base/fail.h"
 #include "base/notice.h"
+#include "base/text.h"
+#include "data/array_batches.h"
 #include "distribute/steps.h"
+#include "tensor/host.h"
 #include "train/launch_size.h"
 #include "train/out_of_memory.h"
 
@@ -18,6 +22,7 @@ StepRunner::StepRunner(const Model& model, bool training, const detail::Batches&
       training_(training),
       step_(Access::state(trainer_->step(training))),
       replicas_(replicas_of(model.strategy())),
+      batches_(batches),
       feed_(replicas_, batches, options.runs_again),
       option_(options.steps_name),
       limit_(options.steps),
@@ -57,6 +62,44 @@ void StepRunner::forget_first_batch() {
   if (done_in_all_ == 0 && feed_.batches_in_pass() == 0) feed_.seek(feed_.position());
 }
 
+void StepRunner::keep_frozen_features(const Arrays& arrays, const Variables& changing, int verbose,
+                                      const std::function<bool()>& is_stopped) {
+  const auto is_changing = [&](const Variable& weight) {
+    return std::ranges::any_of(changing, [&](const Variable& other) { return other.is(weight); });
+  };
+  if (replicas_.processes > 1 || std::ranges::all_of(model_.weights(), is_changing)) return;
+  Traced traced = trace_on_batches(step_, replicas_.total(), parts_);
+  std::unique_ptr<FrozenFeatures> frozen =
+      step_.needs_exact_rows ? nullptr : FrozenFeatures::find(std::move(traced), changing);
+  const std::int64_t rows = arrays.flat[0].dim(0);
+  constexpr std::int64_t parts_of_memory = 8;
+  if (!frozen || frozen->bytes_per_row() > engine::host_memory_bytes() / parts_of_memory / rows) return;
+
+  if (verbose > 0)
+    write_progress(fmt::format("Running the frozen layers once, for {} of features\n",
+                               readable_bytes(frozen->bytes_per_row() * rows)));
+  detail::Feed in_order(replicas_, {{array_batches(arrays.flat, arrays.batch_size)}}, false);
+  Progress progress(in_order.cardinality(), verbose);
+  std::vector<Tensors> pieces;
+  while (in_order.has_next()) {
+    check_interrupt();
+    if (is_stopped()) return;
+    const Batch batch = in_order.next();
+    with_batch_size_advice(model_, true, parts_, [&] {
+      const std::vector<PerReplica> features = run_on_batch(frozen->extraction(), replicas_, batch);
+      pieces.resize(features.size());
+      for (std::size_t i = 0; i < features.size(); ++i)
+        pieces[i].push_back(model_.strategy().gather(features[i], batch));
+    });
+    if (progress.is_due()) progress.update(in_order.batches_in_pass(), {});
+  }
+  progress.finish(in_order.batches_in_pass(), {});
+  Tensors kept = frozen->still_needed(arrays.flat);
+  for (Tensors& feature : pieces) kept.push_back(host_concatenate(std::exchange(feature, {})));
+  feed_.replace({{array_batches(kept, arrays.batch_size, arrays.first_step)}});
+  frozen_ = std::move(frozen);
+}
+
 bool StepRunner::has_next() {
   check_interrupt();
   if (limit_ > 0 && done_ == limit_) return false;
@@ -76,8 +119,13 @@ void StepRunner::launch(Progress& progress, std::int64_t most_steps) {
   // A loop saves about a tenth of a millisecond a step, and by now that pays for compiling a second program.
   constexpr std::int64_t long_run = 50'000;
   if (done_in_all_ >= long_run) stacking_.loop = loop_of_long_runs_;
+  if (frozen_ && !frozen_->still_hold()) {
+    frozen_ = nullptr;
+    feed_.replace(batches_);
+  }
   with_batch_size_advice(model_, true, parts_, [&] {
-    const std::int64_t launched = run_on_batches(step_, replicas_, feed_, most_steps, stacking_);
+    const std::int64_t launched =
+        run_on_batches(frozen_ ? frozen_->remainder() : step_, replicas_, feed_, most_steps, stacking_);
     done_ += launched;
     done_in_all_ += launched;
     if (progress.is_due()) show(progress);

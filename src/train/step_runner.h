@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "distribute/steps.h"
+#include "train/frozen_features.h"
 #include "train/progress.h"
 #include "train/trainer.h"
 
@@ -34,6 +35,17 @@ class StepRunner {
   void begin(bool from_start);
   /// Before the first step, drops the batch that was read to trace it, so that it is read again.
   void forget_first_batch();
+  /// Arrays, with the batching that this runner was given for them.
+  struct Arrays {
+    Tensors flat;
+    std::int64_t batch_size;
+    std::optional<std::int64_t> first_step;  // see array_batches
+  };
+  /// Computes what frozen layers give for each row once, if that pays and fits, and runs the rest of the step
+  /// on that for as long as it holds. It gives up if `is_stopped`.
+  void keep_frozen_features(const Arrays& arrays, const Variables& changing, int verbose,
+                            const std::function<bool()>& is_stopped);
+
   /// False once the run is complete.
   bool has_next();
   /// Launches at most so many steps. There must be one.
@@ -56,7 +68,9 @@ class StepRunner {
   bool training_;
   detail::FunctionState& step_;
   Replicas replicas_;
+  detail::Batches batches_;
   detail::Feed feed_;
+  std::unique_ptr<FrozenFeatures> frozen_;  // while the feed gives its features
   std::string option_;
   ir::Types parts_;  // one replica's part of a batch
   std::int64_t limit_, expected_, done_ = 0, done_in_all_ = 0;
