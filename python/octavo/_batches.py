@@ -83,6 +83,8 @@ class Batches:
     def __init__(self, source: Any, reader: RowReader, shuffle: bool = False):
         self._source, self._reader, self._shuffle = source, reader, shuffle
         self._has_ended = False
+        self._batches_asked = 0  # with one that failed, whose error the library has yet to raise
+        self._iterator = source  # without the batch that `lasts_beyond` has looked at
         self.count = _count(source)
         # ImageDataGenerator's iterators are PyDatasets too, and as such they start again.
         self.is_iterator = isinstance(source, Iterator) and not is_py_dataset(source)
@@ -97,9 +99,17 @@ class Batches:
             batches = itertools.islice(self._read(seed, has_begun), most_batches)
             return lambda: next(batches, None)
 
-        count = self.count and min(self.count, most_batches or self.count)
+        count = min(filter(None, (self.count, most_batches)), default=self.count)
         reader, restarts = self._reader, steered and not self.is_iterator
         return _core.Data.from_batches(reader.model, start, count, reader.with_targets, restarts)
+
+    def lasts_beyond(self, batches: int) -> bool:
+        """Whether an iterator has more than so many in all."""
+        if self._batches_asked > batches:
+            return True
+        following = list(itertools.islice(self._source, 1))
+        self._source = itertools.chain(following, self._iterator)
+        return bool(following)
 
     def _read(self, seed: int, has_begun: bool) -> Iterator[_core.Data]:
         if self._has_ended:
@@ -110,6 +120,7 @@ class Batches:
         source = self._source
         if is_py_dataset(source):
             source = _read_py_dataset(source, seed if self._shuffle else None, has_begun)
+        self._batches_asked += 1
         for batch in source:
             parts = batch if isinstance(batch, tuple | list) else (batch,)
             if not 1 <= len(parts) <= 3:
@@ -118,4 +129,6 @@ class Batches:
                 )
             # The library reads ahead, and a generator may fill the same buffer again.
             yield self._reader.read(*parts).copy().data()
+            self._batches_asked += 1
+        self._batches_asked -= 1
         self._has_ended = self.is_iterator

@@ -1,11 +1,8 @@
 """Checks of plain arguments."""
 
 import os
-from collections.abc import Mapping
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Literal
-
-import numpy as np
 
 PathLike = str | os.PathLike[str]
 Verbosity = Literal["auto", 0, 1, 2]
@@ -21,18 +18,6 @@ def whole_number(name: str, value: Any, least: int = 1, most: int = 2**31 - 1) -
 
 def count_or(default: int, name: str, value: Any) -> int:
     return default if value is None else whole_number(name, value)
-
-
-def class_weights(given: Any) -> dict[int, float]:
-    if not isinstance(given, Mapping | None):
-        raise TypeError(f"class_weight must be a dict such as {{0: 1, 1: 5}}, not {given!r}")
-    return {_class_number(label): float(weight) for label, weight in (given or {}).items()}
-
-
-def _class_number(label: Any) -> int:
-    """A key of `class_weight` is a label as `y` has it, so it may be 1.0 or True."""
-    is_whole = isinstance(label, np.bool_) or (isinstance(label, Real) and float(label).is_integer())
-    return whole_number("a class of class_weight", int(float(label)) if is_whole else label, 0)
 
 
 def verbosity(verbose: Verbosity) -> int:

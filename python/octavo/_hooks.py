@@ -1,6 +1,7 @@
 """Turns the events of the library into those that Keras's callbacks expect."""
 
 import json
+import warnings
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -46,9 +47,18 @@ class Hooks:
 
 
 class FitHooks(Hooks):
-    def __init__(self, model: StopFlags, callbacks: Callbacks, history: History, initial_epoch: int):
+    def __init__(
+        self,
+        model: StopFlags,
+        callbacks: Callbacks,
+        history: History,
+        initial_epoch: int,
+        has_run_out: Callable[[int], bool],
+    ):
+        """`has_run_out` tells whether there is no data after so many epochs."""
         super().__init__(model, callbacks)
         self._history, self._initial_epoch = history, initial_epoch
+        self._has_run_out = has_run_out
         self._last_logs: Logs = {}
 
     @property
@@ -71,6 +81,10 @@ class FitHooks(Hooks):
         self._history.epoch.append(epoch)
         for name, value in logs.items():
             self._history.history.setdefault(name, []).append(value)
+        goes_on = epoch + 1 < self._history.params["epochs"] and not self.stop_training
+        if goes_on and self._has_run_out(len(self._history.epoch)):
+            warnings.warn(f"x has run out of batches, so training ends with epoch {epoch + 1}", stacklevel=3)
+            self._model.stop_training = True
         return results_of(logs)
 
     def train_end(self) -> None:

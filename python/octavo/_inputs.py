@@ -1,7 +1,9 @@
 """Tells arrays from iterables of batches, in the data arguments of `fit`, `evaluate` and `predict`."""
 
+import warnings
 from typing import Any
 
+from octavo import _core
 from octavo._arrays import is_array
 from octavo._batches import Batches, is_batches
 from octavo._checks import whole_number
@@ -55,3 +57,18 @@ def batch_size_for(rows: int | None, name: str, given: Any, steps: int) -> int:
 def steps_in(inputs: Inputs, batch_size: int, rows: int | None = None) -> int | None:
     """Of arrays, only the first `rows` may count."""
     return inputs.count if isinstance(inputs, Batches) else -(-(rows or len(inputs)) // batch_size)
+
+
+def first_steps(inputs: Inputs, steps: int, batch_size: int) -> _core.Data:
+    """At most so many batches, or with 0 all of them."""
+    if isinstance(inputs, Batches):
+        return inputs.data(steps or None)
+    return inputs[: steps * batch_size or None].data()
+
+
+def within_data(name: str, steps: int, available: int | None) -> int:
+    """As in Keras, steps beyond the end of the data are left out with a warning."""
+    if not available or steps <= available:
+        return steps
+    warnings.warn(f"{name} is {steps}, but the data has only {available} batches", stacklevel=3)
+    return available

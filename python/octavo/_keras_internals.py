@@ -232,6 +232,20 @@ def flat_metrics(model: Any) -> list[Any]:
     ]
 
 
+def metrics_by_log_name(model: Any) -> dict[str, Any]:
+    """Only the container knows the prefixes, so it is asked for results while each metric gives itself."""
+    container: Any = getattr(model, "_compile_metrics", None)
+    compiled = container.metrics if container is not None and container.built else []
+    named = {metric.name: metric for metric in model.metrics if metric is not container}
+    try:
+        for metric in compiled:
+            vars(metric)["result"] = lambda metric=metric: metric
+        return named | (container.result() if compiled else {})
+    finally:
+        for metric in compiled:
+            vars(metric).pop("result", None)
+
+
 def direction_of(metric: Any) -> str | None:
     return getattr(metric, "_direction", None)
 
@@ -240,9 +254,9 @@ def inner_layers(layer: Any) -> list[Any]:
     return list(layer._flatten_layers(include_self=False, recursive=False))
 
 
-def part_count(layer: Any) -> int:
-    """It grows when a layer or a weight is added, as by `enable_lora`."""
-    return len(layer._layers) + len(layer._trainable_variables) + len(layer._non_trainable_variables)
+def parts_of(layer: Any) -> list[int]:
+    """It changes when a layer is added or replaced, or a weight is added, as by `enable_lora`."""
+    return [*map(id, layer._layers), len(layer._trainable_variables), len(layer._non_trainable_variables)]
 
 
 def compiled_objects(model: Any, optimizer: Any) -> list[Any]:

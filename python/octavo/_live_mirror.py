@@ -1,5 +1,7 @@
 """A copy that stays in step with its Keras model. A value moves only if it has changed and is read."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import keras
@@ -8,15 +10,19 @@ from octavo import _core, _storage
 from octavo import _keras_internals as internals
 from octavo._arrays import Array
 from octavo._forms import Form
+from octavo._linked_copy import Copy
 from octavo._links import Link
 from octavo._live_metrics import MetricVariable, has_other_state, metric_variables
-from octavo._mirror import Copy, Job, Mirror
-
-_PLAIN = (int, float, bool, type(None))
+from octavo._mirror import Job, Mirror
+from octavo._outline import Outline
 
 
 class LiveLink(Link):
-    __slots__ = ("_stamp",)
+    __slots__ = ("_stamp", "counts_foreign_steps")
+
+    def __init__(self, theirs: Any, ours: _core.Variable):
+        super().__init__(theirs, ours)
+        self.counts_foreign_steps = False  # whether it is the counter of an optimizer that Keras has run too
 
     def _current_stamp(self) -> tuple[Any, Any]:
         holder = _storage.holder_of(self.theirs)
@@ -35,9 +41,11 @@ class LiveLink(Link):
             self.note_agreement()
         else:
             super().push()
+            self.counts_foreign_steps |= self.theirs.name == "iteration" and bool(self.ours.value())
 
     def take_over(self, earlier: Link) -> None:
         self._stamp = None, None
+        self.counts_foreign_steps = isinstance(earlier, LiveLink) and earlier.counts_foreign_steps
         super().take_over(earlier)
 
     def push_if_changed(self) -> None:
@@ -54,34 +62,6 @@ class LiveLink(Link):
 
     def note_fetched(self) -> None:
         self.note_agreement()
-
-
-class Outline:
-    """What a step depends on besides the variables' values. Each call compares it, so it is cheap."""
-
-    def __init__(self, model: Any):
-        self._model, self._layers, self._weights = model, internals.all_layers(model), model.weights
-        self._objects, self._values = self._current_objects(), self._current_values()
-
-    def _optimizer(self) -> Any:
-        optimizer = getattr(self._model, "optimizer", None)
-        return getattr(optimizer, "inner_optimizer", optimizer)
-
-    def _current_objects(self) -> list[Any]:
-        model = self._model
-        return [getattr(model, "optimizer", None), *internals.compiled_objects(model, self._optimizer())]
-
-    def _current_values(self) -> list[Any]:
-        options = getattr(self._optimizer(), "__dict__", {})
-        return [
-            [(layer.trainable, internals.part_count(layer)) for layer in self._layers],
-            [weight.trainable for weight in self._weights],
-            [value for value in options.values() if type(value) in _PLAIN],
-        ]
-
-    def still_holds(self) -> bool:
-        is_same = all(a is b for a, b in zip(self._objects, self._current_objects(), strict=True))
-        return is_same and self._values == self._current_values()
 
 
 class LiveMirror(Mirror):
@@ -156,10 +136,23 @@ class LiveMirror(Mirror):
             variable.publish()
         for weight in self._shared_weights:
             _storage.fetch(weight)
+        # A step of the user's own may be a graph that holds the optimizer's variables.
+        if self._shared_weights and any(link.counts_foreign_steps for link in self._links):
+            self._fetch_all()
 
-    def finish_fit(self) -> None:
-        for link in self._links if _storage.BACKEND.is_shared else []:
+    def _fetch_all(self) -> None:
+        for link in self._links:
             _storage.fetch(link.theirs)
+
+    @contextmanager
+    def fetching_after_fit(self) -> Iterator[None]:
+        """Graphs may hold the optimizer's variables too. Once for a whole run, it costs little."""
+        try:
+            yield
+        finally:
+            if self.copy and _storage.BACKEND.is_shared:
+                self.publish()
+                self._fetch_all()
 
     def _found_metric_variables(self) -> list[MetricVariable]:
         if self._metric_variables is not None:
@@ -173,8 +166,13 @@ class LiveMirror(Mirror):
             return []
         core = self.copy.core
         sums = dict(zip(core.log_names(True), core.log_variables(), strict=True))
-        metrics = [metric for metric in internals.flat_metrics(self.source) if sums.get(metric.name)]
-        found = [variable for metric in metrics for variable in metric_variables(metric, sums[metric.name])]
+        metrics = internals.metrics_by_log_name(self.source)
+        found = [
+            variable
+            for name, metric in metrics.items()
+            if sums.get(name)
+            for variable in metric_variables(metric, sums[name])
+        ]
         if all(sums.values()):  # some make theirs at the first batch
             self._metric_variables = found
         return found

@@ -17,6 +17,7 @@ from octavo._arrays import flat_arrays
 from octavo._compile_config import decay_exclusions, has_custom_scores, serialize_arguments
 from octavo._custom_code import has_custom_code, is_built_in_optimizer, own_methods
 from octavo._forms import Form
+from octavo._linked_copy import Copy
 from octavo._links import Link, Pairs, optimizer_pairs
 from octavo._refusals import python_advice
 from octavo._tracing.check import require_same_prediction
@@ -26,48 +27,6 @@ from octavo._tracing.tracers import UntraceableError
 from octavo._unsaved import has_default_epsilon, is_as_configured
 
 Job = Literal["predict", "test", "train"]
-
-
-class Copy:
-    """One reading of the model by the library, with a link for each of Keras's variables that it has."""
-
-    def __init__(self, core: _core.Model, link_class: type[Link]):
-        self.core, self._link_class = core, link_class
-        self.links: dict[int, Link] = {}
-
-    def link(self, pairs: Pairs) -> list[Link]:
-        """Returns those that are new."""
-        new = {
-            id(theirs): self._link_class(theirs, ours)
-            for theirs, ours in pairs
-            if id(theirs) not in self.links
-        }
-        self.links |= new
-        return list(new.values())
-
-    def optimizer_state(self) -> list[_core.Variable]:
-        is_built = self.core.optimizer().built()
-        return self.core.optimizer_variables([w for w in self.core.weights() if w.trainable() and is_built])
-
-    def take_over(self, earlier: "Copy", with_optimizer: bool) -> None:
-        self.core.continue_from(earlier.core)
-        pairs = list(zip(self.core.recurrent_states(), earlier.core.recurrent_states(), strict=False))
-        if with_optimizer and all(
-            c.is_compiled() and not c.has_recorded_steps() for c in (self.core, earlier.core)
-        ):
-            if earlier.core.optimizer().built():
-                self.core.optimizer_variables(
-                    [weight for weight in self.core.weights() if weight.trainable()]
-                )
-            pairs += zip(self.optimizer_state(), earlier.optimizer_state(), strict=True)
-        taken = {id(ours) for ours, _ in pairs}
-        for key, link in self.links.items():
-            if key in earlier.links:
-                link.take_over(earlier.links[key])
-            elif id(link.ours) not in taken:
-                link.push()
-        for ours, old in pairs:
-            ours.assign_from(old)
 
 
 class Mirror:
@@ -310,6 +269,8 @@ class Mirror:
         else:
             copy.link(_weight_pairs(source, core))
         if self._arguments and not self.traces_steps:
+            if any(id(variable) in copy.links for variable in getattr(self._optimizer, "variables", ())):
+                raise ValueError("the model reads its optimizer's variables, so its steps must be traced")
             optimizer = self._arguments["optimizer"]
             core.exclude_from_weight_decay(decay_exclusions(optimizer, source, core))
             if self._is_compiled_apart:

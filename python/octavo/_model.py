@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,13 +13,13 @@ from octavo._callbacks import Callbacks, History, is_from_keras
 from octavo._checks import (
     PathLike,
     Verbosity,
-    class_weights,
     count_or,
     file_to_read,
     file_to_write,
     verbosity,
     whole_number,
 )
+from octavo._class_weights import class_weights, weighs_classes
 from octavo._compile_config import decay_exclusions, serialize_arguments
 from octavo._estimate import StepEstimate, copy_estimate
 from octavo._forms import form_of
@@ -27,11 +27,13 @@ from octavo._hooks import FitHooks, Hooks
 from octavo._inputs import (
     Inputs,
     batch_size_for,
+    first_steps,
     holds_batches,
     read_inputs,
     read_validation,
     row_count,
     steps_in,
+    within_data,
 )
 from octavo._logs import Results, in_keras_order, keras_logs
 from octavo._optimizer import Optimizer
@@ -61,12 +63,12 @@ class Model:
         "stop_training",
     )
 
-    def __init__(self, model: "_core.Model | Mirror"):
+    def __init__(self, model: "_core.Model | Mirror", turns: Turns | None = None):
         self._loaded = model if isinstance(model, _core.Model) else None
         self._mirror = None if isinstance(model, _core.Model) else model
         self._loss: Any = None  # that a loaded model was last compiled with
         self._is_seeded = False
-        self._turns = Turns()
+        self._turns = turns or Turns()
         self.history: History | None = None
         """That of the last `fit`, even if it was interrupted."""
         self.stop_training = False
@@ -102,10 +104,6 @@ class Model:
         if job != "predict":
             model.optimizer()  # refuses a model that is not compiled
         return model, x
-
-    def _turn(self) -> AbstractContextManager[None]:
-        """Keeps other threads from using the model."""
-        return self._turns.take()
 
     @property
     def name(self) -> str:
@@ -222,7 +220,7 @@ class Model:
             terminate_on_nan: Raises FloatingPointError once the loss or a weight is not finite.
         """
         x, validation_data = self._ready_to_fit(
-            x, y, sample_weight, bool(class_weight), validation_split, validation_data
+            x, y, sample_weight, weighs_classes(class_weight), validation_split, validation_data
         )
         listeners = Callbacks(callbacks)
         options = _core.FitOptions()
@@ -232,7 +230,7 @@ class Model:
         options.verbose = verbosity(verbose)
         options.shuffle = _core.shuffles(self._model, options) if shuffle is None else bool(shuffle)
         options.balance_classes = isinstance(class_weight, str) and class_weight == "balanced"
-        options.class_weight = class_weights(None if options.balance_classes else class_weight)
+        options.class_weight = {} if options.balance_classes else class_weights(class_weight, self._model)
         options.checkpoint_dir = checkpoint_dir or ""
         options.checkpoint_every = count_or(0, "checkpoint_every", checkpoint_every)
         if not isinstance(checkpoint_seconds, Real):
@@ -246,8 +244,8 @@ class Model:
         if shuffle == "batch" and isinstance(training, Rows):
             options.shuffle = False  # Keras then reorders rows within each batch, which changes no result
         rows, held_out_rows = row_count(training), None
+        held_out = training
 
-        steered = listeners.is_steering
         options.validation_steps = count_or(0, "validation_steps", validation_steps)
         validates = validation_data is not None or bool(validation_split)
         if validates:
@@ -255,7 +253,8 @@ class Model:
         if validation_data is not None:
             held_out = read_validation(reader, validation_data)
             _check_validation_iterator(held_out, options)
-            options.validation_data, held_out_rows = _data_for_fit(held_out, steered), row_count(held_out)
+            options.validation_data = _data_for_fit(held_out, listeners.is_steering)
+            held_out_rows = row_count(held_out)
         elif validation_split:
             options.validation_split = validation_split
             if rows is not None:
@@ -267,13 +266,20 @@ class Model:
             held_out_rows, "validation_batch_size", given, options.validation_steps
         )
         _check_iterator(training, options)
-        steps = options.steps_per_epoch or steps_in(training, options.batch_size, rows)
+        available = steps_in(training, options.batch_size, rows)
+        options.steps_per_epoch = within_data("steps_per_epoch", options.steps_per_epoch, available)
+        options.validation_steps = within_data(
+            "validation_steps",
+            options.validation_steps,
+            steps_in(held_out, options.validation_batch_size, held_out_rows) if validates else None,
+        )
+        steps = options.steps_per_epoch or available
         with (
             self._turns.take_for_fit(),
             seeded_from_numpy(),
             self._mirror.fitting() if self._mirror else nullcontext(),
         ):
-            return self._fit(_data_for_fit(training, steered), steps, listeners, options)
+            return self._fit(training, steps, listeners, options)
 
     def _ready_to_fit(
         self, x: Any, y: Any, weights: Any, by_class: bool, split: float, held_out: Any
@@ -289,13 +295,22 @@ class Model:
         return x, held_out
 
     def _fit(
-        self, data: _core.Data, steps: int | None, callbacks: Callbacks, options: _core.FitOptions
+        self, training: Inputs, steps: int | None, callbacks: Callbacks, options: _core.FitOptions
     ) -> History:
+        iterator = training if isinstance(training, Batches) and training.is_iterator else None
+        if iterator:  # each epoch is a pass of its own, which may be a short one
+            data, options.steps_per_epoch = iterator.data(steps), 0
+        else:
+            data = _data_for_fit(training, callbacks.is_steering)
+
+        def has_run_out(epochs: int) -> bool:
+            return bool(iterator and steps and not iterator.lasts_beyond(epochs * steps))
+
         self.history = History({"verbose": options.verbose, "epochs": options.epochs, "steps": steps})
         self.stop_training = False
         callbacks.settle_modes(self._model)
         callbacks.attach(self, self.history.params)
-        hooks = FitHooks(self, callbacks, self.history, options.initial_epoch)
+        hooks = FitHooks(self, callbacks, self.history, options.initial_epoch, has_run_out)
         self._model.fit(data, options, hooks, callbacks.events, callbacks.tensorboard_dirs, callbacks.reports)
         return self.history
 
@@ -315,10 +330,13 @@ class Model:
         inputs = read_inputs(RowReader(model, with_targets=True), x, y, sample_weight)
         limit, level = count_or(0, "steps", steps), verbosity(verbose)
         size = batch_size_for(row_count(inputs), "batch_size", batch_size, limit)
+        limit = within_data("steps", limit, steps_in(inputs, size))
         with self._turns.take():
             listeners = self._attach(callbacks, level, limit or steps_in(inputs, size))
             hooks = Hooks(self, listeners)
-            results = model.evaluate(inputs.data(), size, level, limit, hooks, listeners.events)
+            results = model.evaluate(
+                first_steps(inputs, limit, size), size, level, 0, hooks, listeners.events
+            )
             return self._as_returned(model, results, False, return_dict)
 
     def _as_returned(self, model: _core.Model, results: Results, training: bool, return_dict: bool) -> Any:
@@ -341,10 +359,7 @@ class Model:
         inputs = read_inputs(RowReader(model, with_targets=False), x)
         limit, level = count_or(0, "steps", steps), verbosity(verbose)
         size = batch_size_for(row_count(inputs), "batch_size", batch_size, limit)
-        if isinstance(inputs, Rows):
-            data = inputs[: limit * size or None].data()
-        else:
-            data = inputs.data(limit or None)
+        data = first_steps(inputs, limit, size)
         with self._turns.take():
             listeners = self._attach(callbacks, level, limit or steps_in(inputs, size))
             hooks = Hooks(self, listeners, self._arrange)
@@ -359,7 +374,7 @@ class Model:
         return_dict: bool = False,
     ) -> Any:
         """One update. It gives this batch's loss and metrics, in the form that `evaluate` does."""
-        model, x = self._ready_for("train", x, y, sample_weight, by_class=bool(class_weight))
+        model, x = self._ready_for("train", x, y, sample_weight, by_class=weighs_classes(class_weight))
         batch = RowReader(model, with_targets=True).read(x, y, sample_weight).data()
         with (
             self._turns.take_outside_fit("train_on_batch"),
@@ -367,7 +382,7 @@ class Model:
         ):
             self._is_seeded = True
             return self._as_returned(
-                model, model.train_on_batch(batch, class_weights(class_weight)), True, return_dict
+                model, model.train_on_batch(batch, class_weights(class_weight, model)), True, return_dict
             )
 
     def test_on_batch(

@@ -58,7 +58,11 @@ def enable(*, device: str = "auto", replicas: int | None = None) -> None:
         _keep_backends_on_cpu()
 
     def switch() -> None:
-        from octavo import _switch
+        try:
+            from octavo import _switch
+        except ValueError as refusal:
+            print(f"octavo: every model stays on Keras: {refusal}", file=sys.stderr)
+            return
 
         _switch.install()
         _switch.connect_for_all = functools.cache(lambda: connect(device, replicas))

@@ -5,6 +5,7 @@ import runpy
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from types import TracebackType
 
 from octavo._one_line import enable
 
@@ -25,4 +26,16 @@ def main(arguments: Sequence[str]) -> None:
     enable(device=options.device, replicas=options.replicas)
     sys.argv = [str(options.script), *options.arguments]
     sys.path[0] = str(options.script.resolve().parent)
-    runpy.run_path(str(options.script), run_name="__main__")
+    try:
+        runpy.run_path(str(options.script), run_name="__main__")
+    except Exception as error:  # noqa: BLE001, since it is shown as Python would show it
+        error.__traceback__ = _from_script(error.__traceback__)
+        sys.excepthook(type(error), error, error.__traceback__)
+        sys.exit(1)
+
+
+def _from_script(traceback: TracebackType | None) -> TracebackType | None:
+    """Without the frames that started it."""
+    while traceback and traceback.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
+        traceback = traceback.tb_next
+    return traceback

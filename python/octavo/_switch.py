@@ -6,7 +6,6 @@ a plain one.
 
 import functools
 import inspect
-import itertools
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,9 +15,9 @@ import keras
 from octavo import _core
 from octavo._accelerated import Accelerated
 from octavo._batches import is_py_dataset
+from octavo._rewindable import Rewindable
 
 _ATTRIBUTE = "_octavo"
-_MOST_REWOUND_BATCHES = 32
 connect_for_all: Callable[[], _core.Strategy] | None = None  # set while every model is accelerated
 
 
@@ -68,56 +67,29 @@ def _switched(name: str, original: Callable[..., Any]) -> Callable[..., Any]:
         arguments = dict(zip(positional, args, strict=False), **kwargs)
         if state.is_optional:
             return _run_or_leave_to_keras(state, name, arguments, functools.partial(original, model))
-        return _run(state, name, arguments)
+        return state.run(name, arguments)
 
     return method
-
-
-def _run(state: Accelerated, name: str, arguments: dict[str, Any]) -> Any:
-    if name == "fit":
-        return state.fit(**arguments)
-    return (
-        state.on_batch(name, **arguments) if name.endswith("_on_batch") else state.run_pass(name, **arguments)
-    )
-
-
-class _Rewindable:
-    """An iterator whose first batches can be had again."""
-
-    def __init__(self, source: Iterator[Any]):
-        self._source = source
-        self.first: list[Any] | None = []
-
-    def __iter__(self) -> "_Rewindable":
-        return self
-
-    def __next__(self) -> Any:
-        batch = next(self._source)
-        self.first = (
-            None if self.first is None or len(self.first) == _MOST_REWOUND_BATCHES else [*self.first, batch]
-        )
-        return batch
-
-    def rewound(self) -> Iterator[Any]:
-        yield from itertools.chain(self.first or [], self._source)
 
 
 def _run_or_leave_to_keras(
     state: Accelerated, name: str, arguments: dict[str, Any], on_keras: Callable[..., Any]
 ) -> Any:
     iterators = {
-        key: _Rewindable(value)
+        key: Rewindable(value)
         for key, value in arguments.items()
         if isinstance(value, Iterator) and not is_py_dataset(value)
     }
-    state.has_told_callbacks, was_within_call = False, state.has_told_callbacks
+    events_before = state.events_told
     try:
-        return _run(state, name, arguments | iterators)
+        return state.run(name, arguments | iterators)
     except (TypeError, ValueError) as refusal:
-        if state.has_told_callbacks or any(iterator.first is None for iterator in iterators.values()):
+        if state.events_told > events_before or not all(one.can_rewind for one in iterators.values()):
             raise
         print(f"octavo: model '{state.model.name}' stays on Keras: {refusal}", file=sys.stderr)
-    finally:
-        state.has_told_callbacks = was_within_call
     vars(state.model)[_ATTRIBUTE] = None
-    return on_keras(**arguments | {key: iterator.rewound() for key, iterator in iterators.items()})
+    try:
+        return on_keras(**arguments | {key: iterator.rewound() for key, iterator in iterators.items()})
+    except Exception:
+        del vars(state.model)[_ATTRIBUTE]  # the fault was the call's, so the next one may run on Octavo
+        raise

@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+import warnings
 
 import keras
 import numpy as np
@@ -145,6 +146,27 @@ def a_callback_steers_a_variable_of_a_custom_loss(switch):
     )
 
 
+@flow
+def each_output_and_weighted_metric_has_its_own_state(switch):
+    rows = keras.Input((4,))
+    model = switch(keras.Model(rows, {name: layers.Dense(1, name=name)(rows) for name in "ab"}))
+    model.compile(
+        "sgd", "mse", metrics={"a": ["mae"], "b": ["mae"]}, weighted_metrics={"a": ["mae"], "b": ["mse"]}
+    )
+    model.evaluate(X, {"a": Y, "b": -Y}, sample_weight=X[:, 0] ** 2, batch_size=22, verbose=0)
+    return model.get_metrics_result()
+
+
+@flow
+def what_keras_lets_pass_is_taken(switch):
+    model, weights = switch(network()), {-1: 3.0, 1: 0.5, 0.5: 2.0, "yes": 4.0}
+    model.compile("sgd", "mse")
+    options = PLAIN | {"verbose": None, "steps_per_epoch": 0, "validation_steps": 3}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the key .* has no effect")
+        return model.fit(X, 2 * Y - 1, class_weight=weights, **options).history
+
+
 def outcome(function, switch, folder, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
@@ -180,6 +202,61 @@ def test_recurrent_states_are_shared():
         return [ops.convert_to_numpy(x) for x in (call(steps), model(steps), call(steps), *recurrent.states)]
 
     assert_close(exercise(model.predict_on_batch), exercise(model))
+
+
+def test_a_layer_that_takes_the_place_of_another_is_used():
+    model = on_cpu(network())
+    model.predict_on_batch(X)
+    model.pop()
+    model.add(layers.Dense(1))
+    assert_close(model.predict_on_batch(X), ops.convert_to_numpy(model(X)))
+
+
+def test_a_layer_may_read_the_count_of_steps():
+    optimizer = keras.optimizers.SGD(0.1)
+    ramp = layers.Lambda(lambda x: x * ops.cast(optimizer.iterations + 1, "float32"), output_shape=(4,))
+    model = on_cpu(network(ramp, optimizer=optimizer))
+    model.fit(X, Y, **PLAIN)
+    assert int(optimizer.iterations.numpy()) == 2
+    assert_close(model.predict_on_batch(X), ops.convert_to_numpy(model(X)))
+
+
+def test_an_option_of_the_optimizer_may_be_a_numpy_number():
+    model = on_cpu(network(optimizer=keras.optimizers.SGD(0.1, weight_decay=np.float64(0.5))))
+    model.train_on_batch(X, Y)
+    model.optimizer.weight_decay = np.float64(10)  # which takes all of each weight
+    model.train_on_batch(X, Y, sample_weight=np.zeros(22))
+    assert_close(model.get_weights()[0], np.zeros((4, 3)))
+
+
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="only its graphs hold variables")
+def test_a_graph_of_the_users_own_shares_the_optimizer():
+    import tensorflow as tf
+
+    model = on_cpu(network())
+    step = tf.function(lambda: model.optimizer.apply(list(map(ops.ones_like, model.weights)), model.weights))
+    for _ in range(3):
+        model.train_on_batch(X, Y)
+        step()
+    assert int(model.optimizer.iterations.numpy()) == 6
+
+
+def test_a_fault_of_the_call_is_neither_hidden_nor_held_against_the_model(monkeypatch):
+    def failing():
+        yield X
+        raise ValueError("mine")
+
+    model = network()
+    octavo.enable(device="cpu")
+    try:
+        with pytest.raises(ValueError, match="mine"):
+            model.predict(failing(), verbose=0)
+        with pytest.raises(ValueError, match="incompatible|Invalid input shape"):
+            model.predict_on_batch(X[:, :3])
+        refuse_keras_functions(monkeypatch)
+        model.predict(X, verbose=0)
+    finally:
+        octavo.disable()
 
 
 def test_a_callback_that_freezes_and_compiles_is_heeded_from_the_next_epoch():
@@ -265,6 +342,7 @@ odd = keras.Sequential([ByValue()])
 odd.compile(run_eagerly=True)
 for _ in range(2):
     print(odd.predict(batches(), verbose=0).sum())
+raise KeyError("mine")
 """
 
 
@@ -278,6 +356,7 @@ def test_a_script_runs_unchanged_and_what_is_refused_stays_on_keras(tmp_path):
     )
     assert result.stdout.split() == [backend, "2.0", "12.0", "12.0"], result.stderr
     assert result.stderr.count("stays on Keras") == 1 and "script.py, line" in result.stderr
+    assert result.returncode == 1 and "KeyError: 'mine'" in result.stderr and "runpy" not in result.stderr
 
 
 def test_the_notebook_extension_switches_every_model(monkeypatch):

@@ -124,8 +124,35 @@ def test_an_iterator_that_cannot_last_is_refused(fast, x, y, tmp_path):
     with pytest.raises(ValueError, match="a resumed run"):
         fast.fit(iter(batches), checkpoint_dir=tmp_path)
     assert fast.optimizer.iterations == 0
-    with pytest.raises(ValueError, match="has run out"):
-        fast.fit(iter(batches), epochs=2, steps_per_epoch=4, verbose=0)
+    with pytest.raises(ValueError, match="validation_steps is 5, but"):
+        fast.fit(x, y, epochs=3, validation_data=iter(batches), validation_steps=5, verbose=0)
+
+
+@pytest.mark.parametrize(("steps", "epochs"), [(3, 2), (5, 1), (6, 1)])
+def test_training_ends_with_a_warning_where_an_iterator_does(model, fast, x, y, steps, epochs):
+    with pytest.warns(UserWarning, match="run out of batches"):
+        history = fast.fit(iter(batches_of(x, y)), epochs=4, steps_per_epoch=steps, verbose=0)
+    model.fit(x, y, 10, **IN_ORDER)
+    assert len(history.epoch) == epochs
+    assert_close(fast.get_weights(), model.get_weights())
+
+
+def test_a_generator_that_fails_between_epochs_has_not_run_out(fast, x, y):
+    def failing():
+        yield from batches_of(x, y)
+        raise KeyError("mine")
+
+    with pytest.raises(KeyError, match="mine"):
+        fast.fit(failing(), epochs=2, steps_per_epoch=5, verbose=0)
+
+
+def test_steps_beyond_the_data_are_left_out(model, fast, x, y):
+    with pytest.warns(UserWarning, match="steps_per_epoch is 7, but the data has only 5"):
+        history = fast.fit(x, y, 10, epochs=2, steps_per_epoch=7, **IN_ORDER)
+    assert_close(history.history, model.fit(x, y, 10, epochs=2, **IN_ORDER).history)
+    assert_close(
+        fast.evaluate(iter(batches_of(x, y)), steps=7, verbose=0), fast.evaluate(x, y, 10, verbose=0)
+    )
 
 
 def test_an_iterable_that_shuffles_itself_resumes_and_says_so_each_time(fast, x, y, tmp_path, capsys):

@@ -27,7 +27,7 @@ from support import batches_of
         ({"validation_split": 0.2, "validation_freq": 0}, ValueError, "validation_freq"),
         ({"validation_data": np.zeros((50, 4))}, ValueError, r"validation_data must be \(x, y\)"),
         ({"validation_steps": 2}, ValueError, "needs validation data"),
-        ({"class_weight": {"yes": 2}}, TypeError, "class_weight.*'yes'"),
+        ({"class_weight": [1, 2]}, TypeError, "class_weight must be a dict"),
     ],
 )
 def test_bad_arguments_are_named(fast, x, y, change, error, message):
