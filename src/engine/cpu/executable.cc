@@ -137,7 +137,7 @@ SplitGraph prepared(const ir::Graph& graph, const engine::CompileOptions& option
   std::vector<bool> is_constant(options.constant_parameters.empty() ? 0 : graph.parameters.size());
   for (const engine::ConstantParameter& constant : options.constant_parameters)
     is_constant[constant.parameter] = true;
-  const ir::Body alone = prepare(graph, is_constant);
+  const ir::Body alone = prepare(graph, is_constant, options.precision);
   SplitGraph split = is_constant.empty() ? SplitGraph{nullptr, {}, alone} : split_off_constants(*alone);
   if (options.processes == 1) return split;
   split.rest = ir::everywhere(*split.rest, [&](const ir::Graph& level) {

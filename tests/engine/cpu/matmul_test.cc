@@ -31,11 +31,16 @@ struct Case {
     std::minstd_rand random(given.multiplications() + 1);
     a = random_floats(given.stack * given.rows * given.depth, a_density, random);
     b = random_floats(given.stack * given.depth * given.columns, b_density, random);
+    if (given.arithmetic == Arithmetic::bfloat16) {
+      for (Floats* operand : {&a, &b}) {
+        for (float& x : *operand) x = from_bfloat16(to_bfloat16(x));
+      }
+    }
     bias = random_floats(given.columns, 1, random);
     relu_mask = random_floats(given.stack * given.rows * given.columns, 0.8, random);
   }
 
-  Method method() const { return MatmulPlan(matmul, thread_count()).choose(a.data(), b.data()); }
+  Method method() const { return MatmulPlan(matmul).choose(a.data(), b.data()); }
 
   /// The result is written over the ReLU mask, and the scratch memory starts as NaNs.
   Floats run() {
@@ -48,6 +53,13 @@ struct Case {
       return reinterpret_cast<std::byte*>(values.data());
     };
     std::vector<std::byte*> inputs{bytes(a), bytes(b)}, outputs{bytes(result)};
+    Floats packed(packed_floats(matmul.depth, matmul.columns, matmul.arithmetic));
+    if (matmul.packed_b) {
+      const engine::HostBuffer memory(product_scratch_bytes(matmul.depth, matmul.columns));
+      pack_right(matmul.b({inputs, outputs}, 0), matmul.depth, matmul.columns, matmul.arithmetic,
+                 packed.data(), memory.data());
+      inputs[1] = bytes(packed);
+    }
     if (matmul.has_bias) inputs.push_back(bytes(bias));
     if (matmul.has_relu_mask) inputs.push_back(bytes(result));
     kernel.run({inputs, outputs, scratch.data()});
@@ -158,7 +170,7 @@ TEST_P(Matmuls, EveryAxisIsCut) {
                               Matmul{2, 7, 901, 601}, Matmul{5, 31, 67, 65}}) {
     for (const auto& [a_density, b_density] : {std::pair{1.0, 1.0}, {0.1, 1.0}, {1.0, 0.02}}) {
       Case test(with_options(shape, choice += 7), a_density, b_density);
-      const Tiling tiling = MatmulPlan(test.matmul, thread_count()).tiling(test.method().swapped);
+      const Tiling tiling = MatmulPlan(test.matmul).tiling(test.method().swapped);
       if (tiling.rows.count() > 1) seen.insert("rows");
       if (tiling.depth.count() > 1) seen.insert("depth");
       if (tiling.columns.count() > 1) seen.insert("columns");
@@ -168,6 +180,28 @@ TEST_P(Matmuls, EveryAxisIsCut) {
     }
   }
   EXPECT_EQ(seen, (std::set<std::string>{"rows", "depth", "columns", "blocks"}));
+}
+
+TEST_P(Matmuls, DenseOnesInEitherArithmeticAndPackedOrNot) {
+  unsigned choice = 0;
+  for (Matmul shape : {Matmul{1, 5, 1, 2}, Matmul{1, 59, 33, 47}, Matmul{1, 9, 1601, 83},
+                       Matmul{1, 7, 401, 1101}, Matmul{1, 128, 30, 192}, Matmul{1, 12, 64, 32}}) {
+    for (int variant = 0; variant < 16; ++variant) {
+      shape.arithmetic =
+          variant / 4 % 2 == 1 && has_bfloat16_products() ? Arithmetic::bfloat16 : Arithmetic::fast;
+      shape.packed_b = variant >= 8;
+      ASSERT_TRUE(Case(with_options(shape, variant % 4 + 4 * (choice += 3)), 1, 1).matches_float64())
+          << variant;
+    }
+  }
+}
+
+TEST_P(Matmuls, Bfloat16RoundsTheOperandsAndNotTheSums) {
+  if (!has_bfloat16_products()) GTEST_SKIP() << "no bfloat16 instructions";
+  Case test({.rows = 7, .depth = 301, .columns = 5, .arithmetic = Arithmetic::bfloat16}, 1, 1);
+  std::ranges::fill(test.a, 1 + 0x1.8p-8F);
+  std::ranges::fill(test.b, 1 + 0x1p-9F);
+  EXPECT_EQ(test.run(), Floats(35, 301 * (1 + 0x1p-7F)));
 }
 
 TEST_P(Matmuls, SkippedZerosHideNoNanOrInfinity) {

@@ -1,12 +1,14 @@
 #pragma once
 
 #include "ir/graph.h"
+#include "octavo/precision.h"
 
 namespace octavo::cpu {
 
 /// Rewrites a graph into the nodes that this engine runs, keeping its parameters and results.
 /// With `is_constant_parameter`, the result is for `split_off_constants`.
-ir::Body prepare(const ir::Graph& graph, const std::vector<bool>& is_constant_parameter = {});
+ir::Body prepare(const ir::Graph& graph, const std::vector<bool>& is_constant_parameter = {},
+                 MatmulPrecision precision = MatmulPrecision::fast);
 /// Extends the collectives of one prepared graph or loop body to all processes.
 ir::Body span_processes(const ir::Graph& graph, std::int64_t replicas_here);
 

@@ -1,5 +1,5 @@
-// A task computes one tile of the result in memory of its own. It makes one block of the left operand ready
-// at a time, dense or as a list of nonzeros, and passes it over each panel of the right operand.
+// Where zeros are skipped, a task computes one tile of the result in memory of its own. It lists the nonzeros
+// of one block of the left operand at a time, and passes them over each panel of the right operand.
 
 #include <algorithm>
 #include <memory>
@@ -19,7 +19,7 @@ struct Workspace {
       bytes += round_up(size, 64);
       return start;
     };
-    const std::int64_t rows = round_up(tiling.rows.length(0), routines.tile_rows);
+    const std::int64_t rows = tiling.rows.length(0);
     const std::int64_t elements = rows * routines.panel_depth + Nonzeros::slack;
     values = take(elements * 4);
     columns = take(elements);
@@ -87,8 +87,8 @@ struct Task {
   }
 
   /// The next panel, and then this panel's share of the next block or, after the last, its destination.
-  Prefetch upcoming(std::int64_t block, std::int64_t panel) const {
-    Prefetch regions;
+  Upcoming upcoming(std::int64_t block, std::int64_t panel) const {
+    Upcoming regions;
     const std::int64_t next_panel = (panel + 1) % panels.count(),
                        next_block = block + (next_panel == 0 ? 1 : 0);
     if (next_block < blocks.count()) {
@@ -115,7 +115,6 @@ struct Task {
   }
 
   void prepare(std::int64_t block) const {
-    if (!method.skips_zeros) return pack_block(block, at(workspace.values));
     MatrixView source = block_source(block);
     if (source.transposed) {
       pack_block(block, at(workspace.spare));
@@ -128,10 +127,10 @@ struct Task {
     float* const copy = at(workspace.panel);
     const std::int64_t depth = blocks.length(block), columns = panels.length(panel);
     // What lies past the last column only reaches sums that are dropped, but `is_finite` would see it.
-    if (method.skips_zeros && columns < panels.piece) std::fill_n(copy, depth * panels.piece, 0.0F);
+    if (columns < panels.piece) std::fill_n(copy, depth * panels.piece, 0.0F);
     packing.pack(panel_source(block, panel), depth, columns, copy, panels.piece);
-    const PanelMatmul matmul{copy, sums_of(panel), rows, depth, columns, block == 0, upcoming(block, panel)};
-    if (!method.skips_zeros) return kernels.dense(at(workspace.values), matmul);
+    const PanelMatmul matmul{copy, sums_of(panel), rows, depth, block == 0, upcoming(block, panel)};
+
     if (kernels.is_finite(copy, depth)) return kernels.sparse(nonzeros(), matmul);
     pack_block(block, at(workspace.spare));
     kernels.dense(at(workspace.spare), matmul);
@@ -139,10 +138,9 @@ struct Task {
 
   void finish(std::int64_t panel) const {
     const std::int64_t width = panels.length(panel);
-    if (!method.swapped)
-      return packing.finish(sums_of(panel), panels.piece, rows, width, destination_of(panel));
+    if (!method.swapped) return finish_sums(sums_of(panel), panels.piece, rows, width, destination_of(panel));
     packing.pack({sums_of(panel), panels.piece, true}, width, rows, at(workspace.spare), rows);
-    packing.finish(at(workspace.spare), rows, width, rows, destination_of(panel));
+    finish_sums(at(workspace.spare), rows, width, rows, destination_of(panel));
   }
 };
 
@@ -150,7 +148,7 @@ class BlockedMatmul {
  public:
   explicit BlockedMatmul(const Matmul& matmul)
       : matmul_(matmul),
-        plan_(matmul, thread_count()),
+        plan_(matmul),
         workspaces_{Workspace(plan_.tiling(false), kernels_), Workspace(plan_.tiling(true), kernels_)} {}
 
   std::int64_t scratch_bytes() const {
@@ -159,15 +157,20 @@ class BlockedMatmul {
       return plan_.threads() * workspace(swapped).bytes +
              (depth_pieces > 1 ? depth_pieces * result_size() * 4 : 0);
     };
-    return std::max(needed(false), needed(true));
+    return std::max({plan_.dense().scratch_bytes(), needed(false), needed(true)});
   }
 
   void run(const Call& call) const {
     const Method method = plan_.choose(call.in(0), call.in(1));
+    if (!method.skips_zeros)
+      return plan_.dense().run(matmul_.a(call, 0), matmul_.b(call, 0), matmul_.destination(call, 0),
+                               call.scratch);
     const Tiling& tiling = plan_.tiling(method.swapped);
     parallel_for(plan_.threads(), matmul_.stack * tiling.tasks_per_matrix(),
                  [&](std::int64_t index, int thread) { task(call, method, index, thread).run(); });
-    if (tiling.depth.count() > 1) add_partial_results(call, tiling);
+    if (tiling.depth.count() == 1) return;
+    add_partial_results(matmul_, plan_.threads(), partial_result(call, method.swapped, 0).data,
+                        tiling.depth.count(), matmul_.destination(call, 0));
   }
 
  private:
@@ -213,19 +216,6 @@ class BlockedMatmul {
             .rows = tiling.rows.length(down),
             .blocks = {tiling.depth.length(depth_piece), tiling.block_depth},
             .panels = {tiling.columns.length(across), kernels_.panel_width}};
-  }
-
-  void add_partial_results(const Call& call, const Tiling& tiling) const {
-    const std::int64_t columns = matmul_.columns, grain = (1 << 15) / columns;
-    parallel_ranges(
-        plan_.threads(), matmul_.stack * matmul_.rows, grain, [&](std::int64_t begin, std::int64_t end) {
-          float* const totals = partial_result(call, tiling.swapped, 0).from(begin, 0).data;
-          for (std::int64_t depth_piece = 1; depth_piece < tiling.depth.count(); ++depth_piece) {
-            const float* const more = totals + depth_piece * result_size();
-            std::transform(more, more + (end - begin) * columns, totals, totals, std::plus{});
-          }
-          packing_.finish(totals, columns, end - begin, columns, matmul_.destination(call, 0).from(begin, 0));
-        });
   }
 
   const MicroKernels& kernels_ = micro_kernels();

@@ -18,7 +18,8 @@ Matmul matmul_of(const ir::Node& node) {
           .transpose_b = fused.matmul.transpose_b,
           .has_bias = fused.bias,
           .relu = fused.relu,
-          .has_relu_mask = fused.relu_mask};
+          .has_relu_mask = fused.relu_mask,
+          .arithmetic = arithmetic_of(node)};
 }
 
 bool suits_thin_kernel(const ir::Node& node) { return is_float32(node) && is_thin(matmul_of(node)); }

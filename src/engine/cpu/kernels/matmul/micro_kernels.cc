@@ -18,65 +18,16 @@ constexpr int panel_vectors = lanes == 4 ? 16 : 8;
 constexpr std::int64_t panel_width = panel_vectors * lanes;
 constexpr std::int64_t panel_depth = lanes > 8 ? 56 : 104;  // a panel leaves a little of 32 KiB free
 
-// AVX2 has 16 registers; AVX-512 and NEON have 32.
-constexpr int tile_rows = 6, tile_vectors = lanes == 8 ? 2 : 4;
-constexpr std::int64_t tile_columns = tile_vectors * lanes;
-
 using PanelRow = RegisterTile<1, panel_vectors>;
 
-/// Spreads the requests for upcoming memory over a number of steps.
-class Prefetcher {
- public:
-  Prefetcher(const Prefetch& regions, std::int64_t steps) : next_(regions.begin()), end_(regions.end()) {
-    for (const Region& region : regions) lines_per_step_ += region.rows * divide_up(region.columns, line);
-    lines_per_step_ = divide_up(lines_per_step_, steps);
-  }
-
-  HWY_INLINE void step() {
-    for (credit_ += lines_per_step_; credit_ > 0; left_.data += left_.stride, --left_.rows) {
-      for (; left_.rows == 0; left_ = *next_++) {
-        if (next_ == end_) return;
-      }
-      for (std::int64_t column = 0; column < left_.columns; column += line, --credit_) {
-        __builtin_prefetch(left_.data + column, 0, 2);
-      }
-    }
-  }
-
- private:
-  static constexpr std::int64_t line = 16;
-
-  Prefetch::const_iterator next_, end_;
-  Region left_;
-  std::int64_t lines_per_step_ = 0, credit_ = 0;
-};
-
-template <int Rows, int Vectors>
-HWY_INLINE void multiply_strip(const float* block, const PanelMatmul& matmul, std::int64_t row,
-                               Prefetcher& prefetcher) {
-  for (std::int64_t column = 0; column < matmul.columns; column += Vectors * lanes) {
-    float* const corner = matmul.sums + row * panel_width + column;
-    prefetcher.step();
-    RegisterTile<Rows, Vectors> tile;
-    if (matmul.from_zero) {
-      tile.clear();
-    } else {
-      tile.load(corner, panel_width);
-    }
-    tile.accumulate(block + row * panel_depth, panel_depth, 1, matmul.panel + column, panel_width,
-                    matmul.depth);
-    tile.store(corner, panel_width);
-  }
-}
-
 void multiply_dense(const float* block, const PanelMatmul& matmul) {
-  Prefetcher prefetcher(matmul.upcoming,
-                        divide_up(matmul.rows, tile_rows) * divide_up(matmul.columns, tile_columns));
-  std::int64_t row = 0;
-  for (; row + tile_rows - 1 <= matmul.rows; row += tile_rows) {
-    multiply_strip<tile_rows, tile_vectors>(block, matmul, row, prefetcher);
+  for (std::int64_t row = 0; row < matmul.rows; ++row) {
+    float* const sums = matmul.sums + row * panel_width;
+    PanelRow tile;
+    matmul.from_zero ? tile.clear() : tile.load(sums, 0);
+    tile.accumulate(block + row * panel_depth, 0, 1, matmul.panel, panel_width, matmul.depth);
+    tile.store(sums, 0);
   }
-  for (; row < matmul.rows; row += 2) multiply_strip<2, 2 * tile_vectors>(block, matmul, row, prefetcher);
 }
 
 void multiply_sparse(const Nonzeros& block, const PanelMatmul& matmul) {
@@ -176,9 +127,8 @@ void multiply_in_place(MatrixView a, MatrixView b, std::int64_t rows, std::int64
 }  // namespace
 
 const MicroKernels* choose_micro_kernels() {
-  static constexpr MicroKernels routines{lanes,           panel_width,  panel_depth,
-                                         tile_rows,       tile_columns, multiply_dense,
-                                         multiply_sparse, is_finite,    multiply_in_place};
+  static constexpr MicroKernels routines{lanes,           panel_width, panel_depth,      multiply_dense,
+                                         multiply_sparse, is_finite,   multiply_in_place};
   return &routines;
 }
 

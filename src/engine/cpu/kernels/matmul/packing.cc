@@ -142,34 +142,10 @@ void list_nonzeros(const float* from, std::int64_t stride, std::int64_t rows, st
   }
 }
 
-template <class Tag>
-HWY_INLINE void finish_vector(Tag tag, const float* sums, const Epilogue& to, std::int64_t column) {
-  auto x = hn::LoadU(tag, sums + column);
-  if (to.bias != nullptr) x = hn::Add(x, hn::LoadU(tag, to.bias + column));
-  if (to.relu) x = hn::IfThenZeroElse(hn::Le(x, hn::Zero(tag)), x);  // a NaN stays
-  if (to.relu_mask != nullptr)
-    x = hn::IfThenElseZero(hn::Gt(hn::LoadU(tag, to.relu_mask + column), hn::Zero(tag)), x);
-  hn::StoreU(x, tag, to.data + column);
-}
-
-void finish(const float* sums, std::int64_t stride, std::int64_t rows, std::int64_t columns,
-            const Epilogue& corner) {
-  Epilogue to = corner;
-  for (std::int64_t row = 0; row < rows; ++row, sums += stride, to = to.from(1, 0)) {
-    if (to.stride > columns && row + rows_ahead < rows) {
-      prefetch_row(to.data + rows_ahead * to.stride, columns);
-      if (to.relu_mask != nullptr) prefetch_row(to.relu_mask + rows_ahead * to.stride, columns);
-    }
-    std::int64_t column = 0;
-    for (; column + lanes <= columns; column += lanes) finish_vector(Floats(), sums, to, column);
-    for (; column < columns; ++column) finish_vector(One(), sums, to, column);
-  }
-}
-
 }  // namespace
 
 const Packing* choose_packing() {
-  static constexpr Packing routines{copy, list_nonzeros, finish};
+  static constexpr Packing routines{copy, list_nonzeros};
   return &routines;
 }
 

@@ -11,17 +11,11 @@ namespace {
 // The size of a task, which bounds a thread's scratch memory to about a megabyte.
 constexpr std::int64_t most_rows = 300, most_columns = 512;
 
-constexpr std::int64_t least_work_per_thread = 1 << 18;  // multiplications that repay waking a thread
 constexpr std::int64_t least_sampled_work = 1 << 17;
 
 constexpr double copy_cycles = 0.25, transpose_cycles = 0.45, listing_cycles = 0.3;  // per element
-constexpr double dense_vector_cycles = 0.53, sparse_vector_cycles = 0.62;
+constexpr double sparse_vector_cycles = 0.62;
 constexpr double sparse_row_cycles = 24;  // loading and storing a row of sums, and a mispredicted branch
-
-/// At most `count` pieces, as even as they can be while they are multiples of `unit`.
-Partition partition(std::int64_t size, std::int64_t count, std::int64_t unit) {
-  return {size, round_up(divide_up(size, count), unit)};
-}
 
 /// Estimates the share of elements that are not zero. Steps of the golden ratio keep the samples from
 /// falling into step with the rows.
@@ -39,10 +33,8 @@ double sample_density(const float* data, std::int64_t size) {
 
 }  // namespace
 
-MatmulPlan::MatmulPlan(const Matmul& matmul, int threads)
-    : matmul_(matmul),
-      threads_(matmul.multiplications() < 2 * least_work_per_thread ? 1 : threads),
-      tilings_{tile(false), tile(true)} {}
+MatmulPlan::MatmulPlan(const Matmul& matmul)
+    : matmul_(matmul), threads_(threads_for(matmul)), dense_(matmul), tilings_{tile(false), tile(true)} {}
 
 /// Splitting the rows packs B again in each task, and splitting the columns packs A again. This finds the
 /// cheapest split that occupies every thread.
@@ -59,13 +51,13 @@ Tiling MatmulPlan::tile(bool swapped) const {
     const std::int64_t blocks = divide_up(tiling.depth.piece, routines_.panel_depth);
     tiling.block_depth = partition(tiling.depth.piece, blocks, Nonzeros::slack).piece;
     for (std::int64_t more_rows = 0; more_rows * depth_pieces < threads_ + depth_pieces - 1; ++more_rows) {
-      tiling.rows = partition(rows, divide_up(rows, most_rows) + more_rows, routines_.tile_rows);
+      tiling.rows = partition(rows, divide_up(rows, most_rows) + more_rows, 2);
       for (std::int64_t more_columns = 0; more_columns < divide_up(threads_, depth_pieces * (more_rows + 1));
            ++more_columns) {
         tiling.columns =
             partition(columns, divide_up(columns, most_columns) + more_columns, routines_.panel_width);
         tiling.packing_cycles = packing_cycles(tiling);
-        if (const double cycles = elapsed(tiling, dense_cycles(tiling)); cycles < least) {
+        if (const double cycles = elapsed(tiling, sparse_cycles(tiling, 0.5)); cycles < least) {
           least = cycles;
           best = tiling;
         }
@@ -89,12 +81,6 @@ double MatmulPlan::packing_cycles(const Tiling& tiling) const {
          moves(tiling.rows, tiling.columns, tiling.depth, false) * result_passes;
 }
 
-double MatmulPlan::dense_cycles(const Tiling& tiling) const {
-  const std::int64_t vectors = round_up(tiling.columns.size, routines_.tile_columns) / routines_.lanes;
-  return static_cast<double>(round_up(tiling.rows.size, 2) * tiling.depth.size * vectors) *
-         dense_vector_cycles;
-}
-
 double MatmulPlan::sparse_cycles(const Tiling& tiling, double density) const {
   const auto elements = static_cast<double>(tiling.rows.size * tiling.depth.size);
   const auto panels = static_cast<double>(divide_up(tiling.columns.size, routines_.panel_width));
@@ -116,19 +102,16 @@ double MatmulPlan::elapsed(const Tiling& tiling, double compute_cycles) const {
 
 Method MatmulPlan::choose(const float* a, const float* b) const {
   Method best;
-  double least = std::numeric_limits<double>::infinity();
-  const auto consider = [&](Method method, double compute_cycles) {
-    if (const double cycles = elapsed(tiling(method.swapped), compute_cycles); cycles < least) {
-      least = cycles;
-      best = method;
-    }
-  };
+  if (matmul_.packed_b || matmul_.multiplications() < least_sampled_work) return best;
+  double least = dense_.cycles();
   for (const bool swapped : {false, true}) {
     const Tiling& form = tiling(swapped);
-    consider({swapped, false}, dense_cycles(form));
-    if (matmul_.multiplications() < least_sampled_work) continue;
+    if (elapsed(form, sparse_cycles(form, 0)) >= least) continue;
     const double density = sample_density(swapped ? b : a, matmul_.stack * form.rows.size * matmul_.depth);
-    consider({swapped, true}, sparse_cycles(form, density));
+    if (const double cycles = elapsed(form, sparse_cycles(form, density)); cycles < least) {
+      least = cycles;
+      best = {swapped, true};
+    }
   }
   return best;
 }

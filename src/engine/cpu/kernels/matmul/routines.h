@@ -1,11 +1,11 @@
 #pragma once
 
-// The vector loops that matmuls are made of, for the best instruction set that this processor has.
+// The vector loops of thin and sparse matmuls, for the best instruction set that this processor has.
 
-#include <array>
 #include <cstdint>
 
 #include "engine/cpu/kernels/matmul/matmul.h"
+#include "engine/cpu/kernels/matmul/prefetcher.h"
 
 namespace octavo::cpu {
 
@@ -19,23 +19,14 @@ struct Nonzeros {
   std::int32_t* ends = nullptr;  // one per row
 };
 
-/// Rows of floats in memory.
-struct Region {
-  const float* data = nullptr;
-  std::int64_t stride = 0, rows = 0, columns = 0;
-};
-
-/// Memory that will be used next. A micro-kernel prefetches it a few lines at a time while it computes.
-using Prefetch = std::array<Region, 3>;
-
 /// Adds a block of A times a panel of B to `sums`. The rows of the panel and the sums are `panel_width`
 /// apart, and aligned.
 struct PanelMatmul {
   const float* panel = nullptr;
   float* sums = nullptr;
-  std::int64_t rows = 0, depth = 0, columns = 0;
+  std::int64_t rows = 0, depth = 0;
   bool from_zero = false;  // the sums hold nothing yet
-  Prefetch upcoming{};
+  Upcoming upcoming{};
 };
 
 /// The innermost loops, which keep a tile of sums in registers.
@@ -43,12 +34,9 @@ struct MicroKernels {
   std::int64_t lanes;
   /// A panel is the part of B that stays in the first-level cache while the rows of A pass.
   std::int64_t panel_width, panel_depth;
-  /// `dense` works in tiles of this size, and needs room for whole ones.
-  std::int64_t tile_rows, tile_columns;
 
-  /// The rows of `block` are `panel_depth` apart.
+  /// Both compute the panel's full width. The rows of a dense block are `panel_depth` apart.
   void (*dense)(const float* block, const PanelMatmul& matmul);
-  /// Computes the panel's full width.
   void (*sparse)(const Nonzeros& block, const PanelMatmul& matmul);
   bool (*is_finite)(const float* panel, std::int64_t depth);
 
@@ -58,15 +46,13 @@ struct MicroKernels {
 };
 const MicroKernels& micro_kernels();
 
-/// Packs operands into the layouts that the micro-kernels read, and writes their sums out.
+/// Packs operands into the layouts that the micro-kernels read.
 struct Packing {
   /// Copies a block into rows that are `stride` apart, transposing it if the view is.
   void (*pack)(MatrixView from, std::int64_t rows, std::int64_t columns, float* to, std::int64_t stride);
   /// Takes at most 256 columns. A NaN is not zero.
   void (*list_nonzeros)(const float* from, std::int64_t stride, std::int64_t rows, std::int64_t columns,
                         const Nonzeros& to);
-  void (*finish)(const float* sums, std::int64_t stride, std::int64_t rows, std::int64_t columns,
-                 const Epilogue& to);
 };
 const Packing& packing_routines();
 

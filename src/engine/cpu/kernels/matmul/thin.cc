@@ -25,7 +25,7 @@ bool is_thin(const Matmul& matmul) {
 
 Kernel make_thin_matmul(const Matmul& matmul) {
   const MicroKernels* const kernels = &micro_kernels();
-  const Packing* const packing = &packing_routines();
+
   const int threads = matmul.multiplications() < least_shared_work ? 1 : thread_count();
   // One column is computed as one row: the transpose of a vector is the same memory.
   const bool swapped = matmul.columns == 1;
@@ -43,13 +43,13 @@ Kernel make_thin_matmul(const Matmul& matmul) {
       alignas(64) float sums[most_rows * most_width];
       if (swapped) {
         kernels->in_place(b.flipped(), a.flipped().from(0, first), 1, matmul.depth, length, sums);
-        packing->finish(sums, 1, length, 1, result.from(first, 0));
+        finish_sums(sums, 1, length, 1, result.from(first, 0));
         return;
       }
       for (std::int64_t i = 0; i < down.count(); ++i) {
         kernels->in_place(a.from(down.start(i), 0), b.from(0, first), down.length(i), matmul.depth, length,
                           sums);
-        packing->finish(sums, length, down.length(i), length, result.from(down.start(i), first));
+        finish_sums(sums, length, down.length(i), length, result.from(down.start(i), first));
       }
     });
   }};

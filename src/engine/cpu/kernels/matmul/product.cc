@@ -1,0 +1,485 @@
+// A block of B is packed into panels that stay in the second-level cache. Each strip of A's rows passes all
+// of them, so A is read, and C written, in the order of their memory.
+//
+// Everything past `words_of` handles words, which are floats or pairs of bfloat16.
+
+#include "engine/cpu/kernels/matmul/product.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "engine/cpu/kernels/matmul/pairs.h"
+#include "engine/cpu/kernels/matmul/prefetcher.h"
+#include "engine/cpu/kernels/matmul/routines.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/cpu/kernels/matmul/product.cc"
+#include <hwy/foreach_target.h>  // must precede the other Highway headers
+
+#include "engine/cpu/kernels/register_tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace octavo::cpu::HWY_NAMESPACE {
+namespace {
+
+// AVX2 has 16 registers; AVX-512 and NEON have 32.
+constexpr int tile_rows = 6, tile_vectors = lanes == 8 ? 2 : 4;
+constexpr std::int64_t tile_columns = tile_vectors * lanes, line = 16;
+constexpr bool has_pairs = HWY_ARCH_X86_64 && lanes == 16;
+
+constexpr std::int64_t band_rows = 8 * tile_rows;  // of a transposed A, which are made ready together
+constexpr std::int64_t staged_rows = 16;           // of B's memory, likewise
+constexpr std::int64_t most_block_columns = 1024;
+
+TileShape detect_shape() {
+  std::int64_t first = 0, second = 0;
+#ifdef _SC_LEVEL1_DCACHE_SIZE
+  first = sysconf(_SC_LEVEL1_DCACHE_SIZE);
+  second = sysconf(_SC_LEVEL2_CACHE_SIZE);
+#endif
+  first = std::clamp<std::int64_t>(first, 32 << 10, 48 << 10);
+  second = second <= 0 ? 512 << 10 : std::clamp<std::int64_t>(second, 256 << 10, 1280 << 10);
+  return {lanes, tile_rows, tile_columns, first / 128, second * 3 / 8 / 4};
+}
+
+}  // namespace
+
+const TileShape* shape_here() {
+  static const TileShape shape = detect_shape();
+  return &shape;
+}
+
+namespace {
+
+bool is_paired(Arithmetic arithmetic) { return has_pairs && arithmetic == Arithmetic::bfloat16; }
+std::int64_t words_in(std::int64_t depth, bool paired) { return paired ? divide_up(depth, 2) : depth; }
+/// An odd number of cache lines, so that rows this far apart use all of a cache's sets.
+std::int64_t row_step_for(std::int64_t floats) { return (divide_up(floats, line) | 1) * line; }
+
+/// Calls `visit(tag, i)` on vectors that cover exactly `count` floats.
+template <class Visit>
+HWY_INLINE void for_each_vector(std::int64_t count, const Visit& visit) {
+  constexpr std::int64_t quad = hn::MaxLanes(hn::CappedTag<float, 4>());
+  std::int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) visit(Floats(), i);
+  for (; i + quad <= count; i += quad) visit(hn::CappedTag<float, 4>(), i);
+  for (; i < count; ++i) visit(hn::CappedTag<float, 1>(), i);
+}
+
+/// The parts of the scratch memory.
+struct Workspace {
+  static std::array<std::int64_t, 4> sizes(std::int64_t depth, std::int64_t columns) {
+    const TileShape& shape = *shape_here();
+    const std::int64_t words = std::min(depth, shape.block_depth), span = std::min(depth, 2 * words);
+    const std::int64_t width = std::min(round_up(columns, line), most_block_columns);
+    const auto staging = [&](std::int64_t length, std::int64_t rows) {
+      return std::max(band_rows * row_step_for(length), std::min(length, rows) * row_step_for(width));
+    };
+    return {std::min(shape.block_words, words * width), staging(span, 2 * staged_rows),
+            staging(words, staged_rows), band_rows / tile_rows * row_step_for(words * tile_rows + 2)};
+  }
+
+  Workspace(std::byte* scratch, std::int64_t depth, std::int64_t columns) {
+    const auto floats = sizes(depth, columns);
+    panels = reinterpret_cast<float*>(scratch);
+    gathered = panels + floats[0];
+    paired = gathered + floats[1];
+    strips = paired + floats[2];
+  }
+
+  float *panels, *gathered, *paired, *strips;
+};
+
+/// A block of `x`, whose columns are the depth. It keeps its orientation, and stays in place if it can.
+MatrixView words_of(const Operand& x, std::int64_t count, std::int64_t depth, bool paired,
+                    const Workspace& memory) {
+  MatrixView block = x.view;
+  const std::int64_t rows = block.transposed ? depth : count, columns = block.transposed ? count : depth;
+  const std::int64_t step = row_step_for(columns);
+  if (x.gather != nullptr) {
+    x.gather->read({x.first_row, x.first_column, rows, columns}, memory.gathered, step);
+    block = {memory.gathered, step, block.transposed};
+  } else if (x.twin_weight != 0) {
+    const float weight = x.twin_weight;
+    for (std::int64_t row = 0; row < rows; ++row) {
+      const float *const first = block.data + row * block.stride, *const second = first + x.twin_offset;
+      float* const sum = memory.gathered + row * step;
+      for_each_vector(columns, [&](auto tag, std::int64_t i) HWY_ATTR {
+        hn::StoreU(hn::MulAdd(hn::Set(tag, weight), hn::LoadU(tag, second + i), hn::LoadU(tag, first + i)),
+                   tag, sum + i);
+      });
+    }
+    block = {memory.gathered, step, block.transposed};
+  }
+  if constexpr (has_pairs) {
+    if (paired) {
+      const std::int64_t to_step = block.transposed ? step : row_step_for(divide_up(depth, 2));
+      (block.transposed ? pair_rows : pair_columns)(block.data, block.stride, rows, columns, memory.paired,
+                                                    to_step);
+      block = {memory.paired, to_step, block.transposed};
+    }
+  }
+  return block;
+}
+
+/// The last panel is only as many vectors wide as it needs.
+std::int64_t panel_step(std::int64_t columns_left) {
+  return std::min(tile_columns, round_up(columns_left, lanes));
+}
+
+/// Where a block lies in memory, if it does.
+Region region_of(const Operand& x, std::int64_t rows, std::int64_t columns, bool twin = false) {
+  if (x.gather != nullptr || rows <= 0 || columns <= 0 || (twin && x.twin_weight == 0)) return {};
+  if (x.view.transposed) std::swap(rows, columns);
+  return {x.view.data + (twin ? x.twin_offset : 0), x.view.stride, rows, columns};
+}
+
+/// The panels have room for `room` words of depth each, of which these are the ones from `first` on.
+void pack_panels(const Operand& b, std::int64_t depth, std::int64_t columns, bool paired, float* to,
+                 std::int64_t room, std::int64_t first, const Workspace& memory) {
+  if (b.view.transposed) {
+    constexpr std::int64_t together = std::min(staged_rows, tile_columns);
+    const Packing& packing = packing_routines();
+    for (std::int64_t column = 0; column < columns; column += together) {
+      const std::int64_t count = std::min(together, columns - column), start = column - column % tile_columns;
+      const std::int64_t step = panel_step(columns - start);
+      const MatrixView words = words_of(b.from(0, column).flipped(), count, depth, paired, memory);
+      packing.pack(words.flipped(), words_in(depth, paired), count,
+                   to + start * room + first * step + (column - start), step);
+    }
+    return;
+  }
+  const std::int64_t together = paired ? 2 * staged_rows : staged_rows;
+  for (std::int64_t k = 0; k < depth; k += together) {
+    const std::int64_t count = std::min(together, depth - k), word = first + words_in(k, paired);
+    const MatrixView words = words_of(b.from(k, 0).flipped(), columns, count, paired, memory);
+    for (std::int64_t start = 0; start < columns; start += tile_columns) {
+      const std::int64_t step = panel_step(columns - start), width = std::min(tile_columns, columns - start);
+      for (std::int64_t i = 0; i < words_in(count, paired); ++i) {
+        const float* const from = words.data + i * words.stride + start;
+        float* const row = to + start * room + (word + i) * step;
+        for_each_vector(width, [&](auto tag, std::int64_t j)
+                                   HWY_ATTR { hn::StoreU(hn::LoadU(tag, from + j), tag, row + j); });
+      }
+    }
+  }
+}
+
+/// Gives each strip of a transposed band memory of its own, in which it is read in order.
+void pack_strips(MatrixView band, std::int64_t rows, std::int64_t words, float* to, std::int64_t strip_step) {
+  const hn::CappedTag<float, 8> tag;
+  constexpr std::int64_t width = hn::MaxLanes(tag), reach = round_up(tile_rows, width);
+  for (std::int64_t k = 0; k < words; ++k) {
+    const float* const from = band.data + k * band.stride;
+    float* strip = to + k * tile_rows;
+    std::int64_t row = 0;
+    for (; row + reach <= rows; row += tile_rows, strip += strip_step) {
+      for (std::int64_t i = 0; i < reach; i += width)
+        hn::StoreU(hn::LoadU(tag, from + row + i), tag, strip + i);
+    }
+    for (; row + tile_rows <= rows; row += tile_rows, strip += strip_step)
+      hwy::CopyBytes<tile_rows * 4>(from + row, strip);
+    for (std::int64_t i = 0; row + i < rows; ++i) strip[i] = from[row + i];
+  }
+}
+
+}  // namespace
+
+void finish_here(const float* sums, std::int64_t stride, std::int64_t rows, std::int64_t columns,
+                 const Epilogue& epilogue) {
+  const Epilogue to = epilogue;  // vector stores could alias the original
+  for (std::int64_t row = 0; row < rows; ++row, sums += stride) {
+    const std::int64_t at = to.offset_of(row);
+    for_each_vector(columns, [&](auto tag, std::int64_t i) HWY_ATTR {
+      auto x = hn::Mul(hn::LoadU(tag, sums + i), hn::Set(tag, to.scale));
+      if (to.accumulate) x = hn::Add(x, hn::LoadU(tag, to.data + at + i));
+      if (to.bias != nullptr) x = hn::Add(x, hn::LoadU(tag, to.bias + i));
+      if (to.relu) x = hn::IfThenZeroElse(hn::Le(x, hn::Zero(tag)), x);  // a NaN stays
+      if (to.relu_mask != nullptr)
+        x = hn::IfThenElseZero(hn::Gt(hn::LoadU(tag, to.relu_mask + at + i), hn::Zero(tag)), x);
+      hn::StoreU(x, tag, to.data + at + i);
+    });
+  }
+}
+
+namespace {
+
+/// Up to `tile_rows` rows of A, and where their sums go.
+struct Strip {
+  const float* a;
+  std::int64_t row_step, word_step, rows, words;
+  Epilogue c, second_c;
+};
+
+template <bool Paired>
+HWY_INLINE FloatVector multiply_add(FloatVector a, FloatVector b, FloatVector sum) {
+#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX3
+  // Highway has no target with this instruction, and its intrinsic cannot be inlined into the others.
+  if constexpr (Paired) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+  }
+#endif
+  return hn::MulAdd(a, b, sum);
+}
+
+/// A strip that is a row short computes its last row twice.
+template <bool Paired, int Rows, int Vectors>
+void multiply_tile(const Strip& strip, const float* b, std::int64_t b_step, std::int64_t column,
+                   std::int64_t columns) {
+  const float* a[Rows];
+  for (int row = 0; row < Rows; ++row)
+    a[row] = strip.a + (row + 1 < Rows ? row : strip.rows - 1) * strip.row_step;
+  RegisterTile<Rows, Vectors> tile;
+  tile.clear();
+  const std::int64_t step = strip.word_step, end = strip.words * step;
+#pragma GCC unroll 2
+  for (std::int64_t k = 0; k != end; k += step, b += b_step) {
+    tile.for_each([&](int row, std::int64_t i, FloatVector& sum) HWY_ATTR {
+      sum = multiply_add<Paired>(splat(a[row][k]), hn::LoadU(Floats(), b + i), sum);
+    });
+  }
+  const Epilogue& c = strip.c;
+  if (strip.rows < Rows || columns < Vectors * lanes || c.relu_mask != nullptr || c.places != nullptr ||
+      c.scale != 1 || strip.second_c.data != nullptr) {
+    HWY_ALIGN float sums[Rows * Vectors * lanes];
+    tile.store(sums, Vectors * lanes);
+    finish_here(sums, Vectors * lanes, strip.rows, columns, c.from(0, column));
+    if (strip.second_c.data != nullptr)
+      finish_here(sums, Vectors * lanes, strip.rows, columns, strip.second_c.from(0, column));
+    return;
+  }
+  float* const to = c.data + column;
+  const std::int64_t stride = c.stride;
+  if (c.accumulate) {
+    tile.for_each([&](int row, std::int64_t i, FloatVector& sum)
+                      HWY_ATTR { sum = hn::Add(sum, hn::LoadU(Floats(), to + row * stride + i)); });
+  }
+  if (c.bias != nullptr) {
+    tile.for_each([&](int, std::int64_t i, FloatVector& sum)
+                      HWY_ATTR { sum = hn::Add(sum, hn::LoadU(Floats(), c.bias + column + i)); });
+  }
+  if (c.relu) {
+    tile.for_each([](int, std::int64_t, FloatVector& sum)
+                      HWY_ATTR { sum = hn::IfThenZeroElse(hn::Le(sum, splat(0)), sum); });
+  }
+  tile.store(to, stride);
+}
+
+using TileLoop = decltype(&multiply_tile<false, 2, 1>);
+
+template <bool Paired, int Rows>
+constexpr std::array<TileLoop, 4> by_width{multiply_tile<Paired, Rows, 1>, multiply_tile<Paired, Rows, 2>,
+                                           multiply_tile<Paired, Rows, std::min(3, tile_vectors)>,
+                                           multiply_tile<Paired, Rows, tile_vectors>};
+template <bool Paired>
+constexpr std::array by_height{by_width<Paired, 2>, by_width<Paired, 4>, by_width<Paired, 6>};
+
+/// Some of the depth and some of the columns of a product, with that part of B ready.
+class Block {
+ public:
+  Block(const Product& whole, const Workspace& memory, std::int64_t k, std::int64_t depth,
+        std::int64_t column, std::int64_t columns)
+      : memory_(memory),
+        paired_(is_paired(whole.arithmetic)),
+        rows_(whole.rows),
+        depth_(depth),
+        words_(words_in(depth, paired_)),
+        columns_(columns),
+        a_(whole.a.from(0, k)),
+        c_(partial(whole.c, column, k == 0, k + depth == whole.depth)),
+        second_c_(partial(whole.second_c, column, k == 0, k + depth == whole.depth)) {
+    if (whole.packed_b != nullptr) {
+      column_step_ = words_in(whole.depth, paired_);
+      first_word_ = words_in(k, paired_);
+      b_ = whole.packed_b + column * column_step_;
+      return;
+    }
+    const Operand b = whole.b.from(k, column);
+    const std::int64_t next_depth = std::min(depth, whole.depth - k - depth);
+    if (4 * depth * columns <= shape_here()->block_words && next_depth > 0)
+      next_b_ = region_of(b.from(depth, 0), next_depth, columns);
+    next_depth_ = next_depth;
+    const bool is_plain = !paired_ && b.gather == nullptr && b.twin_weight == 0 && !b.view.transposed;
+    if (is_plain && columns % lanes == 0 && (b.view.stride <= tile_columns || rows_ <= 2 * tile_rows)) {
+      b_ = b.view.data;
+      row_step_ = b.view.stride;
+    } else {
+      pack_panels(b, depth, columns, paired_, memory.panels, words_, 0, memory);
+      b_ = memory.panels;
+      column_step_ = words_;
+    }
+  }
+
+  void run() const {
+    const std::int64_t panels = divide_up(columns_, tile_columns);
+    const std::int64_t together = a_.view.transposed ? band_rows : tile_rows;
+    const Upcoming later{next_b_};
+    Prefetcher slowly(later, divide_up(rows_, tile_rows) * panels);
+    Strip strip{nullptr, 0, 0, 0, words_, c_, second_c_};
+    for (std::int64_t first = 0; first < rows_; first += together) {
+      const std::int64_t count = std::min(together, rows_ - first);
+      const Upcoming next = after(first + count, together);
+      Prefetcher soon(next, divide_up(count, tile_rows) * panels);
+      MatrixView band = words_of(a_.from(first, 0), count, depth_, paired_, memory_);
+      std::int64_t strip_step = band.transposed ? tile_rows : 0;
+      // Rows whose distance is a large power of two would compete for a few sets of the cache.
+      if (band.transposed && (panels > 2 || band.stride % 128 == 0)) {
+        strip_step = row_step_for(words_ * tile_rows + 2);
+        pack_strips(band, count, words_, memory_.strips, strip_step);
+        band = {memory_.strips, tile_rows, true};
+      }
+      strip.a = band.data;
+      strip.row_step = band.transposed ? 1 : band.stride;
+      strip.word_step = band.transposed ? band.stride : 1;
+      for (std::int64_t row = first; row < first + count; row += tile_rows, strip.a += strip_step) {
+        strip.rows = std::min<std::int64_t>(tile_rows, rows_ - row);
+        strip.c = c_.from(row, 0);
+        if (second_c_.data != nullptr) strip.second_c = second_c_.from(row, 0);
+        multiply_strip(strip, std::min<std::int64_t>(rows_ - row, 2 * tile_rows), soon, slowly);
+      }
+    }
+  }
+
+ private:
+  /// C holds the sums between one block of the depth and the next.
+  static Epilogue partial(const Epilogue& whole, std::int64_t column, bool is_first, bool is_last) {
+    if (whole.data == nullptr) return {};
+    Epilogue c = whole.from(0, column);
+    c.accumulate = c.accumulate || !is_first;
+    return is_last ? c : c.unfinished();
+  }
+
+  /// The rows of A that follow: those from `row` on or, after the last, the first of the next block.
+  Upcoming after(std::int64_t row, std::int64_t count) const {
+    const Operand a = row < rows_ ? a_.from(row, 0) : a_.from(0, depth_);
+    const std::int64_t rows = std::min(count, row < rows_ ? rows_ - row : rows_);
+    const std::int64_t depth = row < rows_ ? depth_ : next_depth_;
+    return {region_of(a, rows, depth), region_of(a, rows, depth, true)};
+  }
+
+  /// Asks for the tile below, as far as there are `rows`.
+  static HWY_INLINE void prefetch_below(const float* data, const Epilogue& c, std::int64_t rows,
+                                        std::int64_t column, std::int64_t width) {
+    if (data == nullptr) return;
+    for (std::int64_t row = tile_rows; row < rows; ++row) {
+      const float* const first = data + c.offset_of(row) + column;
+      for (std::int64_t i = 0; i < tile_columns; i += line) {
+        if (i < width) __builtin_prefetch(first + i, 0, 2);
+      }
+    }
+  }
+
+  HWY_INLINE void multiply_strip(const Strip& strip, std::int64_t rows_left, Prefetcher& soon,
+                                 Prefetcher& slowly) const {
+    const auto& loops = (paired_ ? by_height<has_pairs> : by_height<false>)[(strip.rows - 1) / 2];
+    for (std::int64_t column = 0; column < columns_; column += tile_columns) {
+      const std::int64_t width = std::min(tile_columns, columns_ - column);
+      const std::int64_t step = row_step_ > 0 ? row_step_ : panel_step(width);
+      soon.step();
+      slowly.step();
+      prefetch_below(strip.c.data, strip.c, rows_left, column, width);
+      prefetch_below(strip.c.relu_mask, strip.c, rows_left, column, width);
+      prefetch_below(strip.second_c.data, strip.second_c, rows_left, column, width);
+      loops[(width - 1) / lanes](strip, b_ + column * column_step_ + first_word_ * step, step, column, width);
+    }
+  }
+
+  const Workspace& memory_;
+  bool paired_;
+  std::int64_t rows_, depth_, words_, columns_, next_depth_ = 0;
+  Operand a_;
+  Epilogue c_, second_c_;
+  const float* b_ = nullptr;
+  std::int64_t column_step_ = 1, first_word_ = 0;
+  std::int64_t row_step_ = 0;  // of a B that is read in place
+  Region next_b_;
+};
+
+/// The length of the fewest equal pieces, in whole units, that are at most `most` long.
+std::int64_t even_piece(std::int64_t size, std::int64_t most, std::int64_t unit) {
+  return size <= most ? size : round_up(divide_up(size, divide_up(size, most - most % unit)), unit);
+}
+
+}  // namespace
+
+std::int64_t scratch_bytes_here(std::int64_t depth, std::int64_t columns) {
+  const auto floats = Workspace::sizes(depth, columns);
+  return (floats[0] + floats[1] + floats[2] + floats[3]) * 4;
+}
+
+void multiply_here(const Product& p, std::byte* scratch) {
+  if (p.rows == 0) return;
+  const TileShape& shape = *shape_here();
+  const Workspace memory(scratch, p.depth, p.columns);
+  const bool paired = is_paired(p.arithmetic);
+  const std::int64_t depth = even_piece(p.depth, shape.block_depth * (paired ? 2 : 1), 2 * line);
+  const std::int64_t room = shape.block_words / std::max<std::int64_t>(words_in(depth, paired), 1);
+  const std::int64_t columns =
+      even_piece(p.columns, std::min(room - room % tile_columns, most_block_columns), tile_columns);
+  for (std::int64_t column = 0; column < p.columns; column += columns) {
+    std::int64_t k = 0;
+    do {
+      Block(p, memory, k, std::min(depth, p.depth - k), column, std::min(columns, p.columns - column)).run();
+    } while ((k += depth) < p.depth);
+  }
+}
+
+std::int64_t packed_floats_here(std::int64_t depth, std::int64_t columns, Arithmetic arithmetic) {
+  return words_in(depth, is_paired(arithmetic)) * round_up(columns, lanes);
+}
+
+void pack_here(const Operand& b, std::int64_t depth, std::int64_t columns, Arithmetic arithmetic, float* to,
+               std::byte* scratch) {
+  const Workspace memory(scratch, depth, columns);
+  const bool paired = is_paired(arithmetic);
+  const std::int64_t room = words_in(depth, paired), together = shape_here()->block_depth / 2 * 2;
+  for (std::int64_t column = 0; column < columns; column += most_block_columns) {
+    for (std::int64_t k = 0; k < depth; k += together) {
+      pack_panels(b.from(k, column), std::min(together, depth - k),
+                  std::min(most_block_columns, columns - column), paired, to + column * room, room,
+                  words_in(k, paired), memory);
+    }
+  }
+}
+
+}  // namespace octavo::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace octavo::cpu {
+
+HWY_EXPORT(shape_here);
+HWY_EXPORT(finish_here);
+HWY_EXPORT(scratch_bytes_here);
+HWY_EXPORT(multiply_here);
+HWY_EXPORT(packed_floats_here);
+HWY_EXPORT(pack_here);
+
+const TileShape& tile_shape() { return *HWY_DYNAMIC_DISPATCH(shape_here)(); }
+
+void finish_sums(const float* sums, std::int64_t stride, std::int64_t rows, std::int64_t columns,
+                 const Epilogue& to) {
+  HWY_DYNAMIC_DISPATCH(finish_here)(sums, stride, rows, columns, to);
+}
+
+std::int64_t product_scratch_bytes(std::int64_t depth, std::int64_t columns) {
+  return HWY_DYNAMIC_DISPATCH(scratch_bytes_here)(depth, columns);
+}
+
+void multiply(const Product& product, std::byte* scratch) {
+  HWY_DYNAMIC_DISPATCH(multiply_here)(product, scratch);
+}
+
+std::int64_t packed_floats(std::int64_t depth, std::int64_t columns, Arithmetic arithmetic) {
+  return HWY_DYNAMIC_DISPATCH(packed_floats_here)(depth, columns, arithmetic);
+}
+
+void pack_right(const Operand& b, std::int64_t depth, std::int64_t columns, Arithmetic arithmetic, float* to,
+                std::byte* scratch) {
+  HWY_DYNAMIC_DISPATCH(pack_here)(b, depth, columns, arithmetic, to, scratch);
+}
+
+}  // namespace octavo::cpu
+#endif
