@@ -116,7 +116,9 @@ def output_spec(function: Callable[..., Any], *tensors: Any) -> Any:
     return _private("backend", "compute_output_spec")(function, *tensors)
 
 
+@functools.cache
 def variable_class() -> Any:
+    """In older Keras, `keras.Variable` is a subclass, of which a layer's variables are no instances."""
     return _private("backend", "Variable")
 
 

@@ -18,6 +18,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from octavo import _keras_internals as internals
 from octavo._tracing.tracers import Size, Tracer, UntraceableError
 
 Alias = Callable[..., Any]
@@ -61,7 +62,7 @@ class SizeVector(tuple[Any, ...]):
 
 
 def is_traced(value: Any) -> bool:
-    if isinstance(value, Tracer | Size | SizeVector | keras.Variable):
+    if isinstance(value, Tracer | Size | SizeVector | internals.variable_class()):
         return True
     if isinstance(value, slice):
         return is_traced((value.start, value.stop, value.step))
@@ -80,7 +81,7 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if hasattr(value, "as_list"):
         return value.as_list()
-    if isinstance(value, Tracer | keras.Variable) or not hasattr(value, "dtype"):
+    if isinstance(value, Tracer | internals.variable_class()) or not hasattr(value, "dtype"):
         return value
     return (value if hasattr(value, "tolist") else value.numpy()).tolist()
 

@@ -6,6 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from octavo import _keras_internals as internals
 from octavo._tracing.recorder import Branch, Recorder
 from octavo._tracing.tracers import Size, Spec, Tracer, UntraceableError, leaves_of
 
@@ -13,7 +14,7 @@ Function = Callable[..., Any]
 
 
 def _is_known(value: Any) -> bool:
-    return not leaves_of(value, (Tracer, Size, keras.Variable))
+    return not leaves_of(value, (Tracer, Size, internals.variable_class()))
 
 
 class ControlFlow:
@@ -116,7 +117,7 @@ class ControlFlow:
         return each(lambda x: ops.moveaxis(x, 0, axis), results)
 
     def fori_loop(self, lower: Any, upper: Any, body_fun: Function, init_val: Any) -> Any:
-        if leaves_of((lower, upper), (Tracer, keras.Variable)):
+        if leaves_of((lower, upper), (Tracer, internals.variable_class())):
             return self.while_loop(
                 lambda i, _: i < upper, lambda i, x: (i + 1, body_fun(i, x)), (lower, init_val)
             )[1]

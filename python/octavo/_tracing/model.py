@@ -196,7 +196,7 @@ class Recording:
             values = {}
             for path, value in on_every_path(lambda: internals.saved_values(self._model)).items():
                 variable = value.variable if isinstance(value, Tracer) else value
-                if not isinstance(variable, keras.Variable) or id(variable) in paths:
+                if not isinstance(variable, internals.variable_class()) or id(variable) in paths:
                     values[path] = value
                 elif with_optimizers or id(variable) in weights:
                     paths[id(variable)] = path

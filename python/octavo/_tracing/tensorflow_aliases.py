@@ -8,6 +8,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from octavo import _keras_internals as internals
 from octavo._tracing import aliases
 from octavo._tracing.aliases import (
     Alias,
@@ -510,5 +511,5 @@ def _pose_as_tensors(patches: Any, listener: Any, tf: Any) -> None:
     patches.set(Tracer, "get_shape", lambda tracer: _TensorShape(tracer.sizes))
     patches.set(Tracer, "set_shape", _ensure_shape)
     patches.replace(
-        keras.Variable, "__tf_tensor__", lambda self, *a, **k: listener.read(self).__tf_tensor__()
+        internals.variable_class(), "__tf_tensor__", lambda self, *a, **k: listener.read(self).__tf_tensor__()
     )
