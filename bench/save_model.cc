@@ -5,9 +5,12 @@
 #include <cstdio>
 #include <map>
 
+#include "large_models.h"
+
 namespace {
 
 namespace ov = octavo;
+using race::normalized_conv;
 
 constexpr std::int64_t review_length = 200, vocabulary = 10'000, word_width = 128;
 
@@ -41,12 +44,6 @@ ov::Model image_model(ov::Symbol (*look)(const ov::Symbol& image)) {
   return model;
 }
 
-ov::Symbol normalized_conv(const ov::Symbol& x, std::int64_t filters, std::int64_t size,
-                           std::int64_t stride = 1) {
-  return ov::BatchNormalization()(
-      ov::Conv2D(filters, size, {.strides = stride, .padding = "same", .use_bias = false})(x));
-}
-
 ov::Symbol residual_blocks(const ov::Symbol& image) {
   ov::Symbol x = ov::ReLU()(normalized_conv(image, 16, 3));
   for (const std::int64_t filters : {16, 16, 32, 32, 64, 64}) {
@@ -75,7 +72,15 @@ int main(int argc, char** argv) {
       {"imdb_bilstm", [] { return sentiment_model(bidirectional_lstms); }},
       {"imdb_transformer", [] { return sentiment_model(transformer_block); }},
       {"fashion_resnet", [] { return image_model(residual_blocks); }},
-      {"fashion_depthwise", [] { return image_model(separable_blocks); }}};
+      {"fashion_depthwise", [] { return image_model(separable_blocks); }},
+      {"resnet50", race::resnet50},
+      {"mobilenet_v2", race::mobilenet_v2},
+      {"efficientnet_b0", race::efficientnet_b0},
+      {"unet", race::unet},
+      {"bert", race::bert},
+      {"gpt", race::gpt},
+      {"lstm_forecast", race::lstm_forecast},
+      {"table", race::table}};
   if (argc != 2 || !models.contains(argv[1])) {
     std::fputs("usage: save_model NAME, where NAME is one of:\n", stderr);
     for (const auto& entry : models) std::fprintf(stderr, "  %s\n", entry.first.c_str());

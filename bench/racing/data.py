@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from racing.workloads import WORKLOADS, Workload
+from racing.workloads import WORKLOADS, DenseData, Workload
 
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 Rows = tuple[np.ndarray, np.ndarray]
@@ -36,6 +36,16 @@ def seeded_images(count: int) -> Rows:
     return patterns[labels] * random.integers(1, 256, (count, 784), np.uint8), labels
 
 
+def seeded_dense_rows(count: int, row: tuple[int, ...], data: DenseData) -> Rows:
+    """Normal numbers, or ids that are as frequent as words are."""
+    random = np.random.default_rng(0)
+    labels = random.integers(0, data.classes, (count, *data.label))
+    if not data.vocabulary:
+        return random.standard_normal((count, *row), np.float32), labels
+    shares = 1 / np.arange(1, data.vocabulary + 1)
+    return random.choice(data.vocabulary, (count, *row), p=shares / shares.sum()), labels
+
+
 def read_idx_folder(folder: Path) -> Rows:
     def read(name: str, header: int) -> np.ndarray:
         plain = folder / name
@@ -49,6 +59,8 @@ def find_rows(workload: Workload, count: int, source: Path | None) -> tuple[Rows
     if source and not source.is_dir():
         with np.load(source) as arrays:
             return (arrays["x"], arrays["y"]), source.name
+    if workload.dense_data:
+        return seeded_dense_rows(count, workload.row, workload.dense_data), "seeded dense rows"
     if workload.takes_tokens:
         return seeded_reviews(count, *workload.row), "seeded token rows that resemble IMDB's"
     if source:
@@ -60,14 +72,16 @@ def find_rows(workload: Workload, count: int, source: Path | None) -> tuple[Rows
 
 def write_rows(workload: Workload, count: int, out: Path, source: Path | None) -> str:
     (x, y), origin = find_rows(workload, count, source)
-    if len(x) == 0 or y.size != len(x) or x[0].size != np.prod(workload.row):
-        raise ValueError(f"it needs rows of shape {workload.row} and a label each, not {x.shape}, {y.shape}")
+    label = workload.dense_data.label if workload.dense_data else ()
+    if len(x) == 0 or y.size != len(x) * np.prod(label) or x[0].size != np.prod(workload.row):
+        raise ValueError(f"it needs rows of {workload.row} and labels of {label}, not {x.shape}, {y.shape}")
     if len(x) < count:
         origin += f" ({len(x):,} rows, repeated to make {count:,})"
     chosen = np.arange(count) % len(x)
-    x, y = x[chosen].reshape(count, *workload.row), y[chosen].reshape(count)
+    x, y = x[chosen].reshape(count, *workload.row), y[chosen].reshape(count, *label)
     if workload.takes_tokens:
-        np.savez(out, x=x.astype(np.int32), y=y.astype(np.float32)[:, None])
+        labels = y.astype(np.int32) if workload.dense_data else y.astype(np.float32)[:, None]
+        np.savez(out, x=x.astype(np.int32), y=labels)
     else:
         scale = 255 if x.dtype == np.uint8 else 1
         np.savez(out, x=x.astype(np.float32) / np.float32(scale), y=y.astype(np.int32))

@@ -136,6 +136,8 @@ class Heat:
         return run([self.programs / "octavo", "--version"], self.folder).lines[0][1]
 
     def peer(self, name: str, *task: object, **environment: str) -> Finished:
+        if name == "jax" and self.workload.dense_data:
+            raise MissingError("the plain JAX step is written for the small workloads alone")
         device = self.device.removeprefix("xla-")
         return self.python("racing.run_peer", name, device, self.model, "data.npz", *task, **environment)
 

@@ -22,8 +22,7 @@ ASSUMED: Config = {
     "depth_multiplier": 1,
     "reset_after": True,
     "merge_mode": "concat",
-    "max_value": None,
-    "dropout": 0,
+    "recurrent_dropout": 0,
     "go_backwards": False,
     "amsgrad": False,
     "centered": False,
@@ -39,6 +38,8 @@ class Layer:
     inputs: list[int]  # 0 is the model's input, and 1 the first layer's output
     width: int  # of the last axis of its first input
     activation: str
+    rank: int  # of a row of its first input
+    is_causal: bool = False
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,16 @@ def tensors_in(arguments: Any) -> list[Config]:
 
 
 def recurrent_config(layer: Layer) -> Config:
-    return layer.config["layer"]["config"] if layer.kind == "Bidirectional" else layer.config
+    config: Config = layer.config["layer"]["config"] if layer.kind == "Bidirectional" else layer.config
+    require(not config["dropout"], "dropout in a recurrent layer")
+    return config
+
+
+def activation_of(kind: str, config: Config) -> str:
+    if kind == "ReLU":
+        require(config["max_value"] in (None, 6), f"max_value={config['max_value']}")
+        return "relu6" if config["max_value"] else "relu"
+    return str(config["activation"]) if kind in ("Dense", "Conv2D", "Activation") else "linear"
 
 
 def read_recipe(path: Path) -> Recipe:
@@ -109,14 +119,15 @@ def read_recipe(path: Path) -> Recipe:
     layers: list[Layer] = []
     for entry in entries:
         kind, config = entry["class_name"], checked(with_pairs(entry["config"]))
-        activates = kind in ("Dense", "Conv2D") and entry is not entries[-1]
-        activation = config["activation"] if activates else "relu" if kind == "ReLU" else "linear"
+        activation = "linear" if entry is entries[-1] else activation_of(kind, config)
         if "inbound_nodes" in entry:
-            tensors = tensors_in(entry["inbound_nodes"][0]["args"])
+            call = entry["inbound_nodes"][0]
+            tensors = tensors_in(call["args"])
             inputs = [names.index(tensor["keras_history"][0]) for tensor in tensors]
-            layers.append(Layer(kind, config, inputs, tensors[0]["shape"][-1], activation))
+            shape, is_causal = tuple(tensors[0]["shape"][1:]), call["kwargs"].get("use_causal_mask", False)
+            layers.append(Layer(kind, config, inputs, shape[-1], activation, len(shape), is_causal))
         else:
-            layers.append(Layer(kind, config, [len(layers)], shape[-1], activation))
+            layers.append(Layer(kind, config, [len(layers)], shape[-1], activation, len(shape)))
             shape = output_shape(kind, config, shape)
 
     loss, optimizer = model["compile_config"]["loss"], model["compile_config"]["optimizer"]

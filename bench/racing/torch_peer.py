@@ -31,10 +31,12 @@ class SelfAttention(nn.Module):
         super().__init__()
         self.heads, inner = layer.config["num_heads"], layer.config["num_heads"] * layer.config["key_dim"]
         self.project, self.combine = nn.Linear(layer.width, 3 * inner), nn.Linear(inner, layer.width)
+        self.rate, self.is_causal = layer.config["dropout"], layer.is_causal
 
     def forward(self, x: torch.Tensor, _: torch.Tensor) -> torch.Tensor:
         query, key, value = self.project(x).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
-        attended = nn.functional.scaled_dot_product_attention(query, key, value)
+        rate = self.rate if self.training else 0.0
+        attended = nn.functional.scaled_dot_product_attention(query, key, value, None, rate, self.is_causal)
         return self.combine(attended.transpose(1, 2).flatten(2))
 
 
@@ -74,6 +76,9 @@ def activation(name: str) -> list[nn.Module]:
     modules: dict[str, list[nn.Module]] = {
         "linear": [],
         "relu": [nn.ReLU(inplace=True)],
+        "relu6": [nn.ReLU6(inplace=True)],
+        "silu": [nn.SiLU(inplace=True)],
+        "gelu": [nn.GELU()],
         "elu": [nn.ELU(inplace=True)],
         "sigmoid": [nn.Sigmoid()],
         "softmax": [nn.Softmax(-1)],
@@ -92,10 +97,16 @@ def translate(layer: Layer) -> nn.Module:
             padding = (window[0] // 2, window[1] // 2) if config["padding"] == "same" else (0, 0)
             filters, groups = config.get("filters", layer.width), 1 if "filters" in config else layer.width
             return nn.Conv2d(layer.width, filters, window, strides, padding, 1, groups, config["use_bias"])
+        case "Conv2DTranspose":
+            return nn.ConvTranspose2d(
+                layer.width, config["filters"], config["kernel_size"], config["strides"]
+            )
         case "MaxPooling2D":
-            return nn.MaxPool2d(tuple(config["pool_size"]), tuple(config["strides"]))
+            margin = (config["pool_size"][0] - 1) // 2 if config["padding"] == "same" else 0
+            return nn.MaxPool2d(tuple(config["pool_size"]), tuple(config["strides"]), margin)
         case "BatchNormalization":
-            return nn.BatchNorm2d(layer.width, config["epsilon"], 1 - config["momentum"])
+            kind = nn.BatchNorm1d if layer.rank == 1 else nn.BatchNorm2d
+            return kind(layer.width, config["epsilon"], 1 - config["momentum"])
         case "Dropout":
             return nn.Dropout(config["rate"])
         case "Embedding":
@@ -106,14 +117,20 @@ def translate(layer: Layer) -> nn.Module:
             return SelfAttention(layer)
         case "LayerNormalization":
             return nn.LayerNorm(layer.width, config["epsilon"])
-        case "ReLU":
+        case "ReLU" | "Activation":
             return nn.Identity()
         case "Add":
             return Apply(torch.add)
+        case "Multiply":
+            return Apply(torch.mul)
+        case "Concatenate":
+            return Apply(lambda *images: torch.cat(images, 1))
         case "GlobalAveragePooling1D":
             return Apply(lambda x: x.mean(1))
         case "GlobalAveragePooling2D":
-            return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten())
+            return nn.Sequential(
+                nn.AdaptiveAvgPool2d(1), nn.Identity() if config["keepdims"] else nn.Flatten()
+            )
         case "Flatten":
             return FlattenChannelsLast()
     raise ValueError(f"no PyTorch module for {layer.kind}")
@@ -153,7 +170,14 @@ class TorchPeer:
         inputs = torch.from_numpy(x).to(self.device)
         labels = torch.from_numpy(y).to(self.device, torch.float32 if self.recipe.binary else torch.int64)
         criterion = nn.BCEWithLogitsLoss() if self.recipe.binary else nn.CrossEntropyLoss()
-        loss_of = self.prepare(lambda batch, targets: criterion(self.model(channels_first(batch)), targets))
+
+        def loss_of_batch(batch: torch.Tensor, targets: torch.Tensor) -> Any:
+            logits = self.model(channels_first(batch))
+            if logits.ndim == 3:  # a class for each token
+                logits, targets = logits.flatten(0, 1), targets.flatten()
+            return criterion(logits, targets)
+
+        loss_of = self.prepare(loss_of_batch)
         optimizer = make_optimizer(self.recipe, self.model)
         for _ in range(epochs):
             for rows in torch.randperm(len(inputs), device=self.device).split(batch_size):
