@@ -10,6 +10,7 @@
 #include <cmath>
 
 #include "ir/build.h"
+#include "ir/random_bits.h"
 
 namespace octavo::ir {
 namespace {
@@ -77,6 +78,30 @@ Chain chain_from(const Op& op, Value x) {
   return {};
 }
 
+/// The random bits on which a select depends, and the bound below which it gives its other branch.
+struct DropTest {
+  Value bits{};
+  double bound = 0;
+};
+
+/// Knows `dropout`, and a uniform number that must reach the rate, as in Keras.
+DropTest drop_test_of(const Link& select) {
+  const Node& test = *select.node->inputs[0].node;
+  if (test.is(less_op) && select.operand == 2) {
+    const std::optional<double> bound = constant_value(test.inputs[1]);
+    return bound ? DropTest{test.inputs[0], *bound} : DropTest{};
+  }
+  if (!test.is(less_equal_op) || select.operand != 1) return {};
+  const std::optional<double> rate = constant_value(test.inputs[0]);
+  Value uniform = test.inputs[1];
+  while (uniform.node->is(identity_op)) uniform = uniform.node->inputs[0];
+  const Node& product = *uniform.node;
+  if (!rate || uniform.dtype() != float32 || !product.is(multiply_op) ||
+      constant_value(product.inputs[1]) != 1 / random_bits_limit || !product.inputs[0].node->is(convert_op))
+    return {};
+  return {product.inputs[0].node->inputs[0], std::ceil(*rate * random_bits_limit)};
+}
+
 /// What happens between the two products, in the attention op's terms.
 class Weighting {
  public:
@@ -96,15 +121,24 @@ class Weighting {
   }
 
   bool add_to_weights(const Link& link) {
+    const Node& node = *link.node;
+    const std::optional<double> number = constant_value(link.other());
+    if (number && (node.is(multiply_op) || node.is(divide_op))) {
+      broadcasts.push_back(link.other());
+      attributes.kept_scale *= node.is(divide_op) ? 1 / *number : *number;
+      return std::isfinite(attributes.kept_scale);
+    }
+    if (!node.is(select_op) || number != 0) return false;
+    if (drop(link)) return true;
     attributes.zeroes_masked = true;
-    return link.node->is(select_op) && constant_value(link.other()) == 0 && selects_.size() == 1 &&
-           link.operand == selects_[0].operand &&
-           are_alike(link.node->inputs[0], selects_[0].node->inputs[0]);
+    return selects_.size() == 1 && link.operand == selects_[0].operand &&
+           are_alike(node.inputs[0], selects_[0].node->inputs[0]);
   }
 
   AttentionAttributes attributes;
   Value factor;      // a scale that is not a constant
   Value mask, bias;  // with the softmax's rank
+  Value draw;
   Values broadcasts;
 
  private:
@@ -131,6 +165,14 @@ class Weighting {
     mask = mask ? binary(and_op, mask, visible) : visible;
     selects_.push_back(link);
     return true;
+  }
+
+  bool drop(const Link& link) {
+    const auto [bits, bound] = drop_test_of(link);
+    if (draw || !bits || !(bound >= 0 && bound <= random_bits_limit)) return false;
+    draw = draw_of(bits);
+    if (draw) attributes.dropped_below = static_cast<std::int64_t>(bound);
+    return static_cast<bool>(draw);
   }
 
   bool scale(const Link& link) {
@@ -299,6 +341,9 @@ class Pattern {
     Weighting weighting;
     if (!read_weighting(weighting)) return std::nullopt;
     const Roles roles(shape, keys[0], rows, weighting.mask || weighting.bias);
+    // The op numbers its weights in this order, and the random bits follow those numbers.
+    if (weighting.draw && !std::ranges::is_sorted(joined(roles.batch, roles.heads, roles.queries, keys)))
+      return std::nullopt;
     const std::int64_t depth = axes.add(width_of(query)), width = axes.add(width_of(value));
     const auto by_step = [&](const Matrices& x, const Ints& stack, const Ints& held, const Ints& steps,
                              std::int64_t last) {
@@ -315,6 +360,8 @@ class Pattern {
     if (weighting.factor) operands[0] = operands[0] * convert(weighting.factor, operands[0].dtype());
     if (weighting.mask) operands.push_back(by_head(weighting.mask, keys, roles.queries));
     if (weighting.bias) operands.push_back(by_head(weighting.bias, roles.queries, keys));
+
+    if (weighting.draw) operands.push_back(weighting.draw);
 
     Layout product{weights[0], weights[1], {width}};
     if (!weights_on_left_) std::swap(product[1], product[2]);
@@ -345,8 +392,8 @@ class Pattern {
     for (const Link& link : before_) {
       if (!is_neutral(link) && !weighting.add_to_scores(link)) return false;
     }
-    return std::ranges::all_of(
-        after_, [&](const Link& link) { return is_neutral(link) || weighting.add_to_weights(link); });
+    const auto takes = [&](const Link& link) { return is_neutral(link) || weighting.add_to_weights(link); };
+    return std::ranges::all_of(after_, takes) && (weighting.draw || weighting.attributes.kept_scale == 1);
   }
 
   const Node& second_;

@@ -13,7 +13,8 @@ struct FusedAttention {
 };
 
 /// If a matmul weighs values by the softmax of another matmul, appends an attention op that gives the same
-/// result. The scores may be scaled, biased, masked and cast, and the weights masked again and cast.
+/// result. The scores may be scaled, biased, masked and cast, and the weights masked again, dropped out and
+/// cast.
 std::optional<FusedAttention> fuse_attention(const Node& product);
 
 }  // namespace octavo::ir

@@ -79,6 +79,8 @@ std::span<const Op* const> all_ops() {
                                       &while_op,
                                       &moments_op,
                                       &batch_norm_op,
+                                      &layer_norm_op,
+                                      &layer_norm_gradient_op,
                                       &lstm_op,
                                       &lstm_gradient_op,
                                       &gru_op,

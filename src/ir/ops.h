@@ -230,6 +230,13 @@ struct BatchNormAttributes {
 extern const OpWith<MomentsAttributes> moments_op;
 extern const OpWith<BatchNormAttributes> batch_norm_op;
 
+struct LayerNormAttributes {
+  double epsilon = 0;
+  bool centers = true;  // if not, it is RMS normalization
+  OCTAVO_FIELDS(epsilon, centers)
+};
+extern const OpWith<LayerNormAttributes> layer_norm_op, layer_norm_gradient_op;
+
 struct RecurrentAttributes {
   bool sequences = false;  // whether every step's output is a result
   OCTAVO_FIELDS(sequences)
@@ -242,14 +249,16 @@ struct AttentionAttributes {
   double masked_score = -0.7 * std::numeric_limits<float>::max();
   bool zeroes_masked = false;        // masked keys weigh nothing, even for a query that has no others
   bool differentiates_bias = false;  // only the gradient op reads this
-  OCTAVO_FIELDS(scale, masked_score, zeroes_masked, differentiates_bias)
+  std::int64_t dropped_below = 0;    // with a draw, a weight is dropped if its random bits are less
+  double kept_scale = 1;             // and is otherwise multiplied by this
+  OCTAVO_FIELDS(scale, masked_score, zeroes_masked, differentiates_bias, dropped_below, kept_scale)
 };
 extern const OpWith<AttentionAttributes> attention_op, attention_gradient_op;
 
-/// The operands of either op, of which the mask, the bias and the cotangent may be absent.
+/// The operands of either op, of which the mask, the bias, the draw and the cotangent may be absent.
 struct AttentionOperands {
   AttentionOperands(const Op& op, const Values& operands);
-  Value query, key, value, mask, bias, cotangent;
+  Value query, key, value, mask, bias, draw, cotangent;
 };
 
 /// All of the above, which are the ops that a stored graph may name.

@@ -8,6 +8,7 @@
 
 #include "base/fail.h"
 #include "ir/build.h"
+#include "ir/random_bits.h"
 #include "octavo/interop.h"
 #include "octavo/ops.h"
 #include "octavo/replica.h"
@@ -52,22 +53,17 @@ Variable make_step_counter(std::uint32_t first) {
   return Variable(words({first}, {}), {.name = "random_step", .trainable = false});
 }
 
-/// Two keyed rounds over each element's position in the global array. Only the top 24 bits are kept.
+/// The positions are those in the global array.
 ir::Value random_bits(Trace& trace, const Shape& shape, const RandomOptions& options) {
   const auto hash = [](ir::Operand x, ir::Operand key) { return ir::binary(ir::hash_op, x, key); };
   const ir::Value step = trace.value_of(traced_random_step()),
                   site = ir::full_like(step, trace.next_random_site());
   const ir::Values keys = ir::split(hash(hash(trace.value_of(state().key), step), site), 2, 0);
-  const std::int64_t count = element_count(shape);
-  ir::Value position = ir::iota(trace.graph(), {uint32, {count}}, 0);
-  if (options.per_replica && trace.replicas() > 1) {
-    position = position + ir::convert(trace.value_of(replica_id()), uint32) * static_cast<double>(count);
-  }
-  const ir::Value bits = ir::binary(ir::shift_right_op, hash(hash(position, keys[0]), keys[1]), 8);
-  return ir::reshape(ir::convert(bits, int32), shape);
+  ir::Value first;
+  if (options.per_replica && trace.replicas() > 1)
+    first = ir::convert(trace.value_of(replica_id()), uint32) * static_cast<double>(element_count(shape));
+  return ir::random_bits(shape, keys[0], keys[1], first);
 }
-
-constexpr double bits_limit = 0x1p24;
 
 void start_from_seed(std::uint64_t seed) {
   state().reset(seed);
@@ -126,7 +122,7 @@ HostRandom shuffle_random(std::uint64_t shuffle) { return state().stream(Purpose
 Tensor random_uniform(const Shape& shape, const RandomOptions& options) {
   return staged([&](Trace& trace) {
     const Tensor drawn =
-        trace.wrap(ir::convert(random_bits(trace, shape, options), float32) * (1 / bits_limit));
+        trace.wrap(ir::convert(random_bits(trace, shape, options), float32) * (1 / ir::random_bits_limit));
     return Tensors{options.per_replica ? as_batch(drawn) : drawn};
   })[0];
 }
@@ -151,7 +147,7 @@ Tensor dropout(const Tensor& x, double rate, const Shape& noise_shape) {
   }
   return staged([&](Trace& trace) {
     const ir::Value bits = random_bits(trace, shape, {.per_replica = covers_rows});
-    const Tensor dropped = trace.wrap(ir::less(bits, std::round(rate * bits_limit)));
+    const Tensor dropped = trace.wrap(ir::less(bits, std::round(rate * ir::random_bits_limit)));
     return Tensors{where(dropped, 0, x * (1 / (1 - rate)))};
   })[0];
 }

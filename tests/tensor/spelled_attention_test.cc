@@ -78,6 +78,13 @@ std::vector<Spelling> fusable_spellings() {
       {"bias and mask", [](In x) { return x.weighted(x.masked_softmax(x.scores() + x.bias, x.mask)); }},
       {"a mask that averages", [](In x) { return x.weighted(x.softmax(where(x.mask, x.scores(), -1e9))); }},
       {"a weak mask, scaled", [](In x) { return x.weighted(x.softmax(where(x.mask, -2, x.scores()) / 2)); }},
+      {"dropout",
+       [](In x) { return x.weighted(dropout(x.masked_softmax(x.scores() + x.bias, x.mask), 0.3)); }},
+      {"dropout from uniform numbers",
+       [](In x) {
+         const Tensor weights = x.softmax(x.scores());
+         return x.weighted(where(random_uniform(weights.shape()) >= 0.3, weights / 0.7, 0));
+       }},
       {"infinity",
        [](In x) {
          const Tensor causal = causal_mask(x.q.dim(1), x.k.dim(1));
@@ -90,7 +97,11 @@ std::vector<Spelling> other_spellings() {
   using In = const AttentionInputs&;
   return {
       {"soft cap", [](In x) { return x.weighted(x.softmax(3 * tanh(x.scores() / 3))); }},
-      {"dropout", [](In x) { return x.weighted(dropout(x.softmax(x.scores()), 0.5)); }},
+      {"shared dropout",
+       [](In x) {
+         return x.weighted(dropout(x.softmax(x.scores()), 0.5, {none, 1, none, none}));
+       }},
+      {"scaled weights", [](In x) { return x.weighted(x.softmax(x.scores()) * 2); }},
       {"bias after mask", [](In x) { return x.weighted(x.softmax(where(x.mask, x.scores(), -9) + x.bias)); }},
       {"another mask after",
        [](In x) { return x.weighted(where(x.bias > 0, x.softmax(where(x.mask, x.scores(), -1e9)), 0)); }},
@@ -177,7 +188,9 @@ TEST(SpelledAttention, KeepsItsValuesAndGradients) {
         "attention");
   };
   const auto check = [&](const std::string& device, const Tensors& x) {
+    set_random_seed(1);
     const Tensors expected = all_with(softmax_by_hand).call(x);
+    set_random_seed(1);
     const DeviceScope scope(Strategy::connect(device, {.replicas = 1}).devices()[0]);
     const Tensors actual = all_with(last_axis_softmax).call(x);
     for (std::size_t i = 0; i < actual.size(); ++i)

@@ -57,9 +57,10 @@ class _Draws:
         noise_shape = noise_shape or x.sizes
         own_sizes = x.sizes[x.ndim - len(noise_shape) :]
         sizes = [own if size is None else size for size, own in zip(noise_shape, own_sizes, strict=True)]
-        return ops.where(
-            self._standard("uniform", sizes) >= rate, ops.divide_no_nan(x, ops.cast(1 - rate, x.dtype)), 0
-        )
+        # A plain quotient lets the attention kernel take the dropout in.
+        is_plain = isinstance(rate, float) and rate < 1 and "float" in x.dtype
+        kept = x / (1 - rate) if is_plain else ops.divide_no_nan(x, ops.cast(1 - rate, x.dtype))
+        return ops.where(self._standard("uniform", sizes) >= rate, kept, 0)
 
     def categorical(self, logits: Any, num_samples: int) -> Any:
         scores = ops.expand_dims(self._recorder.tensor(logits), -2)

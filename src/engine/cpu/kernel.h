@@ -66,5 +66,7 @@ std::vector<KernelRecord> matmul_kernels();
 std::vector<KernelRecord> conv_kernels();
 std::vector<KernelRecord> recurrent_kernels();
 std::vector<KernelRecord> attention_kernels();
+std::vector<KernelRecord> layer_norm_kernels();
+std::vector<KernelRecord> crossentropy_kernels();
 
 }  // namespace octavo::cpu

@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "nn/factories.h"
 #include "nn/layers/common.h"
+#include "tensor/ops/layer_norm.h"
 
 namespace octavo {
 namespace {
@@ -30,20 +31,12 @@ Shape sizes_along(const Sizes& axis, const Shape& shape) {
   return sizes;
 }
 
-/// A weight that broadcasts against `x`.
+/// A weight that broadcasts against `x`, or nothing for no weight.
 Tensor spread_over(const Variable& weight, const Tensor& x, const Axes& axes) {
+  if (!weight.defined()) return {};
   Shape shape(x.rank(), 1);
   for (const std::int64_t axis : axes) shape[axis] = x.dim(axis);
   return reshape(weight, shape);
-}
-
-Tensor inverse_root_mean_square(const Tensor& x, const Axes& axes, double epsilon) {
-  return rsqrt(mean(square(x), axes, true) + epsilon);
-}
-
-Tensor standardized(const Tensor& x, const Axes& axes, double epsilon) {
-  const Tensor centered = x - mean(x, axes, true);
-  return centered * inverse_root_mean_square(centered, axes, epsilon);
 }
 
 struct AffineDefinition : LayerDefinition, LayerNormalizationOptions {
@@ -92,8 +85,9 @@ struct LayerNormalizationDefinition : AffineDefinition {
   Tensors call(const Tensors& inputs, const CallOptions&) override {
     const Tensor x = cast(inputs[0], float32);
     const Axes axes = resolved(axis, x.rank());
-    return finish(rms_scaling ? x * inverse_root_mean_square(x - mean(x, axes, true), axes, epsilon)
-                              : standardized(x, axes, epsilon));
+    if (rms_scaling) return finish(x * rsqrt(mean(square(x - mean(x, axes, true)), axes, true) + epsilon));
+    const LayerNorm options{axes, epsilon, true, spread_over(gamma, x, axes), spread_over(beta, x, axes)};
+    return {cast(layer_norm(x, options), compute_dtype())};
   }
 
   bool rms_scaling = false;  // Keras has deprecated it, so only files set it
@@ -122,7 +116,7 @@ struct GroupNormalizationDefinition : AffineDefinition {
     const Tensor grouped =
         reshape(cast(inputs[0], float32), {shape[0], element_count(subvector(shape, 1, at - 1)), groups,
                                            element_count(subvector(shape, at)) / groups});
-    return finish(reshape(standardized(grouped, {1, 3}, epsilon), shape));
+    return finish(reshape(layer_norm(grouped, {{1, 3}, epsilon}), shape));
   }
 
   std::int64_t groups;
@@ -142,8 +136,7 @@ struct RMSNormalizationDefinition : LayerDefinition, RMSNormalizationOptions {
   Tensors call(const Tensors& inputs, const CallOptions&) override {
     const Tensor x = cast(inputs[0], float32);
     // As in Keras, the scale lines up with the last axes, whichever are normalized.
-    return {
-        cast(x * inverse_root_mean_square(x, resolved(axis, x.rank()), epsilon) * scale, compute_dtype())};
+    return {cast(layer_norm(x, {resolved(axis, x.rank()), epsilon, false, scale}), compute_dtype())};
   }
 
   Variable scale;

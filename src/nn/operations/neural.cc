@@ -12,6 +12,7 @@
 #include "octavo/attention.h"
 #include "octavo/ops.h"
 #include "tensor/ops/along_axis.h"
+#include "tensor/ops/layer_norm.h"
 #include "tensor/ops/promotion.h"
 
 namespace octavo {
@@ -50,19 +51,19 @@ Tensor normalized_by_statistics(Call call) {
 
 Tensor normalized_by_rms(Call call) {
   const Operand x = call.operand(0);
-  const Tensor wide = cast(x.tensor, float32);
-  Tensor result = wide * rsqrt(mean(square(wide), axes_of(x, call.option("axis")), true) + epsilon_of(call));
+  LayerNorm options{axes_of(x, call.option("axis")), epsilon_of(call), false};
   if (!call.argument(1).is_null()) {
     if (call.operand(1).is_batch) axes_of(call.operand(1), call.option("axis"));
-    result = result * aligned(call, 2)[1];
+    options.scale = aligned(call, 2)[1];
   }
-  return cast(result, x.tensor.dtype());
+  return cast(layer_norm(x.tensor, options), x.tensor.dtype());
 }
 
 Tensor normalized_by_layer(Call call) {
   const Operand x = call.operand(0);
   const Axes axes = axes_of(x, call.option("axis"));
   const auto spread = [&](std::size_t index) {
+    if (call.argument(index).is_null()) return Tensor();
     Operand given = call.operand(index);
     if (given.is_batch && !x.is_batch) refuse_mixing_rows("a batch of scales for a constant");
     if (given.tensor.rank() != x.tensor.rank() && axes != Axes{x.tensor.rank() - 1}) {
@@ -72,13 +73,12 @@ Tensor normalized_by_layer(Call call) {
     }
     return aligned({x, given})[1];
   };
-  const bool only_scales = call.option("rms_scaling") == true;
+  const Tensor scale = spread(1);
+  if (call.option("rms_scaling") != true)
+    return cast(layer_norm(x.tensor, {axes, epsilon_of(call), true, scale, spread(2)}), x.tensor.dtype());
   const Tensor wide = cast(x.tensor, float32), centred = wide - mean(wide, axes, true);
-  Tensor result =
-      (only_scales ? wide : centred) * rsqrt(mean(square(centred), axes, true) + epsilon_of(call));
-  if (!call.argument(1).is_null()) result = result * spread(1);
-  if (!call.argument(2).is_null() && !only_scales) result = result + spread(2);
-  return cast(result, x.tensor.dtype());
+  const Tensor result = wide * rsqrt(mean(square(centred), axes, true) + epsilon_of(call));
+  return cast(scale.defined() ? result * scale : result, x.tensor.dtype());
 }
 
 /// The target and the output, which must have one shape.

@@ -10,6 +10,7 @@
 #include "octavo/einsum.h"
 #include "octavo/function.h"
 #include "octavo/ops.h"
+#include "support/decomposition.h"
 #include "support/tensors.h"
 
 namespace octavo::testing {
@@ -43,11 +44,34 @@ TEST(AttentionKernel, MatchesPlainOperations) {
   check_attention({4, 5, 2, 3}, 9, 3, {4, 1, 1, 9});
 }
 
+/// Under a causal window, with a bias and dropout. Some queries may see no key.
+void check_skipping(std::int64_t queries, std::int64_t keys, ir::AttentionAttributes attributes) {
+  attributes.dropped_below = 1 << 22;
+  attributes.kept_scale = 1.5;
+  const Tensor distance = reshape(arange(queries), {1, 1, 1, queries}) - expand_dims(arange(keys), 1);
+  const Tensors operands{
+      normal_tensor({2, queries, 3, 9}, 1),    normal_tensor({2, keys, 3, 9}, 2),
+      normal_tensor({2, keys, 3, 5}, 3),       logical_and(distance >= 0, distance < 20),
+      normal_tensor({1, 3, queries, keys}, 4), Tensor(std::vector<std::uint32_t>{5, 6, 0xfffffff0}, {3})};
+  expect_same_as_decomposition(ir::attention_op, attributes, operands);
+  attributes.differentiates_bias = true;
+  expect_same_as_decomposition(ir::attention_gradient_op, attributes,
+                               joined(operands, Tensors{normal_tensor({2, queries, 3, 5}, 5)}));
+}
+
+TEST(AttentionKernel, SkipsOnlyKeysThatWeighNothing) {
+  for (const bool zeroes_masked : {false, true}) {
+    check_skipping(101, 70, {.scale = 0.3, .zeroes_masked = zeroes_masked});
+    check_skipping(67, 75, {.scale = 0.3, .masked_score = -2, .zeroes_masked = zeroes_masked});
+  }
+}
+
 TEST(AttentionKernel, IsRightOnEveryInstructionSet) {
   for (const auto target : hwy::SupportedAndGeneratedTargets()) {
     SCOPED_TRACE(hwy::TargetName(target));
     hwy::SetSupportedTargetsForTest(target);
     check_attention({2, 37, 2, 9}, 11, 18, {2, 1, 37, 11});
+    check_skipping(41, 39, {.scale = 0.3});
   }
   hwy::SetSupportedTargetsForTest(0);
 }

@@ -123,14 +123,7 @@ LaneLoop bit_loop(const ir::Op& op) {
   if (op == ir::not_op) return vectors<Lane>([](V x) HWY_ATTR { return hn::Not(x); });
   if (op == ir::select_op)
     return vectors<Lane>([](V mask, V a, V b) HWY_ATTR { return hn::IfVecThenElse(mask, a, b); });
-  if (op == ir::hash_op) {
-    return vectors<Lane>([](V x, V key) HWY_ATTR {
-      x = hn::Xor(x, key);
-      x = hn::Mul(hn::Xor(x, hn::ShiftRight<16>(x)), hn::Set(Words(), 0x85ebca6bU));
-      x = hn::Mul(hn::Xor(x, hn::ShiftRight<13>(x)), hn::Set(Words(), 0xc2b2ae35U));
-      return hn::Xor(x, hn::ShiftRight<16>(x));
-    });
-  }
+  if (op == ir::hash_op) return vectors<Lane>([](V x, V key) HWY_ATTR { return vector_hash(x, key); });
   if (op == ir::shift_right_op) {
     return vectors<Lane>([](V a, V b) HWY_ATTR {
       return hn::IfThenElseZero(hn::Lt(b, hn::Set(Words(), 32)),

@@ -34,6 +34,16 @@ HWY_INLINE FloatVector vector_min(FloatVector a, FloatVector b) {
   return keep_nan(a, hn::IfThenElse(hn::Lt(a, b), a, b));
 }
 
+/// What `hash_op` computes.
+template <class Vector>
+HWY_INLINE Vector vector_hash(Vector x, Vector key) {
+  const hn::DFromV<Vector> words;
+  x = hn::Xor(x, key);
+  x = hn::Mul(hn::Xor(x, hn::ShiftRight<16>(x)), hn::Set(words, 0x85ebca6bU));
+  x = hn::Mul(hn::Xor(x, hn::ShiftRight<13>(x)), hn::Set(words, 0xc2b2ae35U));
+  return hn::Xor(x, hn::ShiftRight<16>(x));
+}
+
 /// Splits e^x into `scale * (1 + fraction)`, for x clamped to [-88, 88.3]. The scale is a power of two,
 /// or zero at the low end.
 HWY_INLINE void split_exp(FloatVector x, FloatVector& scale, FloatVector& fraction) {

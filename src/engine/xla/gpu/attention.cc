@@ -76,6 +76,7 @@ struct Operands {
 bool suits_cudnn(const ir::AttentionOperands& x, const ir::AttentionAttributes& attributes, const Gpu& gpu) {
   // A bias may hide all keys of a query, and would then swamp the logarithm that the gradient needs.
   if (x.bias || attributes.differentiates_bias) return false;
+  if (x.draw) return false;  // cuDNN would drop other weights than the other engines do
   constexpr double highest_hiding_score = -1e4;
   if (attributes.masked_score > highest_hiding_score) return false;
   const std::int64_t width = x.query.dim(3), queries = x.query.dim(1), keys = x.key.dim(1);

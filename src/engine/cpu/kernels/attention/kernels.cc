@@ -1,8 +1,10 @@
 // A task is one head of one row. It takes a panel of queries at a time, whose scores never leave the cache;
-// the gradient computes them again.
+// the gradient computes them again. Keys before the first and after the last that the panel may see are
+// skipped, which halves the work under a causal mask.
 
 #include <algorithm>
 #include <memory>
+#include <numeric>
 
 #include "engine/cpu/kernels/attention/columns.h"
 #include "engine/cpu/kernels/conv/convolution.h"
@@ -42,6 +44,7 @@ class AttentionKernel {
     const ir::AttentionOperands operands(*node.op, node.inputs);
     if (operands.mask) mask_ = operands.mask.shape();
     if (operands.bias) bias_ = operands.bias.shape();
+    if (operands.draw) draw_ = 3 + (operands.mask ? 1 : 0) + (operands.bias ? 1 : 0);
     constexpr std::int64_t least_shared_work = 1 << 18;
     if (tasks_ * query_.steps * key_.steps * key_.width < least_shared_work) threads_ = 1;
     const auto reserve = [&](std::int64_t floats) { return scratch_.reserve(floats, threads_); };
@@ -54,6 +57,7 @@ class AttentionKernel {
     if (operands.bias) biases_ = reserve(key_.steps * panel_);
     if (!is_backward_) return;
     slopes_ = reserve(key_.steps * panel_);
+    if (operands.draw) kept_ = reserve(key_.steps * panel_);
     for_keys_ = reserve(key_.steps * key_.padded);
     for_values_ = reserve(key_.steps * value_.padded);
   }
@@ -70,6 +74,7 @@ class AttentionKernel {
     std::int64_t task;
     int thread;
     std::int64_t first, count, width;  // of its queries; the width is whole vectors
+    std::int64_t first_key, keys;
 
     float* at(const ScratchPlan::Region& region) const { return region.in(call, thread); }
   };
@@ -84,11 +89,14 @@ class AttentionKernel {
     }
     for (std::int64_t first = 0; first < query_.steps; first += panel_) {
       const std::int64_t count = std::min(panel_, query_.steps - first);
-      const Panel panel{call, task, thread, first, count, round_up(count, panel_ / 2)};
+      const Panel whole{call, task, thread, first, count, round_up(count, panel_ / 2), 0, key_.steps};
+      const Panel narrow = without_hidden_keys(whole);
+      const bool suffices = weigh(narrow);
+      if (!suffices) weigh(whole);
       if (is_backward_) {
-        attend_backward(panel);
+        attend_backward(suffices ? narrow : whole);
       } else {
-        attend(panel);
+        attend(suffices ? narrow : whole);
       }
     }
     if (!is_backward_) return;
@@ -115,10 +123,10 @@ class AttentionKernel {
     if (p.count < p.width) std::fill_n(columns, operand.width * p.width, 0.0F);
     packing_.pack({source + operand.offset(p.task, p.first), operand.stride(), true}, operand.width, p.count,
                   columns, p.width);
-    panel_matmul({key_.steps,
+    panel_matmul({p.keys,
                   operand.width,
                   p.width,
-                  {matrix, operand.padded, 1},
+                  {matrix + p.first_key * operand.padded, operand.padded, 1},
                   {columns, p.width},
                   {out, p.width}});
   }
@@ -127,9 +135,9 @@ class AttentionKernel {
   void mix(const Panel& p, const float* matrix, const float* factors, const Operand& operand,
            float* target) const {
     panel_matmul({operand.width,
-                  key_.steps,
+                  p.keys,
                   p.width,
-                  {matrix, 1, operand.padded},
+                  {matrix + p.first_key * operand.padded, 1, operand.padded},
                   {factors, p.width},
                   {p.at(columns_), p.width}});
     packing_.pack({p.at(columns_), p.width, true}, p.count, operand.width,
@@ -140,12 +148,12 @@ class AttentionKernel {
   void accumulate(const Panel& p, const float* factors, const float* source, const Operand& operand,
                   float* totals) const {
     gather(source + operand.offset(p.task, p.first), operand, p.count, 1, p.at(rows_));
-    panel_matmul({key_.steps,
+    panel_matmul({p.keys,
                   p.count,
                   operand.padded,
                   {factors, p.width, 1},
                   {p.at(rows_), operand.padded},
-                  {totals, operand.padded},
+                  {totals + p.first_key * operand.padded, operand.padded},
                   true});
   }
 
@@ -155,44 +163,89 @@ class AttentionKernel {
     return matrix * key_.steps * query_.steps;
   }
 
-  const std::uint8_t* gather_mask(const Panel& p) const {
-    if (mask_.empty()) return nullptr;
-    const std::uint8_t* const from = p.call.in<std::uint8_t>(3) + matrix_offset(p.task, mask_) + p.first;
+  /// Which of the panel's queries may see a key.
+  const std::uint8_t* mask_row(const Panel& p, std::int64_t key) const {
+    return p.call.in<std::uint8_t>(3) + matrix_offset(p.task, mask_) + key * query_.steps + p.first;
+  }
+
+  Panel without_hidden_keys(Panel p) const {
+    if (mask_.empty()) return p;
+    const std::uint8_t* const rows = mask_row(p, 0);
+    const auto is_hidden = [&](std::int64_t key) {
+      const std::uint8_t* const row = rows + key * query_.steps;
+      return std::reduce(row, row + p.count, std::uint8_t{0}, std::bit_or{}) == 0;
+    };
+    while (p.keys > 1 && is_hidden(p.keys - 1)) --p.keys;
+    for (; p.keys > 1 && is_hidden(p.first_key); --p.keys) ++p.first_key;
+    return p;
+  }
+
+  /// The panel's matrix of that region, with the mask that `weigh` gathers.
+  attention::Columns columns_of(const Panel& p, const ScratchPlan::Region& region) const {
+    return {p.at(region), p.keys, p.width,
+            mask_.empty() ? nullptr : reinterpret_cast<const std::uint8_t*>(p.at(allowed_))};
+  }
+
+  void gather_mask(const Panel& p) const {
+    if (mask_.empty()) return;
+    const std::uint8_t* const from = mask_row(p, p.first_key);
     auto* const allowed = reinterpret_cast<std::uint8_t*>(p.at(allowed_));
-    if (p.count < p.width) std::fill_n(allowed, key_.steps * p.width, 0);
-    for (std::int64_t key = 0; key < key_.steps; ++key)
+    if (p.count < p.width) std::fill_n(allowed, p.keys * p.width, 1);
+    for (std::int64_t key = 0; key < p.keys; ++key)
       std::copy_n(from + key * query_.steps, p.count, allowed + key * p.width);
-    return allowed;
   }
 
   const float* gather_bias(const Panel& p) const {
     if (bias_.empty()) return nullptr;
     const float* const from =
-        p.call.in(mask_.empty() ? 3 : 4) + matrix_offset(p.task, bias_) + p.first * key_.steps;
-    if (p.count < p.width) std::fill_n(p.at(biases_), key_.steps * p.width, 0.0F);
-    packing_.pack({from, key_.steps, true}, key_.steps, p.count, p.at(biases_), p.width);
+        p.call.in(mask_.empty() ? 3 : 4) + matrix_offset(p.task, bias_) + p.first * key_.steps + p.first_key;
+    if (p.count < p.width) std::fill_n(p.at(biases_), p.keys * p.width, 0.0F);
+    packing_.pack({from, key_.steps, true}, p.keys, p.count, p.at(biases_), p.width);
     return p.at(biases_);
   }
 
-  attention::Columns weigh(const Panel& p) const {
-    const attention::Columns weights{p.at(weights_), key_.steps, p.width, gather_mask(p)};
-    compare(p, p.at(keys_), p.call.in(0), query_, weights.data);
-    attention::softmax_columns(
-        weights, {gather_bias(p), static_cast<float>(attributes_.masked_score), attributes_.zeroes_masked});
-    return weights;
+  /// Makes the weights. False if some skipped key has one too, as for a query that sees no key.
+  bool weigh(const Panel& p) const {
+    gather_mask(p);
+    compare(p, p.at(keys_), p.call.in(0), query_, p.at(weights_));
+    return attention::softmax_columns(columns_of(p, weights_),
+                                      {gather_bias(p), static_cast<float>(attributes_.masked_score),
+                                       attributes_.zeroes_masked, key_.steps - p.keys});
   }
 
-  void attend(const Panel& p) const { mix(p, p.at(values_), weigh(p).data, output_, p.call.out()); }
+  /// Where the panel's first query begins among all the scores, with the keys last.
+  std::int64_t score_offset(const Panel& p) const { return (p.task * query_.steps + p.first) * key_.steps; }
+
+  /// The weights after dropout, which puts them in `region`.
+  const float* kept_weights(const Panel& p, const ScratchPlan::Region& region) const {
+    if (!draw_) return p.at(weights_);
+    const auto* const draw = p.call.in<std::uint32_t>(*draw_);
+    const attention::Dropout dropout{
+        .first_key = draw[0],
+        .second_key = draw[1],
+        .first = static_cast<std::uint32_t>(draw[2] + score_offset(p) + p.first_key),
+        .column_step = static_cast<std::uint32_t>(key_.steps),
+        .dropped_below = static_cast<std::uint32_t>(attributes_.dropped_below),
+        .kept_scale = static_cast<float>(attributes_.kept_scale)};
+    attention::drop_weights(columns_of(p, weights_), dropout, p.at(region));
+    return p.at(region);
+  }
+
+  void attend(const Panel& p) const {
+    mix(p, p.at(values_), kept_weights(p, weights_), output_, p.call.out());
+  }
 
   void attend_backward(const Panel& p) const {
     const float* const cotangent = p.call.in(p.call.inputs.size() - 1);
-    const attention::Columns weights = weigh(p), slopes{p.at(slopes_), key_.steps, p.width, weights.allowed};
-    accumulate(p, weights.data, cotangent, output_, p.at(for_values_));
+    const float* const kept = kept_weights(p, kept_);
+    const attention::Columns slopes = columns_of(p, slopes_);
+    accumulate(p, kept, cotangent, output_, p.at(for_values_));
     compare(p, p.at(values_), cotangent, output_, slopes.data);
-    attention::pull_back_softmax(slopes, weights.data);
+    attention::pull_back_softmax(slopes, p.at(weights_), kept);
     if (attributes_.differentiates_bias) {
-      packing_.pack({slopes.data, p.width, true}, p.count, key_.steps,
-                    p.call.out(3) + (p.task * query_.steps + p.first) * key_.steps, key_.steps);
+      float* const for_bias = p.call.out(3) + score_offset(p);
+      if (p.keys < key_.steps) std::fill_n(for_bias, p.count * key_.steps, 0.0F);
+      packing_.pack({slopes.data, p.width, true}, p.count, p.keys, for_bias + p.first_key, key_.steps);
     }
     mix(p, p.at(keys_), slopes.data, query_, p.call.out(0));
     accumulate(p, slopes.data, p.call.in(0), query_, p.at(for_keys_));
@@ -201,13 +254,14 @@ class AttentionKernel {
   const Packing& packing_ = packing_routines();
   Operand query_, key_, value_, output_;
   Shape mask_, bias_;
+  std::optional<std::size_t> draw_;  // which operand it is
   bool is_backward_;
   ir::AttentionAttributes attributes_;
   float scale_;
   std::int64_t tasks_, panel_ = conv::panel_width();
   int threads_ = thread_count();
   ScratchPlan scratch_;
-  ScratchPlan::Region keys_, values_, rows_, columns_, weights_, allowed_, biases_, slopes_, for_keys_,
+  ScratchPlan::Region keys_, values_, rows_, columns_, weights_, kept_, allowed_, biases_, slopes_, for_keys_,
       for_values_;
 };
 
