@@ -82,15 +82,31 @@ class Planner {
     return last_read_.at(input) == at && input.type().bytes() == output.type().bytes();
   }
 
+  bool can_replace(ir::Value old, ir::Value value) const {
+    return !plan_.values.contains(value) &&
+           (!old || last_read_.at(old) < written_at_.at(value) || can_overwrite(old, value));
+  }
+
+  /// A variable that is updated in several steps stays in its own memory throughout.
+  void place_in_result(ir::Value value, int result, ir::Value old) {
+    plan_.values[value] = {Kind::result, result};
+    const Step& step = steps_[written_at_.at(value)];
+    if (!old || !step.node->is(ir::scatter_op)) return;
+    const ir::Value table = step.inputs[0];
+    const auto is_table = [&](ir::Value x) { return storage(x) == table; };
+    if (std::ranges::none_of(graph_.results, is_table) && can_replace(old, table) &&
+        can_overwrite(table, value))
+      place_in_result(table, result, old);
+  }
+
   /// Returns the results that have to be copied into place.
   std::vector<int> place_results(const std::vector<ir::Value>& replaced) {
     std::vector<int> copied;
     for (int i = 0; i < std::ssize(graph_.results); ++i) {
       const ir::Value value = storage(graph_.results[i]), old = replaced[i];
       if (value == old) continue;
-      if (!plan_.values.contains(value) &&
-          (!old || last_read_[old] < written_at_[value] || can_overwrite(old, value))) {
-        plan_.values[value] = {Kind::result, i};
+      if (can_replace(old, value)) {
+        place_in_result(value, i, old);
       } else {
         copied.push_back(i);
       }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "engine/cpu/fused/lanes.h"
 #include "engine/cpu/fused/view.h"
@@ -84,35 +85,101 @@ Kernel make_gather(const ir::Node& node) {
   }};
 }
 
-/// Each thread owns a range of the table's rows, so that every sum runs in the order of the indices.
-Kernel make_scatter_add(const ir::Node& node) {
-  const std::int64_t rows = node.as(ir::scatter_add_op)->rows, count = node.inputs[1].type().size();
-  const std::int64_t width = element_count(subvector(node.types[0].shape, 1));
-  const int threads = node.inputs[0].type().bytes() > bytes_per_piece ? thread_count() : 1;
-  return {.run = [=, add = find_fold_loop(ir::reduce_sum_op, float32)](const Call& call) {
-    parallel_ranges(threads, rows, divide_up(rows, threads), [&](std::int64_t begin, std::int64_t end) {
-      std::fill(call.out() + begin * width, call.out() + end * width, 0.0F);
-      for (std::int64_t i = 0; i < count; ++i) {
-        const std::int64_t row = call.in<std::int32_t>(1)[i];
-        if (row >= begin && row < end)
-          add(call.in<Lane>(0) + i * width, call.out<Lane>() + row * width, 1, width);
+/// Sorts the positions of some indices by the range of a table's rows that they fall in. A task then owns a
+/// range, and meets its positions in their order.
+class RowRanges {
+ public:
+  RowRanges(std::int64_t rows, const ir::Type& indices, std::int64_t moved_bytes)
+      : rows_(rows), count_(indices.size()) {
+    constexpr std::int64_t ranges_per_thread = 4, least_indices = 1 << 13;
+    if (moved_bytes <= bytes_per_piece) threads_ = 1;
+    while (rows >> shift_ > ranges_per_thread * threads_) ++shift_;
+    ranges_ = divide_up(rows, std::int64_t{1} << shift_);
+    grain_ = std::max(least_indices, divide_up(count_, threads_));
+  }
+
+  std::int64_t scratch_bytes() const {
+    return threads_ == 1
+               ? 0
+               : (count_ + divide_up(count_, grain_) * ranges_) * std::int64_t{sizeof(std::int64_t)};
+  }
+
+  /// Calls `start(begin, end)` for each range, and then `visit(position, row)` for each index in it.
+  template <class Start, class Visit>
+  void for_each(const Call& call, const Start& start, const Visit& visit) const {
+    const auto* const indices = call.in<std::int32_t>(1);
+    if (threads_ == 1) {
+      start(0, rows_);
+      for_valid(indices, 0, count_, visit);
+      return;
+    }
+    auto* const sorted = reinterpret_cast<std::int64_t*>(call.scratch);
+    std::int64_t* const ends = sorted + count_;  // for each piece of the indices and each range
+    parallel_ranges(threads_, count_, grain_, [&](std::int64_t begin, std::int64_t end) {
+      std::int64_t* const next = ends + begin / grain_ * ranges_;
+      std::fill_n(next, ranges_, 0);
+      for_valid(indices, begin, end, [&](std::int64_t, std::int64_t row) { ++next[row >> shift_]; });
+      std::exclusive_scan(next, next + ranges_, next, begin);
+      for_valid(indices, begin, end,
+                [&](std::int64_t i, std::int64_t row) { sorted[next[row >> shift_]++] = i; });
+    });
+    parallel_for(threads_, ranges_, [&](std::int64_t range, int) {
+      start(range << shift_, std::min(rows_, (range + 1) << shift_));
+      for (std::int64_t begin = 0; begin < count_; begin += grain_) {
+        const std::int64_t* const end = ends + begin / grain_ * ranges_ + range;
+        for (std::int64_t i = range == 0 ? begin : end[-1]; i < *end; ++i)
+          visit(sorted[i], indices[sorted[i]]);
       }
     });
-  }};
+  }
+
+ private:
+  template <class Visit>
+  void for_valid(const std::int32_t* indices, std::int64_t begin, std::int64_t end,
+                 const Visit& visit) const {
+    for (std::int64_t i = begin; i < end; ++i) {
+      if (indices[i] >= 0 && indices[i] < rows_) visit(i, indices[i]);
+    }
+  }
+
+  int threads_ = thread_count(), shift_ = 0;
+  std::int64_t rows_, count_, ranges_, grain_;
+};
+
+Kernel make_scatter_add(const ir::Node& node) {
+  const std::int64_t width = element_count(subvector(node.types[0].shape, 1));
+  const RowRanges ranges(node.result().dim(0), node.inputs[1].type(), node.inputs[0].type().bytes());
+  const auto run = [=, add = find_fold_loop(ir::reduce_sum_op, float32)](const Call& call) {
+    ranges.for_each(
+        call,
+        [&](std::int64_t begin, std::int64_t end) {
+          std::fill(call.out() + begin * width, call.out() + end * width, 0.0F);
+        },
+        [&](std::int64_t i, std::int64_t row) {
+          add(call.in<Lane>(0) + i * width, call.out<Lane>() + row * width, 1, width);
+        });
+  };
+  return {.run = run, .scratch_bytes = ranges.scratch_bytes()};
 }
 
 Kernel make_scatter(const ir::Node& node) {
-  const std::int64_t rows = node.inputs[0].dim(0), count = node.inputs[1].dim(0);
+  const std::int64_t rows = node.inputs[0].dim(0);
   const std::int64_t row_bytes = node.inputs[0].type().bytes() / std::max<std::int64_t>(rows, 1);
+  const RowRanges ranges(rows, node.inputs[1].type(), node.inputs[2].type().bytes());
   const auto run = [=](const Call& call) {
-    if (call.outputs[0] != call.inputs[0]) std::memcpy(call.outputs[0], call.inputs[0], rows * row_bytes);
-    for (std::int64_t i = 0; i < count; ++i) {
-      const std::int64_t row = call.in<std::int32_t>(1)[i];
-      if (row >= 0 && row < rows)
-        std::memcpy(call.outputs[0] + row * row_bytes, call.inputs[2] + i * row_bytes, row_bytes);
-    }
+    std::byte* const table = call.outputs[0];
+    ranges.for_each(
+        call,
+        [&](std::int64_t begin, std::int64_t end) {
+          if (table != call.inputs[0])
+            std::memcpy(table + begin * row_bytes, call.inputs[0] + begin * row_bytes,
+                        (end - begin) * row_bytes);
+        },
+        [&](std::int64_t i, std::int64_t row) {
+          std::memcpy(table + row * row_bytes, call.inputs[2] + i * row_bytes, row_bytes);
+        });
   };
-  return {.run = run, .overwrites = {{0, 0}}};
+  return {.run = run, .scratch_bytes = ranges.scratch_bytes(), .overwrites = {{0, 0}}};
 }
 
 }  // namespace

@@ -77,8 +77,9 @@ ir::Body prepare(const ir::Graph& graph, const std::vector<bool>& is_constant_pa
   for (const auto& fuse : {fuse_recurrences, fuse_convs, fuse_matmuls}) {
     prepared = ir::simplify(*ir::everywhere(*prepared, fuse));
   }
-  return ir::expand(
+  prepared = ir::expand(
       *prepared, [](const ir::Node& node) { return node.is(ir::hash_op) || find_kernel(node) != nullptr; });
+  return ir::everywhere(*ir::everywhere(*prepared, split_table_updates), hasten_results);
 }
 
 }  // namespace octavo::cpu

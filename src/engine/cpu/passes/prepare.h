@@ -18,4 +18,8 @@ ir::Body fuse_recurrences(const ir::Graph& graph);
 ir::Body fuse_convs(const ir::Graph& graph);
 ir::Body fuse_matmuls(const ir::Graph& graph);
 
+// These see one graph or loop body once its composites are expanded.
+ir::Body split_table_updates(const ir::Graph& graph);
+ir::Body hasten_results(const ir::Graph& graph);
+
 }  // namespace octavo::cpu
