@@ -74,7 +74,7 @@ ir::Body prepare(const ir::Graph& graph, const std::vector<bool>& is_constant_pa
     prepared = ir::simplify(
         *ir::everywhere(*mark_constants(*prepared, is_constant_parameter), fold_constant_scales));
 
-  for (const auto& fuse : {fuse_recurrences, fuse_convs, fuse_matmuls}) {
+  for (const auto& fuse : {fuse_crossentropies, fuse_recurrences, fuse_convs, fuse_matmuls}) {
     prepared = ir::simplify(*ir::everywhere(*prepared, fuse));
   }
   prepared = ir::expand(

@@ -16,6 +16,7 @@ ir::Body span_processes(const ir::Graph& graph, std::int64_t replicas_here);
 // with composites intact, and may put private ops in place of the patterns it has kernels for.
 ir::Body fuse_recurrences(const ir::Graph& graph);
 ir::Body fuse_convs(const ir::Graph& graph);
+ir::Body fuse_crossentropies(const ir::Graph& graph);
 ir::Body fuse_matmuls(const ir::Graph& graph);
 
 // These see one graph or loop body once its composites are expanded.
