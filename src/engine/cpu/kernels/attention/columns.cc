@@ -24,7 +24,7 @@ HWY_INLINE hn::Mask<Floats> is_hidden(const std::uint8_t* allowed) {
 }  // namespace
 
 bool softmax_down(const Columns& scores, const SoftmaxOptions& options) {
-  const auto [data, rows, width, allowed] = scores;
+  const auto [data, rows, width, allowed, allowed_stride] = scores;
   const std::int64_t end = rows * width;
   const float* const bias = options.bias;
   const FloatVector masked_score = splat(options.masked_score);
@@ -34,10 +34,10 @@ bool softmax_down(const Columns& scores, const SoftmaxOptions& options) {
   for (std::int64_t column = 0; column < width; column += lanes) {
     // A NaN that the maximum misses still reaches the total.
     FloatVector highest = options.skipped > 0 ? masked_score : splat(-std::numeric_limits<float>::infinity());
-    for (std::int64_t i = column; i < end; i += width) {
+    for (std::int64_t i = column, flag = column; i < end; i += width, flag += allowed_stride) {
       FloatVector score = hn::Load(Floats(), data + i);
       if (bias != nullptr) score = hn::Add(score, hn::Load(Floats(), bias + i));
-      if (allowed != nullptr) score = hn::IfThenElse(is_hidden(allowed + i), masked_score, score);
+      if (allowed != nullptr) score = hn::IfThenElse(is_hidden(allowed + flag), masked_score, score);
       hn::Store(score, Floats(), data + i);
       highest = hn::Max(highest, score);
     }
@@ -52,9 +52,9 @@ bool softmax_down(const Columns& scores, const SoftmaxOptions& options) {
       total = hn::Add(total, power);
     }
     const FloatVector share = hn::Div(splat(1), total);
-    for (std::int64_t i = column; i < end; i += width) {
+    for (std::int64_t i = column, flag = column; i < end; i += width, flag += allowed_stride) {
       const FloatVector weight = hn::Mul(hn::Load(Floats(), data + i), share);
-      hn::Store(zeroes_masked ? hn::IfThenZeroElse(is_hidden(allowed + i), weight) : weight, Floats(),
+      hn::Store(zeroes_masked ? hn::IfThenZeroElse(is_hidden(allowed + flag), weight) : weight, Floats(),
                 data + i);
     }
   }
@@ -62,7 +62,7 @@ bool softmax_down(const Columns& scores, const SoftmaxOptions& options) {
 }
 
 void drop_down(const Columns& weights, const Dropout& dropout, float* kept) {
-  const auto [data, rows, width, allowed] = weights;
+  const auto [data, rows, width, allowed, allowed_stride] = weights;
   const hn::RebindToUnsigned<Floats> words;
   const auto first_key = hn::Set(words, dropout.first_key), second_key = hn::Set(words, dropout.second_key);
   const auto bound = hn::Set(words, dropout.dropped_below);
@@ -82,16 +82,16 @@ void drop_down(const Columns& weights, const Dropout& dropout, float* kept) {
 }
 
 void pull_back_down(const Columns& cotangents, const float* weights, const float* kept) {
-  const auto [data, rows, width, allowed] = cotangents;
+  const auto [data, rows, width, allowed, allowed_stride] = cotangents;
   const std::int64_t end = rows * width;
   for (std::int64_t column = 0; column < width; column += lanes) {
     FloatVector mean = splat(0);
     for (std::int64_t i = column; i < end; i += width)
       mean = hn::MulAdd(hn::Load(Floats(), data + i), hn::Load(Floats(), kept + i), mean);
-    for (std::int64_t i = column; i < end; i += width) {
+    for (std::int64_t i = column, flag = column; i < end; i += width, flag += allowed_stride) {
       const FloatVector direct = hn::Mul(hn::Load(Floats(), kept + i), hn::Load(Floats(), data + i));
       const FloatVector slope = hn::NegMulAdd(hn::Load(Floats(), weights + i), mean, direct);
-      hn::Store(allowed == nullptr ? slope : hn::IfThenZeroElse(is_hidden(allowed + i), slope), Floats(),
+      hn::Store(allowed == nullptr ? slope : hn::IfThenZeroElse(is_hidden(allowed + flag), slope), Floats(),
                 data + i);
     }
   }

@@ -11,7 +11,8 @@ namespace octavo::cpu::attention {
 struct Columns {
   float* data;
   std::int64_t rows, width;
-  const std::uint8_t* allowed;  // laid out as `data`; null if every score counts
+  const std::uint8_t* allowed;  // null if every score counts
+  std::int64_t allowed_stride;
 };
 
 struct SoftmaxOptions {

@@ -95,7 +95,7 @@ class ProjectingKernel {
         classes_{node.inputs[attributes_.kernel_operand()].type().size() / depth_, tile_classes} {
     const std::int64_t rows = node.inputs[0].dim(0);
     // Each block reads the whole kernel and its cotangent, which takes enough rows to pay for.
-    constexpr std::int64_t block_rows = 384;
+    constexpr std::int64_t block_rows = 512;
     blocks_ = partition(rows, divide_up(rows, block_rows), tile_shape().rows);
     spans_ = partition(classes_.count(), threads_, 1);
     constexpr std::int64_t floats_per_stretch = sizeof(Stretch) / sizeof(float);
