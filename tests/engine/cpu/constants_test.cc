@@ -55,5 +55,17 @@ TEST(Constants, WorkOnWeightsIsDoneOnceAndAgainWhenTheyChange) {
   EXPECT_LT(kernel_runs(), after_a_change);
 }
 
+TEST(Constants, PackedAndTransformedWeightsGiveTheSameResults) {
+  const Variables weights{Variable(random_normal({3, 3, 33, 35})), Variable(random_normal({1, 9, 35, 9})),
+                          Variable(random_normal({70, 9}))};
+  const auto layers = [](const Tensor& x, const Tensors& w) {
+    return matmul(conv(relu(conv(x, w[0])), w[1], {.strides = {2, 2}}), transpose(w[2]));
+  };
+  const auto values = [&] { return Tensors(weights.begin(), weights.end()); };
+  const auto with_variables = function([&](const Tensor& x) { return layers(x, values()); });
+  const Tensor x = random_normal({3, 20, 21, 33});
+  for (int call = 0; call < 2; ++call) EXPECT_TRUE(testing::close(with_variables(x), layers(x, values())));
+}
+
 }  // namespace
 }  // namespace octavo

@@ -13,6 +13,7 @@
 #include "engine/cpu/kernels/conv/spectral.h"
 #include "engine/cpu/parallel.h"
 #include "octavo/ops.h"
+#include "octavo/precision.h"
 #include "support/tensors.h"
 
 namespace octavo::testing {
@@ -59,8 +60,10 @@ struct ConvCase {
 
   /// The output and both gradients.
   Tensors run(const Method& method) const {
-    return joined(run_kernel(make_convolution({g}, method), {x, w}, {cotangent}),
-                  run_kernel(make_convolution({g, true, true}, method), {cotangent, x, w}, {x, w}));
+    cpu::conv::Convolution forward{g}, backward{g, true, true};
+    forward.arithmetic = backward.arithmetic = arithmetic;
+    return joined(run_kernel(make_convolution(forward, method), {x, w}, {cotangent}),
+                  run_kernel(make_convolution(backward, method), {cotangent, x, w}, {x, w}));
   }
 
   void check(const Method& method, double tolerance = 2e-5) const {
@@ -75,6 +78,7 @@ struct ConvCase {
   Geometry g;
   Tensor x, w, cotangent;
   Tensors expected;
+  cpu::Arithmetic arithmetic = cpu::Arithmetic::fast;
 };
 
 Method square(Family family, std::int64_t outputs, std::int64_t points) {
@@ -164,6 +168,34 @@ TEST(PatchConv, MatchesLoops) {
   ConvCase(geometry(2, {}, axis(50, 7, 6, 0), 5, 16)).check(method);
 }
 
+TEST(GatheredConv, MatchesLoops) {
+  const Method method{Algorithm::gathered};
+  ConvCase(geometry(3, axis(14, 3, 0, 1, 2), axis(12, 4, 1, 0, 3), 19, 17)).check(method);
+  ConvCase(geometry(2, axis(9, 1, 0, 0, 2), axis(8, 1, 0, 0, 2), 70, 33)).check(method);
+  ConvCase(geometry(2, axis(13, 3, 4, 5, 4, 2), axis(15, 4, 3, 3, 2, 3), 2, 3)).check(method);
+  ConvCase(geometry(2, axis(2, 3, 1, 1, 3), axis(20, 7, 3, 3, 2), 3, 16)).check(method);
+  ConvCase(geometry(3, axis(12, 3, 1, 1), axis(13, 3, 1, 1), 51, 67)).check(method);
+  ConvCase(geometry(2, {}, axis(50, 7, 6, 0), 5, 1)).check(method);
+}
+
+TEST(GatheredConv, RoundsOnlyItsOperandsToBfloat16) {
+  ConvCase problem(geometry(2, axis(11, 3, 1, 1, 2), axis(13, 3, 1, 1), 91, 21));
+  for (Tensor* x : {&problem.x, &problem.w, &problem.cotangent}) *x = cast(cast(*x, bfloat16), float32);
+  problem.expected = reference_conv(problem.g, problem.x, problem.w, problem.cotangent);
+  if (cpu::has_bfloat16_products()) problem.arithmetic = cpu::Arithmetic::bfloat16;
+  EXPECT_TRUE(close(problem.run({Algorithm::gathered}), problem.expected, 2e-5));
+}
+
+TEST(ConvMethods, KeepANanWithinItsWindowsAtTheHighestPrecision) {
+  std::vector<float> pixels(std::size_t{2} * 24 * 24 * 32, 1);
+  pixels[std::size_t{9 * 24 + 9} * 32] = NAN;
+  const MatmulPrecision usual = matmul_precision();
+  set_matmul_precision(MatmulPrecision::highest);
+  const Tensor y = conv(Tensor(pixels, {2, 24, 24, 32}), normal_tensor({3, 3, 32, 32}, 1));
+  EXPECT_EQ(sum(cast(not_equal(y, y), float32)).item(), 3 * 3 * 32);
+  set_matmul_precision(usual);
+}
+
 TEST(DepthwiseConv, MatchesLoops) {
   const Method method{Algorithm::depthwise};
   check_thread_counts(geometry(35, axis(6, 3, 1, 1), axis(11, 3, 1, 1), 23, 23, 23), method);
@@ -181,6 +213,7 @@ TEST(ConvMethods, AreRightOnEveryInstructionSet) {
     problem.check(square(Family::winograd, 4, 6));
     problem.check(square(Family::fourier, 7, 9));
     problem.check({Algorithm::patches});
+    problem.check({Algorithm::gathered});
     ConvCase(geometry(2, axis(7, 3, 1, 1), axis(11, 3), 21, 21, 21)).check({Algorithm::depthwise});
   }
   hwy::SetSupportedTargetsForTest(0);

@@ -10,6 +10,7 @@
 #include "base/numbers.h"
 #include "engine/buffer.h"
 #include "engine/cpu/kernels/matmul/plan.h"
+#include "engine/cpu/kernels/matmul/strassen.h"
 #include "engine/cpu/parallel.h"
 
 namespace octavo::cpu {
@@ -58,10 +59,10 @@ struct Case {
       const engine::HostBuffer memory(product_scratch_bytes(matmul.depth, matmul.columns));
       pack_right(matmul.b({inputs, outputs}, 0), matmul.depth, matmul.columns, matmul.arithmetic,
                  packed.data(), memory.data());
-      inputs[1] = bytes(packed);
     }
     if (matmul.has_bias) inputs.push_back(bytes(bias));
     if (matmul.has_relu_mask) inputs.push_back(bytes(result));
+    if (matmul.packed_b) inputs.push_back(bytes(packed));
     kernel.run({inputs, outputs, scratch.data()});
     EXPECT_EQ(std::count(scratch.data() + kernel.scratch_bytes, scratch.data() + kernel.scratch_bytes + 64,
                          std::byte{0xff}),
@@ -202,6 +203,30 @@ TEST_P(Matmuls, Bfloat16RoundsTheOperandsAndNotTheSums) {
   std::ranges::fill(test.a, 1 + 0x1.8p-8F);
   std::ranges::fill(test.b, 1 + 0x1p-9F);
   EXPECT_EQ(test.run(), Floats(35, 301 * (1 + 0x1p-7F)));
+}
+
+TEST_P(Matmuls, StrassenStaysWithinItsStatedError) {
+  for (unsigned choice = 0; choice < 4; ++choice) {
+    Case test(with_options({1, 38, 902, 134}, choice + 4), 1, 1);
+    const Matmul& m = test.matmul;
+    Floats result(m.rows * m.columns, NAN);
+    const Product product{m.rows,
+                          m.depth,
+                          m.columns,
+                          MatrixView{test.a.data(), m.transpose_a ? m.rows : m.depth, m.transpose_a},
+                          MatrixView{test.b.data(), m.transpose_b ? m.depth : m.columns, m.transpose_b},
+                          {.data = result.data(), .stride = m.columns, .bias = test.bias.data()}};
+    multiply_by_strassen(product, engine::HostBuffer(product_scratch_bytes(m.depth, m.columns)).data());
+    double error = 0, size = 0;
+    for (std::int64_t at = 0; at < std::ssize(result); ++at) {
+      error += std::pow(result[at] - test.expected(at), 2);
+      size += std::pow(result[at], 2);
+    }
+    EXPECT_LT(std::sqrt(error / size), 2e-6);
+  }
+  EXPECT_TRUE(suits_strassen({.rows = 512, .depth = 512, .columns = 512}));
+  EXPECT_FALSE(suits_strassen({.rows = 512, .depth = 513, .columns = 512}));
+  EXPECT_FALSE(suits_strassen({.rows = 512, .depth = 512, .columns = 512, .arithmetic = Arithmetic::direct}));
 }
 
 TEST_P(Matmuls, SkippedZerosHideNoNanOrInfinity) {

@@ -24,7 +24,10 @@ bool is_convolution(const Node& node) { return forward_conv_of(node).has_value()
 /// The forward pass without neighbours, which is the same for a convolution and both its gradients.
 FusedConvAttributes attributes_of(const Node& node) {
   const ir::ForwardConv conv = *forward_conv_of(node);
-  return {conv.attributes, conv.image, conv.kernel};
+  return {.conv = conv.attributes,
+          .image = conv.image,
+          .kernel = conv.kernel,
+          .arithmetic = static_cast<std::int64_t>(arithmetic_of(node))};
 }
 
 bool has_method(const FusedConvAttributes& attributes) {

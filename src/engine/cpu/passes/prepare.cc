@@ -79,6 +79,7 @@ ir::Body prepare(const ir::Graph& graph, const std::vector<bool>& is_constant_pa
   }
   prepared = ir::expand(
       *prepared, [](const ir::Node& node) { return node.is(ir::hash_op) || find_kernel(node) != nullptr; });
+  if (!is_constant_parameter.empty()) prepared = ir::everywhere(*prepared, pack_constants);
   return ir::everywhere(*ir::everywhere(*prepared, split_table_updates), hasten_results);
 }
 

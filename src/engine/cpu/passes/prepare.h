@@ -22,5 +22,7 @@ ir::Body fuse_matmuls(const ir::Graph& graph);
 // These see one graph or loop body once its composites are expanded.
 ir::Body split_table_updates(const ir::Graph& graph);
 ir::Body hasten_results(const ir::Graph& graph);
+/// Packs and transforms constant weights in nodes of their own. It needs the kernels' final shapes.
+ir::Body pack_constants(const ir::Graph& graph);
 
 }  // namespace octavo::cpu

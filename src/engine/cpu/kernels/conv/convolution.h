@@ -5,6 +5,7 @@
 
 #include "engine/cpu/kernel.h"
 #include "engine/cpu/kernels/conv/geometry.h"
+#include "engine/cpu/kernels/matmul/arithmetic.h"
 
 namespace octavo::cpu::conv {
 
@@ -19,6 +20,8 @@ struct Convolution {
   /// The window, and the stride, of an unpadded max-pool of the output.
   std::int64_t pool_height = 1, pool_width = 1;
   bool bias = false, relu = false;  // forwards, and without a pool
+  Arithmetic arithmetic = Arithmetic::fast;
+  bool prepared_kernel = false;  // forwards: it comes packed or transformed, as the method wants it
 
   bool is_backward() const { return for_image || for_kernel; }
   bool pooled() const { return pool_height * pool_width > 1; }

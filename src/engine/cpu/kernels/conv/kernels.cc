@@ -4,6 +4,7 @@
 #include "engine/cpu/kernels/conv/onednn.h"
 #include "engine/cpu/kernels/conv/ops.h"
 #include "engine/cpu/kernels/conv/pixels.h"
+#include "engine/cpu/kernels/conv/spectral.h"
 #include "engine/cpu/parallel.h"
 
 namespace octavo::cpu {
@@ -45,6 +46,11 @@ Kernel make_fused_conv(const ir::Node& node) {
   return make_convolution(convolution, choose_method(convolution).value());
 }
 
+Kernel make_kernel_transform(const ir::Node& node) {
+  const Convolution convolution = convolution_of(*node.as(transform_kernel_op));
+  return kernel_transform(convolution.geometry, choose_method(convolution).value().schemes);
+}
+
 template <Kernel (*make)(const Geometry&)>
 Kernel make_with_onednn(const ir::Node& node) {
   const ir::ForwardConv conv = *forward_conv_of(node);
@@ -59,6 +65,7 @@ std::vector<KernelRecord> conv_kernels() {
           {&ir::conv_input_gradient_op, make_with_onednn<onednn_input_gradient>, is_float32},
           {&ir::conv_kernel_gradient_op, make_with_onednn<onednn_kernel_gradient>, is_float32},
           {&fused_conv_op, make_fused_conv, is_float32},
+          {&transform_kernel_op, make_kernel_transform},
           {&ir::max_pool_op, make_pool, is_float32},
           {&ir::max_pool_with_argmax_op, make_pool, is_float32},
           {&ir::unpool_op, make_unpool, is_float32},

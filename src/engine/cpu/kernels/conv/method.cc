@@ -5,22 +5,25 @@
 
 #include <fmt/core.h>
 
+#include <limits>
+
 #include "base/numbers.h"
 #include "engine/cpu/kernels/conv/depthwise.h"
+#include "engine/cpu/kernels/conv/gathered.h"
 #include "engine/cpu/kernels/conv/patches.h"
 #include "engine/cpu/kernels/conv/spectral.h"
 
 namespace octavo::cpu::conv {
 namespace {
 
-constexpr double direct_efficiency = 0.75;
+constexpr double direct_efficiency = 0.8, bfloat16_gain = 1.8;
 constexpr double store_cost = 3;                       // of each vector that a small matmul gives
 constexpr double call_cost = 100;                      // of starting a matmul
 constexpr double cache_cost = 6;                       // of moving a vector to or from the shared cache
 constexpr double memory_cost = 12;                     // or main memory
 constexpr std::int64_t most_kernel_floats = 16 << 20;  // once transformed
-constexpr double most_single_image_cost = 4e6;         // about a millisecond
 constexpr std::int64_t most_patch_channels = 7;
+constexpr std::int64_t least_gathered_run = 16;  // floats that are copied together
 
 double vectors(std::int64_t floats) { return static_cast<double>(divide_up(floats, vector_width())); }
 double passes(const Convolution& c) { return c.for_image && c.for_kernel ? 2 : 1; }
@@ -28,7 +31,7 @@ double passes(const Convolution& c) { return c.for_image && c.for_kernel ? 2 : 1
 double direct_cost(const Convolution& c) {
   const Geometry& g = c.geometry;
   return passes(c) * vectors(g.filters) * g.batch * g.output_pixels() * g.taps() * g.channels /
-         direct_efficiency;
+         (direct_efficiency * (c.arithmetic == Arithmetic::bfloat16 ? bfloat16_gain : 1));
 }
 
 /// For one whole image, or `channels` floats of each tap of the kernel.
@@ -67,7 +70,8 @@ bool suits_transform(const WindowAxis& axis) {
 
 std::optional<Method> cheapest_spectral(const Convolution& c) {
   const Geometry& g = c.geometry;
-  if (!suits_transform(g.height) || !suits_transform(g.width)) return std::nullopt;
+  if (c.arithmetic == Arithmetic::direct || !suits_transform(g.height) || !suits_transform(g.width))
+    return std::nullopt;
   if (std::min(g.channels, g.filters) < vector_width()) return std::nullopt;
   std::optional<Method> best;
   double lowest = direct_cost(c);
@@ -100,20 +104,25 @@ std::optional<Method> choose_method(const Convolution& c) {
     return Method{Algorithm::depthwise};
   }
   if (const std::optional<Method> spectral = cheapest_spectral(c)) return spectral;
-  if (g.channels <= most_patch_channels && g.filters >= vector_width()) return Method{Algorithm::patches};
-  // oneDNN allocates on every call, which matters only where one image is little work for one thread.
-  if (g.batch == 1 && direct_cost(c) <= most_single_image_cost) return Method{Algorithm::patches};
-  return std::nullopt;
+  const bool has_long_runs = g.width.dilation == 1 && g.width.taps * g.channels >= least_gathered_run;
+  if (g.channels <= most_patch_channels && g.filters >= vector_width() &&
+      (c.pooled() || c.for_image || !has_long_runs))
+    return Method{Algorithm::patches};
+  const bool can_number_pixels = g.batch * g.input_pixels() <= std::numeric_limits<std::int32_t>::max();
+  if (c.pooled() || g.output_pixels() == 0 || !can_number_pixels) return std::nullopt;
+  return Method{Algorithm::gathered};
 }
 
 Kernel make_convolution(const Convolution& convolution, const Method& method) {
   if (method.algorithm == Algorithm::patches) return patch_kernel(convolution);
+  if (method.algorithm == Algorithm::gathered) return gathered_kernel(convolution);
   if (method.algorithm == Algorithm::depthwise) return depthwise_kernel(convolution);
   return spectral_kernel(convolution, method.schemes);
 }
 
 std::string to_string(const Method& method) {
   if (method.algorithm == Algorithm::patches) return "patches";
+  if (method.algorithm == Algorithm::gathered) return "gathered";
   if (method.algorithm == Algorithm::depthwise) return "depthwise";
   return describe(method.schemes.height) + " x " + describe(method.schemes.width);
 }

@@ -8,7 +8,7 @@
 
 namespace octavo::cpu::conv {
 
-enum class Algorithm { spectral, patches, depthwise };
+enum class Algorithm { spectral, gathered, patches, depthwise };
 
 /// One of Octavo's own ways to run a convolution.
 struct Method {

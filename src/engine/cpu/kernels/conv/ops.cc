@@ -1,5 +1,8 @@
 #include "engine/cpu/kernels/conv/ops.h"
 
+#include "engine/cpu/kernels/conv/method.h"
+#include "engine/cpu/kernels/conv/spectral.h"
+
 namespace octavo::cpu::conv {
 namespace {
 
@@ -20,8 +23,16 @@ double fused_conv_flops(const ir::Node&, const FusedConvAttributes& fused) {
   return 2.0 * passes * g.batch * g.output_pixels() * element_count(fused.kernel);
 }
 
+ir::Types transformed_kernel_type(const ir::Types&, const FusedConvAttributes& fused) {
+  const Convolution c = convolution_of(fused);
+  return {{float32, {transformed_kernel_floats(c.geometry, choose_method(c).value().schemes)}}};
+}
+
 }  // namespace
 
+constinit const ir::OpWith<FusedConvAttributes> transform_kernel_op({.name = "transform_kernel",
+                                                                     .operands = 1,
+                                                                     .infer = transformed_kernel_type});
 constinit const ir::OpWith<FusedConvAttributes> fused_conv_op(
     {.name = "fused_conv", .operands = {2, 4}, .infer = fused_conv_type, .flops = fused_conv_flops});
 
@@ -33,7 +44,9 @@ Convolution convolution_of(const FusedConvAttributes& attributes) {
           .pool_height = pool.size() > 1 ? pool[pool.size() - 2] : 1,
           .pool_width = pool.back(),
           .bias = attributes.bias,
-          .relu = attributes.relu};
+          .relu = attributes.relu,
+          .arithmetic = static_cast<Arithmetic>(attributes.arithmetic),
+          .prepared_kernel = attributes.prepared_kernel};
 }
 
 }  // namespace octavo::cpu::conv

@@ -34,7 +34,7 @@ class SpectralConvolution {
         output_plane_(staggered(blocking_.strips * across_ * tile_step(g_.filters))) {
     if (blocking_.chunks > 1) threads_ = static_cast<int>(std::min<std::int64_t>(threads_, blocking_.chunks));
     const int thread_groups = blocking_.chunks > 1 ? threads_ : 1;
-    if (!c_.is_backward() || c_.for_image) weights_ = scratch_.reserve(planes_ * weights().plane_step());
+    if (transforms_kernel()) weights_ = scratch_.reserve(planes_ * weights().plane_step());
     if (c_.for_kernel) sums_ = scratch_.reserve(planes_ * kernel_planes_.plane_step(), thread_groups);
     if (c_.for_kernel && blocking_.chunks > 1)
       shares_ = scratch_.reserve(c_.kernel_floats(), blocking_.chunks);
@@ -52,7 +52,7 @@ class SpectralConvolution {
 
   void run(const Call& call) const {
     const ThreadGroup everyone{call, threads_, 0};
-    if (!c_.is_backward() || c_.for_image) {
+    if (transforms_kernel()) {
       everyone.for_each_run(weights().parts(), [&](std::int64_t part, int thread) {
         weights().evaluate(part, c_.kernel(call), weights_.in(call), work_.in(call, thread));
       });
@@ -114,6 +114,7 @@ class SpectralConvolution {
     });
   }
 
+  bool transforms_kernel() const { return c_.is_backward() ? c_.for_image : !c_.prepared_kernel; }
   const KernelPlanes& weights() const { return c_.for_image ? flipped_planes_ : kernel_planes_; }
 
   Spectrum inputs(const ThreadGroup& group, std::int64_t slot = 0) const {
@@ -215,7 +216,8 @@ class SpectralConvolution {
                    {next_panels, next(in), next(out, !c_.for_image)});
       if (!c_.for_image) return;
     }
-    const float* const matrix = weights_.in(group.call) + plane * weights().plane_step();
+    const float* const matrix = (c_.prepared_kernel ? c_.kernel(group.call) : weights_.in(group.call)) +
+                                plane * weights().plane_step();
     const Spectrum &from = c_.for_image ? out : in, &to = c_.for_image ? in : out;
     const std::int64_t depth = c_.for_image ? g_.filters : g_.channels,
                        width = c_.for_image ? channels : filters;
@@ -255,6 +257,23 @@ Blocking choose_blocking(const Convolution& c, const Schemes& schemes) {
   // Fewer tiles would not repay reading the kernel.
   const std::int64_t tiles = std::clamp<std::int64_t>(shared_cache_floats / tile_floats, 48, 192);
   return {std::min(round_up(divide_up(tiles, across), 2), c.for_image ? g.batch : strips), 1, c.for_image};
+}
+
+std::int64_t transformed_kernel_floats(const Geometry& geometry, const Schemes& schemes) {
+  return schemes.planes() * KernelPlanes(geometry, schemes, false).plane_step();
+}
+
+Kernel kernel_transform(const Geometry& geometry, const Schemes& schemes) {
+  const KernelPlanes planes(geometry, schemes, false);
+  const int threads = thread_count();
+  ScratchPlan scratch;
+  const ScratchPlan::Region work = scratch.reserve(planes.work_floats(), threads);
+  const auto run = [=](const Call& call) {
+    parallel_for(threads, planes.parts(), [&](std::int64_t part, int thread) {
+      planes.evaluate(part, call.in(0), call.out(), work.in(call, thread));
+    });
+  };
+  return {.run = run, .scratch_bytes = scratch.bytes()};
 }
 
 Kernel spectral_kernel(const Convolution& convolution, const Schemes& schemes) {

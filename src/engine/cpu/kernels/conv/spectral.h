@@ -28,4 +28,8 @@ Blocking choose_blocking(const Convolution& convolution, const Schemes& schemes)
 /// Needs one group, no stride or dilation, less padding than taps, and strips that hold whole pool windows.
 Kernel spectral_kernel(const Convolution& convolution, const Schemes& schemes);
 
+/// The kernel's planes, for a convolution with `prepared_kernel`.
+std::int64_t transformed_kernel_floats(const Geometry& geometry, const Schemes& schemes);
+Kernel kernel_transform(const Geometry& geometry, const Schemes& schemes);
+
 }  // namespace octavo::cpu::conv

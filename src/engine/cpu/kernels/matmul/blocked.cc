@@ -164,7 +164,7 @@ class BlockedMatmul {
     const Method method = plan_.choose(call.in(0), call.in(1));
     if (!method.skips_zeros)
       return plan_.dense().run(matmul_.a(call, 0), matmul_.b(call, 0), matmul_.destination(call, 0),
-                               call.scratch);
+                               call.scratch, matmul_.packed_b ? call.in(call.inputs.size() - 1) : nullptr);
     const Tiling& tiling = plan_.tiling(method.swapped);
     parallel_for(plan_.threads(), matmul_.stack * tiling.tasks_per_matrix(),
                  [&](std::int64_t index, int thread) { task(call, method, index, thread).run(); });

@@ -96,7 +96,8 @@ std::int64_t DenseMatmul::scratch_bytes() const {
   return threads_ * bytes_per_thread() + results * 4;
 }
 
-void DenseMatmul::run(const Operand& a, const Operand& b, const Epilogue& c, std::byte* scratch) const {
+void DenseMatmul::run(const Factor& a, const Factor& b, const Epilogue& c, std::byte* scratch,
+                      const float* packed_b) const {
   const Matmul& m = matmul_;
 
   const std::int64_t own_bytes = bytes_per_thread();
@@ -123,7 +124,7 @@ void DenseMatmul::run(const Operand& a, const Operand& b, const Epilogue& c, std
                     m.arithmetic};
     product.a.view.data += index * m.rows * m.depth;
     if (m.packed_b) {
-      product.packed_b = b.view.data + packed_floats(m.depth, column, m.arithmetic);
+      product.packed_b = packed_b + packed_floats(m.depth, column, m.arithmetic);
     } else {
       product.b = b.from(k, column);
       product.b.view.data += index * m.depth * m.columns;

@@ -38,7 +38,8 @@ class DenseMatmul {
   double cycles() const { return cycles(cuts_); }
   bool cuts_depth() const { return cuts_.depth.count() > 1; }
   /// The operands are those of the first product of the stack. C may be its own ReLU mask.
-  void run(const Operand& a, const Operand& b, const Epilogue& c, std::byte* scratch) const;
+  void run(const Factor& a, const Factor& b, const Epilogue& c, std::byte* scratch,
+           const float* packed_b = nullptr) const;
 
  private:
   struct Cuts {

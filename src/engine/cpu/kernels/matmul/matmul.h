@@ -14,7 +14,7 @@
 namespace octavo::cpu {
 
 /// A stack of matmuls of A (rows by depth) and B (depth by columns). A call's inputs are A, B, and then
-/// the bias and the ReLU mask if there are any.
+/// the bias, the ReLU mask and the packed B if there are any.
 struct Matmul {
   std::int64_t stack = 1, rows = 0, depth = 0, columns = 0;
   bool transpose_a = false, transpose_b = false;

@@ -102,7 +102,7 @@ double MatmulPlan::elapsed(const Tiling& tiling, double compute_cycles) const {
 
 Method MatmulPlan::choose(const float* a, const float* b) const {
   Method best;
-  if (matmul_.packed_b || matmul_.multiplications() < least_sampled_work) return best;
+  if (matmul_.multiplications() < least_sampled_work) return best;
   double least = dense_.cycles();
   for (const bool swapped : {false, true}) {
     const Tiling& form = tiling(swapped);

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <span>
 
 #include "engine/cpu/kernels/matmul/pairs.h"
 #include "engine/cpu/kernels/matmul/prefetcher.h"
@@ -92,7 +94,7 @@ struct Workspace {
 };
 
 /// A block of `x`, whose columns are the depth. It keeps its orientation, and stays in place if it can.
-MatrixView words_of(const Operand& x, std::int64_t count, std::int64_t depth, bool paired,
+MatrixView words_of(const Factor& x, std::int64_t count, std::int64_t depth, bool paired,
                     const Workspace& memory) {
   MatrixView block = x.view;
   const std::int64_t rows = block.transposed ? depth : count, columns = block.transposed ? count : depth;
@@ -129,14 +131,14 @@ std::int64_t panel_step(std::int64_t columns_left) {
 }
 
 /// Where a block lies in memory, if it does.
-Region region_of(const Operand& x, std::int64_t rows, std::int64_t columns, bool twin = false) {
+Region region_of(const Factor& x, std::int64_t rows, std::int64_t columns, bool twin = false) {
   if (x.gather != nullptr || rows <= 0 || columns <= 0 || (twin && x.twin_weight == 0)) return {};
   if (x.view.transposed) std::swap(rows, columns);
   return {x.view.data + (twin ? x.twin_offset : 0), x.view.stride, rows, columns};
 }
 
 /// The panels have room for `room` words of depth each, of which these are the ones from `first` on.
-void pack_panels(const Operand& b, std::int64_t depth, std::int64_t columns, bool paired, float* to,
+void pack_panels(const Factor& b, std::int64_t depth, std::int64_t columns, bool paired, float* to,
                  std::int64_t room, std::int64_t first, const Workspace& memory) {
   if (b.view.transposed) {
     constexpr std::int64_t together = std::min(staged_rows, tile_columns);
@@ -184,6 +186,18 @@ void pack_strips(MatrixView band, std::int64_t rows, std::int64_t words, float* 
   }
 }
 
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> finished(Tag tag, hn::Vec<Tag> sum, const Epilogue& to, std::int64_t at,
+                                 std::int64_t column) {
+  auto x = hn::Mul(sum, hn::Set(tag, to.scale));
+  if (to.accumulate) x = hn::Add(x, hn::LoadU(tag, to.data + at));
+  if (to.bias != nullptr) x = hn::Add(x, hn::LoadU(tag, to.bias + column));
+  if (to.relu) x = hn::IfThenZeroElse(hn::Le(x, hn::Zero(tag)), x);  // a NaN stays
+  if (to.relu_mask != nullptr)
+    x = hn::IfThenElseZero(hn::Gt(hn::LoadU(tag, to.relu_mask + at), hn::Zero(tag)), x);
+  return x;
+}
+
 }  // namespace
 
 void finish_here(const float* sums, std::int64_t stride, std::int64_t rows, std::int64_t columns,
@@ -192,13 +206,7 @@ void finish_here(const float* sums, std::int64_t stride, std::int64_t rows, std:
   for (std::int64_t row = 0; row < rows; ++row, sums += stride) {
     const std::int64_t at = to.offset_of(row);
     for_each_vector(columns, [&](auto tag, std::int64_t i) HWY_ATTR {
-      auto x = hn::Mul(hn::LoadU(tag, sums + i), hn::Set(tag, to.scale));
-      if (to.accumulate) x = hn::Add(x, hn::LoadU(tag, to.data + at + i));
-      if (to.bias != nullptr) x = hn::Add(x, hn::LoadU(tag, to.bias + i));
-      if (to.relu) x = hn::IfThenZeroElse(hn::Le(x, hn::Zero(tag)), x);  // a NaN stays
-      if (to.relu_mask != nullptr)
-        x = hn::IfThenElseZero(hn::Gt(hn::LoadU(tag, to.relu_mask + at + i), hn::Zero(tag)), x);
-      hn::StoreU(x, tag, to.data + at + i);
+      hn::StoreU(finished(tag, hn::LoadU(tag, sums + i), to, at + i, i), tag, to.data + at + i);
     });
   }
 }
@@ -207,9 +215,34 @@ namespace {
 
 /// Up to `tile_rows` rows of A, and where their sums go.
 struct Strip {
-  const float* a;
-  std::int64_t row_step, word_step, rows, words;
-  Epilogue c, second_c;
+  const float* a = nullptr;
+  std::int64_t row_step = 0, word_step = 0, first_row = 0, rows = 0, words = 0;
+  std::span<const Epilogue> destinations;
+  /// A tile asks for one cache line of these with each word of the depth. All at once they would stall it.
+  std::array<Region, 7> upcoming;
+  int upcoming_count = 0;
+
+  HWY_INLINE void ask_for(const Region& region) {
+    if (region.rows > 0) upcoming[upcoming_count++] = region;
+  }
+};
+
+/// Hands out the rows of a region in even shares.
+class Shares {
+ public:
+  Shares(const Region& region, std::int64_t count)
+      : left_(region), share_(region.rows <= count ? 1 : divide_up(region.rows, count)) {}
+
+  HWY_INLINE Region next() {
+    const Region taken{left_.data, left_.stride, std::min(share_, left_.rows), left_.columns};
+    left_.data += taken.rows * left_.stride;
+    left_.rows -= taken.rows;
+    return taken;
+  }
+
+ private:
+  Region left_;
+  std::int64_t share_;
 };
 
 template <bool Paired>
@@ -224,6 +257,30 @@ HWY_INLINE FloatVector multiply_add(FloatVector a, FloatVector b, FloatVector su
   return hn::MulAdd(a, b, sum);
 }
 
+/// Does what `finish_here` does, to a whole tile.
+template <int Rows, int Vectors>
+HWY_INLINE void finish_tile(RegisterTile<Rows, Vectors>& tile, const Epilogue& epilogue,
+                            std::int64_t first_row, std::int64_t column) {
+  const Epilogue c = epilogue;  // vector stores could alias the original
+  const FloatVector scale = splat(c.scale);
+  const auto for_each_place = [&](const auto& result) HWY_ATTR {
+    std::int64_t at = 0;
+    tile.for_each([&](int row, std::int64_t i, FloatVector& sum) HWY_ATTR {
+      if (i == 0) at = c.offset_of(first_row + row) + column;
+      hn::StoreU(result(sum, at + i, column + i), Floats(), c.data + at + i);
+    });
+  };
+  if (c.bias != nullptr || c.relu || c.relu_mask != nullptr) {
+    for_each_place([&](FloatVector sum, std::int64_t at, std::int64_t j)
+                       HWY_ATTR { return finished(Floats(), sum, c, at, j); });
+  } else if (c.accumulate) {
+    for_each_place([&](FloatVector sum, std::int64_t at, std::int64_t)
+                       HWY_ATTR { return hn::MulAdd(sum, scale, hn::LoadU(Floats(), c.data + at)); });
+  } else {
+    for_each_place([&](FloatVector sum, std::int64_t, std::int64_t) HWY_ATTR { return hn::Mul(sum, scale); });
+  }
+}
+
 /// A strip that is a row short computes its last row twice.
 template <bool Paired, int Rows, int Vectors>
 void multiply_tile(const Strip& strip, const float* b, std::int64_t b_step, std::int64_t column,
@@ -234,37 +291,34 @@ void multiply_tile(const Strip& strip, const float* b, std::int64_t b_step, std:
   RegisterTile<Rows, Vectors> tile;
   tile.clear();
   const std::int64_t step = strip.word_step, end = strip.words * step;
-#pragma GCC unroll 2
-  for (std::int64_t k = 0; k != end; k += step, b += b_step) {
+  std::int64_t k = 0;
+  const auto add_word = [&]() HWY_ATTR {
     tile.for_each([&](int row, std::int64_t i, FloatVector& sum) HWY_ATTR {
       sum = multiply_add<Paired>(splat(a[row][k]), hn::LoadU(Floats(), b + i), sum);
     });
+    k += step;
+    b += b_step;
+  };
+  for (int i = 0; i < strip.upcoming_count; ++i) {
+    const Region& region = strip.upcoming[i];
+    for (std::int64_t row = 0; row < region.rows; ++row) {
+      const float *next = region.data + row * region.stride, *const last = next + region.columns;
+      for (; next < last; next += line) {
+        __builtin_prefetch(next, 0, 2);
+        if (k != end) add_word();
+      }
+    }
   }
-  const Epilogue& c = strip.c;
-  if (strip.rows < Rows || columns < Vectors * lanes || c.relu_mask != nullptr || c.places != nullptr ||
-      c.scale != 1 || strip.second_c.data != nullptr) {
+#pragma GCC unroll 2
+  while (k != end) add_word();
+  if (strip.rows < Rows || columns < Vectors * lanes) {
     HWY_ALIGN float sums[Rows * Vectors * lanes];
     tile.store(sums, Vectors * lanes);
-    finish_here(sums, Vectors * lanes, strip.rows, columns, c.from(0, column));
-    if (strip.second_c.data != nullptr)
-      finish_here(sums, Vectors * lanes, strip.rows, columns, strip.second_c.from(0, column));
+    for (const Epilogue& c : strip.destinations)
+      finish_here(sums, Vectors * lanes, strip.rows, columns, c.from(strip.first_row, column));
     return;
   }
-  float* const to = c.data + column;
-  const std::int64_t stride = c.stride;
-  if (c.accumulate) {
-    tile.for_each([&](int row, std::int64_t i, FloatVector& sum)
-                      HWY_ATTR { sum = hn::Add(sum, hn::LoadU(Floats(), to + row * stride + i)); });
-  }
-  if (c.bias != nullptr) {
-    tile.for_each([&](int, std::int64_t i, FloatVector& sum)
-                      HWY_ATTR { sum = hn::Add(sum, hn::LoadU(Floats(), c.bias + column + i)); });
-  }
-  if (c.relu) {
-    tile.for_each([](int, std::int64_t, FloatVector& sum)
-                      HWY_ATTR { sum = hn::IfThenZeroElse(hn::Le(sum, splat(0)), sum); });
-  }
-  tile.store(to, stride);
+  for (const Epilogue& c : strip.destinations) finish_tile(tile, c, strip.first_row, column);
 }
 
 using TileLoop = decltype(&multiply_tile<false, 2, 1>);
@@ -288,19 +342,31 @@ class Block {
         words_(words_in(depth, paired_)),
         columns_(columns),
         a_(whole.a.from(0, k)),
-        c_(partial(whole.c, column, k == 0, k + depth == whole.depth)),
-        second_c_(partial(whole.second_c, column, k == 0, k + depth == whole.depth)) {
+        c_{partial(whole.c, column, k == 0, k + depth == whole.depth),
+           partial(whole.second_c, column, k == 0, k + depth == whole.depth)} {
+    const bool is_last = k + depth == whole.depth;
+    const std::int64_t next_k = is_last ? 0 : k + depth, next_column = is_last ? column + columns : column;
+    next_depth_ = next_column < whole.columns ? std::min(depth, whole.depth - next_k) : 0;
+    next_a_ = whole.a.from(0, next_k);
     if (whole.packed_b != nullptr) {
       column_step_ = words_in(whole.depth, paired_);
       first_word_ = words_in(k, paired_);
       b_ = whole.packed_b + column * column_step_;
+      if (next_column < whole.columns) {
+        const std::int64_t count = std::min(columns, whole.columns - next_column);
+        next_b_ = {whole.packed_b + next_column * column_step_ + words_in(next_k, paired_) * tile_columns,
+                   column_step_ * tile_columns, count / tile_columns,
+                   words_in(next_depth_, paired_) * tile_columns};
+      }
       return;
     }
-    const Operand b = whole.b.from(k, column);
-    const std::int64_t next_depth = std::min(depth, whole.depth - k - depth);
-    if (4 * depth * columns <= shape_here()->block_words && next_depth > 0)
-      next_b_ = region_of(b.from(depth, 0), next_depth, columns);
-    next_depth_ = next_depth;
+    const Factor b = whole.b.from(k, column);
+    if (next_depth_ > 0) {
+      const Factor next = whole.b.from(next_k, next_column);
+      const std::int64_t count = std::min(columns, whole.columns - next_column);
+      next_b_ = region_of(next, next_depth_, count);
+      next_twin_ = region_of(next, next_depth_, count, true);
+    }
     const bool is_plain = !paired_ && b.gather == nullptr && b.twin_weight == 0 && !b.view.transposed;
     if (is_plain && columns % lanes == 0 && (b.view.stride <= tile_columns || rows_ <= 2 * tile_rows)) {
       b_ = b.view.data;
@@ -315,13 +381,15 @@ class Block {
   void run() const {
     const std::int64_t panels = divide_up(columns_, tile_columns);
     const std::int64_t together = a_.view.transposed ? band_rows : tile_rows;
-    const Upcoming later{next_b_};
-    Prefetcher slowly(later, divide_up(rows_, tile_rows) * panels);
-    Strip strip{nullptr, 0, 0, 0, words_, c_, second_c_};
+    const std::int64_t tiles = divide_up(rows_, tile_rows) * panels;
+    Shares next_b(next_b_, tiles), next_b_twin(next_twin_, tiles);
+    Strip strip{
+        .words = words_, .destinations = std::span(c_).first(c_[1].data != nullptr ? 2 : 1), .upcoming = {}};
     for (std::int64_t first = 0; first < rows_; first += together) {
-      const std::int64_t count = std::min(together, rows_ - first);
-      const Upcoming next = after(first + count, together);
-      Prefetcher soon(next, divide_up(count, tile_rows) * panels);
+      const std::int64_t count = std::min(together, rows_ - first),
+                         band_tiles = divide_up(count, tile_rows) * panels;
+      Shares next_a(after(first + count, together, false), band_tiles),
+          next_a_twin(after(first + count, together, true), band_tiles);
       MatrixView band = words_of(a_.from(first, 0), count, depth_, paired_, memory_);
       std::int64_t strip_step = band.transposed ? tile_rows : 0;
       // Rows whose distance is a large power of two would compete for a few sets of the cache.
@@ -335,9 +403,20 @@ class Block {
       strip.word_step = band.transposed ? band.stride : 1;
       for (std::int64_t row = first; row < first + count; row += tile_rows, strip.a += strip_step) {
         strip.rows = std::min<std::int64_t>(tile_rows, rows_ - row);
-        strip.c = c_.from(row, 0);
-        if (second_c_.data != nullptr) strip.second_c = second_c_.from(row, 0);
-        multiply_strip(strip, std::min<std::int64_t>(rows_ - row, 2 * tile_rows), soon, slowly);
+        strip.first_row = row;
+        const auto& loops = (paired_ ? by_height<has_pairs> : by_height<false>)[(strip.rows - 1) / 2];
+        for (std::int64_t column = 0; column < columns_; column += tile_columns) {
+          const std::int64_t width = std::min(tile_columns, columns_ - column);
+          const std::int64_t step = row_step_ > 0 ? row_step_ : panel_step(width);
+          strip.upcoming_count = 0;
+          strip.ask_for(next_a.next());
+          strip.ask_for(next_a_twin.next());
+          ask_for_tile(strip, row + tile_rows, column, width);
+          strip.ask_for(next_b.next());
+          strip.ask_for(next_b_twin.next());
+          loops[(width - 1) / lanes](strip, b_ + column * column_step_ + first_word_ * step, step, column,
+                                     width);
+        }
       }
     }
   }
@@ -352,49 +431,32 @@ class Block {
   }
 
   /// The rows of A that follow: those from `row` on or, after the last, the first of the next block.
-  Upcoming after(std::int64_t row, std::int64_t count) const {
-    const Operand a = row < rows_ ? a_.from(row, 0) : a_.from(0, depth_);
-    const std::int64_t rows = std::min(count, row < rows_ ? rows_ - row : rows_);
-    const std::int64_t depth = row < rows_ ? depth_ : next_depth_;
-    return {region_of(a, rows, depth), region_of(a, rows, depth, true)};
+  HWY_INLINE Region after(std::int64_t row, std::int64_t count, bool twin) const {
+    if (row >= rows_) return region_of(next_a_, std::min(count, rows_), next_depth_, twin);
+    Region region = region_of(a_, std::min(count, rows_ - row), depth_, twin);
+    if (region.rows > 0) region.data += a_.view.transposed ? row : row * region.stride;
+    return region;
   }
 
-  /// Asks for the tile below, as far as there are `rows`.
-  static HWY_INLINE void prefetch_below(const float* data, const Epilogue& c, std::int64_t rows,
-                                        std::int64_t column, std::int64_t width) {
-    if (data == nullptr) return;
-    for (std::int64_t row = tile_rows; row < rows; ++row) {
-      const float* const first = data + c.offset_of(row) + column;
-      for (std::int64_t i = 0; i < tile_columns; i += line) {
-        if (i < width) __builtin_prefetch(first + i, 0, 2);
-      }
-    }
-  }
-
-  HWY_INLINE void multiply_strip(const Strip& strip, std::int64_t rows_left, Prefetcher& soon,
-                                 Prefetcher& slowly) const {
-    const auto& loops = (paired_ ? by_height<has_pairs> : by_height<false>)[(strip.rows - 1) / 2];
-    for (std::int64_t column = 0; column < columns_; column += tile_columns) {
-      const std::int64_t width = std::min(tile_columns, columns_ - column);
-      const std::int64_t step = row_step_ > 0 ? row_step_ : panel_step(width);
-      soon.step();
-      slowly.step();
-      prefetch_below(strip.c.data, strip.c, rows_left, column, width);
-      prefetch_below(strip.c.relu_mask, strip.c, rows_left, column, width);
-      prefetch_below(strip.second_c.data, strip.second_c, rows_left, column, width);
-      loops[(width - 1) / lanes](strip, b_ + column * column_step_ + first_word_ * step, step, column, width);
-    }
+  HWY_INLINE void ask_for_tile(Strip& strip, std::int64_t row, std::int64_t column,
+                               std::int64_t width) const {
+    const std::int64_t rows = std::min<std::int64_t>(tile_rows, rows_ - row);
+    if (rows <= 0 || c_[0].places != nullptr) return;
+    for (const Epilogue& c : strip.destinations)
+      strip.ask_for({c.data + row * c.stride + column, c.stride, rows, width});
+    if (const Epilogue& c = c_[0]; c.relu_mask != nullptr && c.relu_mask != c.data)
+      strip.ask_for({c.relu_mask + row * c.stride + column, c.stride, rows, width});
   }
 
   const Workspace& memory_;
   bool paired_;
   std::int64_t rows_, depth_, words_, columns_, next_depth_ = 0;
-  Operand a_;
-  Epilogue c_, second_c_;
+  Factor a_, next_a_;
+  std::array<Epilogue, 2> c_;
   const float* b_ = nullptr;
   std::int64_t column_step_ = 1, first_word_ = 0;
   std::int64_t row_step_ = 0;  // of a B that is read in place
-  Region next_b_;
+  Region next_b_, next_twin_;
 };
 
 /// The length of the fewest equal pieces, in whole units, that are at most `most` long.
@@ -430,7 +492,7 @@ std::int64_t packed_floats_here(std::int64_t depth, std::int64_t columns, Arithm
   return words_in(depth, is_paired(arithmetic)) * round_up(columns, lanes);
 }
 
-void pack_here(const Operand& b, std::int64_t depth, std::int64_t columns, Arithmetic arithmetic, float* to,
+void pack_here(const Factor& b, std::int64_t depth, std::int64_t columns, Arithmetic arithmetic, float* to,
                std::byte* scratch) {
   const Workspace memory(scratch, depth, columns);
   const bool paired = is_paired(arithmetic);
@@ -476,7 +538,7 @@ std::int64_t packed_floats(std::int64_t depth, std::int64_t columns, Arithmetic 
   return HWY_DYNAMIC_DISPATCH(packed_floats_here)(depth, columns, arithmetic);
 }
 
-void pack_right(const Operand& b, std::int64_t depth, std::int64_t columns, Arithmetic arithmetic, float* to,
+void pack_right(const Factor& b, std::int64_t depth, std::int64_t columns, Arithmetic arithmetic, float* to,
                 std::byte* scratch) {
   HWY_DYNAMIC_DISPATCH(pack_here)(b, depth, columns, arithmetic, to, scratch);
 }

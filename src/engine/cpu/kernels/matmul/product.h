@@ -34,19 +34,19 @@ class Gather {
 };
 
 /// A factor of a product.
-struct Operand {
-  Operand(MatrixView matrix = {}) : view(matrix) {}  // NOLINT(google-explicit-constructor)
-  Operand(const Gather& source, bool transposed) : view{nullptr, 0, transposed}, gather(&source) {}
+struct Factor {
+  Factor(MatrixView matrix = {}) : view(matrix) {}  // NOLINT(google-explicit-constructor)
+  Factor(const Gather& source, bool transposed) : view{nullptr, 0, transposed}, gather(&source) {}
 
-  Operand from(std::int64_t row, std::int64_t column) const {
-    Operand rest = *this;
+  Factor from(std::int64_t row, std::int64_t column) const {
+    Factor rest = *this;
     if (gather == nullptr) rest.view = view.from(row, column);
     rest.first_row += view.transposed ? column : row;
     rest.first_column += view.transposed ? row : column;
     return rest;
   }
-  Operand flipped() const {
-    Operand other = *this;
+  Factor flipped() const {
+    Factor other = *this;
     other.view = view.flipped();
     return other;
   }
@@ -89,7 +89,7 @@ struct Epilogue {
 /// C = A B, for A of (rows, depth) and B of (depth, columns).
 struct Product {
   std::int64_t rows = 0, depth = 0, columns = 0;
-  Operand a{}, b{};
+  Factor a{}, b{};
   Epilogue c{};
   Arithmetic arithmetic = Arithmetic::fast;
   const float* packed_b = nullptr;  // from `pack_right`, in place of `b`
@@ -107,7 +107,7 @@ void multiply(const Product& product, std::byte* scratch);
 /// Lays out B once for many products of the same depth and arithmetic. The columns from j on, for a multiple
 /// j of the tile's width, are packed at `packed_floats(depth, j, arithmetic)`.
 std::int64_t packed_floats(std::int64_t depth, std::int64_t columns, Arithmetic arithmetic);
-void pack_right(const Operand& b, std::int64_t depth, std::int64_t columns, Arithmetic arithmetic, float* to,
+void pack_right(const Factor& b, std::int64_t depth, std::int64_t columns, Arithmetic arithmetic, float* to,
                 std::byte* scratch);
 
 /// Takes sums that were made elsewhere through an epilogue.

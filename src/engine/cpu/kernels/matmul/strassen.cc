@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
 namespace octavo::cpu {
 namespace {
@@ -26,9 +25,9 @@ constexpr std::array<Term, 7> terms{{{{0, 3, 1}, {0, 3, 1}, {0, 3, 1}},
                                      {{1, 3, -1}, {2, 3, 1}, {0}}}};
 constexpr std::array<int, 4> first_term{0, 2, 1, 0}, last_term{6, 4, 3, 5};  // for each quarter of C
 
-Operand sum_of(const Quarters& quarters, MatrixView whole, std::int64_t rows, std::int64_t columns) {
+Factor sum_of(const Quarters& quarters, MatrixView whole, std::int64_t rows, std::int64_t columns) {
   const auto quarter = [&](int number) { return whole.from(number / 2 * rows, number % 2 * columns); };
-  Operand sum = quarter(quarters.first);
+  Factor sum = quarter(quarters.first);
   sum.twin_weight = quarters.weight;
   sum.twin_offset = quarter(quarters.second).data - sum.view.data;
   return sum;
@@ -37,9 +36,10 @@ Operand sum_of(const Quarters& quarters, MatrixView whole, std::int64_t rows, st
 }  // namespace
 
 bool suits_strassen(const Product& p) {
-  static const std::int64_t least_size = getenv("STRASSEN") ? atoi(getenv("STRASSEN")) : 100000;
-  const bool is_plain =
-      p.a.gather == nullptr && p.b.gather == nullptr && p.packed_b == nullptr && p.c.relu_mask == nullptr;
+  constexpr std::int64_t least_size = 384;
+  const bool is_plain = p.a.gather == nullptr && p.b.gather == nullptr && p.packed_b == nullptr;
+  // A row of zeros must give exact zeros to a ReLU, and a mask may lie in C.
+  if (p.c.relu || p.c.relu_mask != nullptr) return false;
   return p.arithmetic == Arithmetic::fast && is_plain && (p.rows | p.depth | p.columns) % 2 == 0 &&
          std::min({p.rows, p.depth, p.columns}) >= least_size;
 }
