@@ -148,6 +148,11 @@ TEST_P(Recurrent, MatchesOnFloatsOfOddShapes) {
   }
 }
 
+TEST_P(Recurrent, MatchesWhereOnePassServesBothKernels) {
+  EXPECT_TRUE(matches({.batch = 101, .length = 19, .features = 77, .units = 33, .masked = true}));
+  for (const int source : {0, 1, 2, 3}) EXPECT_TRUE(matches({.batch = 23, .sources = {source}})) << source;
+}
+
 TEST_P(Recurrent, MatchesOnWideLayers) {
   EXPECT_TRUE(matches({.batch = 1, .length = 3, .features = 7, .units = 512}));
   EXPECT_TRUE(matches({.batch = 19, .length = 6, .features = 290, .units = 270}));

@@ -51,9 +51,10 @@ class BackwardPass {
     });
     run_prefix();
     write_state_gradients();
-    differentiate_recurrent_matmul();
-    if (wanted_[input_operand] || wanted_[kernel_operand] || wanted_[bias_operand])
-      differentiate_projection();
+    const bool takes_both = WeightGradient::takes_both_kernels(r_);
+    if (!takes_both) differentiate_recurrent_matmul();
+    if (takes_both || wanted_[input_operand] || wanted_[kernel_operand] || wanted_[bias_operand])
+      differentiate_projection(takes_both ? recurrent_factor() : WeightGradient::Factor{});
   }
 
  private:
@@ -117,28 +118,34 @@ class BackwardPass {
     }
   }
 
+  WeightGradient::Factor recurrent_factor() const {
+    return {{w_.saved.from(0, previous_h_slot * r_.padded_units)}, r_.units, gradient(recurrent_operand)};
+  }
+
   void differentiate_recurrent_matmul() const {
     const bool has_bias = r_.cell.has_recurrent_bias && wanted_[bias_operand];
     s_.weight_gradient.compute(
-        {.inputs = {w_.saved.from(0, previous_h_slot * r_.padded_units)},
+        {.factors = {recurrent_factor()},
          .gate_gradients = w_.saved,
          .count = w_.positions(),
-         .rows = r_.units,
+
          .order = r_.cell.recurrent_order,
-         .kernel = gradient(recurrent_operand),
+
          .bias = has_bias ? gradient(bias_operand) + r_.cell.gates * r_.units : nullptr});
   }
 
-  void differentiate_projection() const {
+  /// `also` has the same gates' gradients, or is empty.
+  void differentiate_projection(const WeightGradient::Factor& also) const {
     ConstRows gates = w_.saved.from(0, r_.cell.first_input_slot * r_.padded_units);
     if (r_.embedded()) gates = sum_by_token(gates);
     const std::int64_t count = r_.embedded() ? *w_.token_count : w_.positions();
-    s_.weight_gradient.compute({.inputs = input_rows(call_, w_),
+    const WeightGradient::Factor own{input_rows(call_, w_), r_.features, gradient(kernel_operand)};
+    s_.weight_gradient.compute({.factors = {own, also},
                                 .gate_gradients = gates,
                                 .count = count,
-                                .rows = r_.features,
+
                                 .order = input_order,
-                                .kernel = gradient(kernel_operand),
+
                                 .bias = gradient(bias_operand)});
     if (wanted_[input_operand]) write_input_gradient(gates, count);
   }

@@ -18,16 +18,27 @@ void pack_transposed(const Recurrence& recurrence, const float* weights, std::in
 /// Runs a matmul with its columns split among `threads`.
 void multiply(const Recurrence& recurrence, const Matmul& matmul, int threads);
 
-/// Computes the gradients of a kernel and its bias, as sums over positions or tokens.
+/// Computes the gradients of one or two kernels and a bias, as sums over positions or tokens.
 class WeightGradient {
  public:
-  struct Request {
+  struct Factor {
     InputRows inputs{};
-    ConstRows gate_gradients{};
-    std::int64_t count = 0, rows = 0;  // rows of the two above, and of the kernel
-    GateOrder order{};
-    float *kernel = nullptr, *bias = nullptr;  // null if not wanted
+    std::int64_t rows = 0;    // of the kernel
+    float* kernel = nullptr;  // null if not wanted
   };
+  struct Request {
+    std::array<Factor, 2> factors{};
+    ConstRows gate_gradients{};
+    std::int64_t count = 0;  // rows of those, and of the inputs
+    GateOrder order{};
+    float* bias = nullptr;  // null if not wanted
+
+    std::int64_t rows() const { return factors[0].rows + factors[1].rows; }
+  };
+
+  /// Whether one pass over the gates' gradients serves both kernels. Only then may a request have two
+  /// factors.
+  static bool takes_both_kernels(const Recurrence& recurrence);
 
   WeightGradient(const Recurrence& recurrence, BumpAllocator& memory);
   void compute(Request request) const;
@@ -40,7 +51,7 @@ class WeightGradient {
   std::int64_t columns_;  // per task
   std::int64_t parts_;    // of the sum: each has its own result, so that the order of additions is fixed
   std::int64_t part_rows_;
-  Rows partial_;  // for each part, the kernel's rows and then the bias
+  Rows partial_;  // for each part, the kernels' rows and then the bias
   Rows inputs_, panels_;
 };
 
