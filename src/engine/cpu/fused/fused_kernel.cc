@@ -42,11 +42,14 @@ struct Reduction {
 
 class FusedKernel {
  public:
-  FusedKernel(const FusedGroup& group, std::int64_t reductions) : program_(group), reductions_(reductions) {
+  FusedKernel(const FusedGroup& group, std::int64_t reductions)
+      : reduction_(reductions > 0 ? std::optional(Reduction(*group.nodes.back())) : std::nullopt),
+        program_(group, reduction_ ? &reduction_->layout : nullptr),
+        reductions_(reductions) {
     // A piece is enough work to repay waking a thread.
-    piece_ = round_up((1 << 17) / (program_.loop_count() + 1), tile_);
-    piece_ = std::max(piece_, round_up(divide_up(size_, most_pieces), tile_));
-    if (reductions > 0) cut_for(reduction_.emplace(*group.nodes.back()));
+    const std::int64_t least = threads_ == 1 ? 1 << 17 : (1 << 17) / (program_.loop_count() + 1);
+    piece_ = round_up(std::max(least, divide_up(size_, std::max(64, 4 * threads_))), tile_);
+    if (reduction_) cut_for(*reduction_);
     if (size_ <= piece_) threads_ = 1;
   }
 
@@ -69,10 +72,10 @@ class FusedKernel {
   }
 
  private:
-  static constexpr std::int64_t most_pieces = 256;
+  std::int64_t folded_lanes() const { return round_up(program_.repeating_lanes(), 16); }
 
   std::int64_t workspace_bytes() const {
-    return program_.workspace_bytes() + (folds_tiles_ ? reductions_ * tile_ * 4 : 0);
+    return program_.workspace_bytes() + (program_.repeats_totals() ? reductions_ * folded_lanes() * 4 : 0);
   }
   std::int64_t partial_stride() const { return round_up(reduction_->size, 16); }
 
@@ -93,31 +96,42 @@ class FusedKernel {
     } else {
       piece_ = std::max(piece_, round_up(16 * reduction.size, tile_));
       partials_ = size_ > piece_ ? divide_up(size_, piece_) : 0;
-      folds_tiles_ = size_ > 2 * tile_ && reduction.layout.repeats_every(tile_);
     }
   }
 
   void run_piece(const Call& call, std::byte* workspace, std::int64_t piece) const {
-    const std::int64_t begin = piece * piece_, end = std::min(size_, begin + piece_);
-    program_.begin(call, workspace, begin, std::min(tile_, end - begin));
-    Lane* const folded = reinterpret_cast<Lane*>(workspace + program_.workspace_bytes());
-    if (folds_tiles_) std::fill_n(folded, reductions_ * tile_, reduction_->neutral);
     for (std::int64_t r = 0; partials_ > 0 && r < reductions_; ++r)
       std::fill_n(totals(call, r, piece), reduction_->size, reduction_->neutral);
+    const std::int64_t end = std::min(size_, (piece + 1) * piece_);
+    for (std::int64_t begin = piece * piece_; begin < end;) {
+      const std::int64_t stop = std::min(end, round_up(begin + 1, program_.segment()));
+      run_within_segment(call, workspace, piece, begin, stop);
+      begin = stop;
+    }
+  }
+
+  /// Where the totals repeat, tiles are folded whole first.
+  void run_within_segment(const Call& call, std::byte* workspace, std::int64_t piece, std::int64_t begin,
+                          std::int64_t end) const {
+    program_.begin(call, workspace, begin, end - begin);
+    const bool folds_tiles = program_.repeats_totals();
+    Lane* const folded = reinterpret_cast<Lane*>(workspace + program_.workspace_bytes());
+    if (folds_tiles) std::fill_n(folded, reductions_ * folded_lanes(), reduction_->neutral);
     for (std::int64_t first = begin; first < end; first += tile_) {
-      const std::int64_t count = std::min(tile_, end - first);
-      program_.run(call, workspace, first, count);
+      const std::int64_t count = std::min(tile_, end - first), phase = program_.phase(first - begin);
+      program_.run(call, workspace, first, count, phase);
       for (std::int64_t r = 0; r < reductions_; ++r) {
         const Lane* lanes = program_.reduced_lanes(workspace, r);
-        if (folds_tiles_) {
-          reduction_->fold(lanes, folded + r * tile_, 1, count);
+        if (folds_tiles) {
+          reduction_->fold(lanes, folded + r * folded_lanes() + phase, 1, count);
         } else {
           fold_into(totals(call, r, piece), lanes, first, count);
         }
       }
     }
-    for (std::int64_t r = 0; folds_tiles_ && r < reductions_; ++r)
-      fold_into(totals(call, r, piece), folded + r * tile_, 0, tile_);
+    for (std::int64_t r = 0; folds_tiles && r < reductions_; ++r)
+      fold_into(totals(call, r, piece), folded + r * folded_lanes(), begin,
+                std::min(end - begin, program_.repeating_lanes()));
   }
 
   void fold_into(Lane* totals, const Lane* lanes, std::int64_t first, std::int64_t count) const {
@@ -127,11 +141,11 @@ class FusedKernel {
     });
   }
 
+  std::optional<Reduction> reduction_;
   TileProgram program_;
   std::int64_t reductions_;
   std::int64_t tile_ = program_.tile();
-  bool folds_tiles_ = false;  // every tile goes to the same totals, so tiles are folded whole first
-  std::optional<Reduction> reduction_;
+
   int threads_ = thread_count();
   std::int64_t size_ = program_.size(), piece_ = 0, partials_ = 0;
 };

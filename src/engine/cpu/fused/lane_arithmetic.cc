@@ -19,24 +19,34 @@ namespace {
 
 using Words = hn::ScalableTag<Lane>;
 
-/// The loop for `Op`, a lambda on one to three vectors of `T` that gives a vector or a mask.
+/// The loop for `Op`, a lambda on one to four vectors of `T`.
 template <class T, class Op>
-void vector_loop(const Lane* a, const Lane* b, const Lane* c, Lane* out, std::int64_t count) {
+void vector_loop(const Lane* a, const Lane* b, const Lane* c, const Lane* d, Lane* out, std::int64_t count) {
   const hn::ScalableTag<T> tag;
-  using Vector = hn::Vec<decltype(tag)>;
-  const auto step = static_cast<std::int64_t>(hn::Lanes(tag));
+  using V = hn::Vec<decltype(tag)>;
+  constexpr auto step = static_cast<std::int64_t>(hn::MaxLanes(tag));
+  constexpr std::int64_t vectors_together = 4;
+  static_assert(lane_multiple % (vectors_together * step) == 0);
+  for (std::int64_t first = 0; first < count; first += vectors_together * step) {
+    V results[vectors_together];
 #pragma GCC unroll 4
-  for (std::int64_t i = 0; i < count; i += step) {
-    const Vector x = hn::BitCast(tag, hn::LoadU(Words(), a + i));
-    if constexpr (std::is_invocable_v<Op, Vector>) {
-      hn::StoreU(hn::BitCast(Words(), Op{}(x)), Words(), out + i);
-    } else if constexpr (const Vector y = hn::BitCast(tag, hn::LoadU(Words(), b + i));
-                         std::is_invocable_v<Op, Vector, Vector>) {
-      hn::StoreU(hn::BitCast(Words(), Op{}(x, y)), Words(), out + i);
-    } else {
-      hn::StoreU(hn::BitCast(Words(), Op{}(x, y, hn::BitCast(tag, hn::LoadU(Words(), c + i)))), Words(),
-                 out + i);
+    for (std::int64_t i = 0; i < vectors_together; ++i) {
+      const auto load = [&](const Lane* from) HWY_ATTR {
+        return hn::BitCast(tag, hn::LoadU(Words(), from + first + i * step));
+      };
+      if constexpr (std::is_invocable_v<Op, V>) {
+        results[i] = hn::BitCast(tag, Op{}(load(a)));
+      } else if constexpr (std::is_invocable_v<Op, V, V>) {
+        results[i] = Op{}(load(a), load(b));
+      } else if constexpr (std::is_invocable_v<Op, V, V, V>) {
+        results[i] = Op{}(load(a), load(b), load(c));
+      } else {
+        results[i] = Op{}(load(a), load(b), load(c), load(d));
+      }
     }
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < vectors_together; ++i)
+      hn::StoreU(hn::BitCast(Words(), results[i]), Words(), out + first + i * step);
   }
 }
 
@@ -48,7 +58,7 @@ LaneLoop vectors(Op) {
 /// For the few ops that are rare in training steps and have no vector instruction.
 template <class T, class Op>
 LaneLoop scalars(Op) {
-  return [](const Lane* a, const Lane* b, const Lane*, Lane* out, std::int64_t count) {
+  return [](const Lane* a, const Lane* b, const Lane*, const Lane*, Lane* out, std::int64_t count) {
     for (std::int64_t i = 0; i < count; ++i) {
       out[i] = std::bit_cast<Lane>(Op{}(std::bit_cast<T>(a[i]), std::bit_cast<T>(b[i])));
     }
@@ -89,7 +99,7 @@ LaneLoop float_loop(const ir::Op& op) {
     return vectors<float>([](V a, V b) HWY_ATTR { return hn::VecFromMask(Floats(), hn::Le(a, b)); });
   if (op == ir::sin_op) return scalars<float>([](float x, float) { return std::sin(x); });
   if (op == ir::cos_op) return scalars<float>([](float x, float) { return std::cos(x); });
-  if (op == ir::erf_op) return scalars<float>([](float x, float) { return std::erf(x); });
+  if (op == ir::erf_op) return vectors<float>([](V x) HWY_ATTR { return vector_erf(x); });
   if (op == ir::power_op) return scalars<float>([](float a, float b) { return std::pow(a, b); });
   return number_loop<float>(op);
 }
@@ -160,11 +170,48 @@ LaneLoop conversion_loop(DType from, DType to) {
     return vectors<Lane>([](V x) HWY_ATTR { return hn::VecFromMask(Words(), hn::Ne(x, hn::Zero(Words()))); });
   if (to == uint8) return vectors<Lane>([](V x) HWY_ATTR { return hn::And(x, hn::Set(Words(), 255)); });
   if (is_floating(from) == is_floating(to)) return vectors<Lane>([](V x) HWY_ATTR { return x; });
-  if (from == uint32) return scalars<Lane>([](Lane x, Lane) { return static_cast<float>(x); });
+  if (from == uint32) {
+    return vectors<Lane>([](V x) HWY_ATTR {
+      const auto half = [](V bits) HWY_ATTR { return hn::ConvertTo(Floats(), hn::BitCast(Ints(), bits)); };
+      return hn::MulAdd(half(hn::ShiftRight<16>(x)), splat(0x1p16F),
+                        half(hn::And(x, hn::Set(Words(), 0xffffU))));
+    });
+  }
   return vectors<std::int32_t>([](hn::Vec<Ints> x) HWY_ATTR { return hn::ConvertTo(Floats(), x); });
 }
 
+template <class Inner>
+LaneLoop loop_around(Inner, const ir::Op& outer, int place) {
+  using V = FloatVector;
+  if (outer == ir::add_op)
+    return vectors<float>([](V a, V b, V c) HWY_ATTR { return hn::Add(Inner{}(a, b), c); });
+  if (outer == ir::multiply_op)
+    return vectors<float>([](V a, V b, V c) HWY_ATTR { return hn::Mul(Inner{}(a, b), c); });
+  if (outer == ir::subtract_op && place == 0)
+    return vectors<float>([](V a, V b, V c) HWY_ATTR { return hn::Sub(Inner{}(a, b), c); });
+  if (outer == ir::subtract_op)
+    return vectors<float>([](V a, V b, V c) HWY_ATTR { return hn::Sub(c, Inner{}(a, b)); });
+  if (outer == ir::maximum_op && place == 0)
+    return vectors<float>([](V a, V b, V c) HWY_ATTR { return vector_max(Inner{}(a, b), c); });
+  return nullptr;
+}
+
 }  // namespace
+
+LaneLoop choose_pair_loop(const ir::Op& inner, const ir::Op& outer, int place) {
+  using V = FloatVector;
+  if (inner == ir::add_op) return loop_around([](V a, V b) HWY_ATTR { return hn::Add(a, b); }, outer, place);
+  if (inner == ir::subtract_op)
+    return loop_around([](V a, V b) HWY_ATTR { return hn::Sub(a, b); }, outer, place);
+  if (inner == ir::multiply_op)
+    return loop_around([](V a, V b) HWY_ATTR { return hn::Mul(a, b); }, outer, place);
+  if (outer != ir::select_op || place != 0) return nullptr;
+  if (inner == ir::less_op)
+    return vectors<float>([](V a, V b, V c, V d) HWY_ATTR { return hn::IfThenElse(hn::Lt(a, b), c, d); });
+  if (inner == ir::less_equal_op)
+    return vectors<float>([](V a, V b, V c, V d) HWY_ATTR { return hn::IfThenElse(hn::Le(a, b), c, d); });
+  return nullptr;
+}
 
 LaneLoop choose_lane_loop(const ir::Op& op, DType operand, DType result) {
   if (op == ir::convert_op) return conversion_loop(operand, result);
@@ -180,6 +227,11 @@ HWY_AFTER_NAMESPACE();
 namespace octavo::cpu {
 
 HWY_EXPORT(choose_lane_loop);
+HWY_EXPORT(choose_pair_loop);
+
+LaneLoop find_pair_loop(const ir::Op& inner, const ir::Op& outer, int place) {
+  return HWY_DYNAMIC_DISPATCH(choose_pair_loop)(inner, outer, place);
+}
 
 LaneLoop find_lane_loop(const ir::Op& op, DType operand, DType result) {
   const LaneLoop loop = HWY_DYNAMIC_DISPATCH(choose_lane_loop)(op, operand, result);

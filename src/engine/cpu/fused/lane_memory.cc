@@ -20,7 +20,7 @@ namespace {
 using Words = hn::ScalableTag<Lane>;
 using Bytes = hn::Rebind<std::uint8_t, Words>;
 
-std::int64_t vector_lanes() { return static_cast<std::int64_t>(hn::Lanes(Words())); }
+constexpr std::int64_t vector_lanes() { return static_cast<std::int64_t>(hn::MaxLanes(Words())); }
 
 template <DType dtype>
 Lane load_one(const std::byte* from, std::int64_t index) {
@@ -54,7 +54,7 @@ void load(const std::byte* from, std::int64_t stride, Lane* to, std::int64_t cou
 }
 
 void store_words(const Lane* from, std::byte* to, std::int64_t count) {
-  std::memmove(to, from, count * sizeof(Lane));
+  if (static_cast<const void*>(from) != to) std::memmove(to, from, count * sizeof(Lane));
 }
 
 template <Lane kept_bits>
@@ -92,6 +92,7 @@ void fold(const Lane* lanes, Lane* total_lanes, std::int64_t stride, std::int64_
   const std::int64_t step = vector_lanes();
   std::int64_t i = 0;
   if (stride == 1) {
+#pragma GCC unroll 4
     for (; i + step <= count; i += step) {
       hn::StoreU(combine<kind>(hn::LoadU(tag, totals + i), hn::LoadU(tag, from + i)), tag, totals + i);
     }

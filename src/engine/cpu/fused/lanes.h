@@ -15,8 +15,13 @@ using Lane = std::uint32_t;
 inline constexpr std::int64_t lane_multiple = 64;
 
 /// `out` may be one of the operands. Unused operands are ignored.
-using LaneLoop = void (*)(const Lane* a, const Lane* b, const Lane* c, Lane* out, std::int64_t count);
+using LaneLoop = void (*)(const Lane* a, const Lane* b, const Lane* c, const Lane* d, Lane* out,
+                          std::int64_t count);
 LaneLoop find_lane_loop(const ir::Op& op, DType operand, DType result);
+/// One loop, if there is one, for two ops on floats: `outer`, with the result of `inner` as its operand
+/// number `place`. It takes the operands of `inner` and then the others of `outer`, and rounds as two loops
+/// would.
+LaneLoop find_pair_loop(const ir::Op& inner, const ir::Op& outer, int place);
 
 /// Reads exactly `count` elements, `stride` apart. May write a whole vector past `count` lanes.
 using LoadLoop = void (*)(const std::byte* from, std::int64_t stride, Lane* to, std::int64_t count);

@@ -87,6 +87,20 @@ HWY_INLINE FloatVector vector_tanh(FloatVector x) {
   return hn::CopySign(hn::Div(e, hn::Add(e, splat(2))), x);
 }
 
+/// A minimax ratio of polynomials, within 4e-7 of the result, up to where that rounds to 1.
+HWY_INLINE FloatVector vector_erf(FloatVector x) {
+  const FloatVector square = hn::Mul(x, x), one = splat(1);
+  FloatVector above = splat(2.05008746e-06F), below = splat(3.80917409e-05F);
+  for (const float coefficient :
+       {2.84883223e-04F, 3.76563054e-03F, 5.27487658e-02F, 1.90406755e-01F, 1.12837911F})
+    above = hn::MulAdd(above, square, splat(coefficient));
+  for (const float coefficient : {1.16253912e-03F, 1.49692437e-02F, 1.14109233e-01F, 5.02076328e-01F, 1.0F})
+    below = hn::MulAdd(below, square, splat(coefficient));
+  const FloatVector size = hn::Div(hn::Mul(above, hn::Abs(x)), below);
+  const auto is_one = hn::Or(hn::Gt(hn::Abs(x), splat(3.92F)), hn::Gt(size, one));
+  return hn::CopySign(hn::IfThenElse(is_one, one, size), x);
+}
+
 /// Highway's logarithms are defined for positive finite arguments only; `x` is the argument.
 HWY_INLINE FloatVector with_log_limits(FloatVector x, FloatVector result) {
   const FloatVector infinity = splat(std::numeric_limits<float>::infinity());

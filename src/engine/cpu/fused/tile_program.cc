@@ -23,6 +23,14 @@ std::int64_t choose_tile(const ir::Node& last) {
   return period > largest ? usual : std::max(usual / period, std::int64_t{1}) * period;
 }
 
+std::int64_t choose_sliding_row(const ir::Node& last, std::int64_t tile) {
+  constexpr std::int64_t longest = 4096;
+  const Shape& shape = range_of(last).shape();
+  const bool slides =
+      shape.size() > 1 && shape.back() > 0 && shape.back() <= longest && tile % shape.back() != 0;
+  return slides ? shape.back() : 0;
+}
+
 Lane lane_of(double value, DType dtype) {
   if (is_floating(dtype)) return std::bit_cast<Lane>(static_cast<float>(value));
   if (dtype == boolean) return value != 0 ? ~Lane{0} : 0;
@@ -33,20 +41,21 @@ const Lane** slot_table(std::byte* workspace) { return reinterpret_cast<const La
 
 }  // namespace
 
-TileProgram::TileProgram(const FusedGroup& group)
-    : size_(range_of(*group.nodes.back()).type().size()), tile_(choose_tile(*group.nodes.back())) {
+TileProgram::TileProgram(const FusedGroup& group, const Layout* totals)
+    : size_(range_of(*group.nodes.back()).type().size()),
+      tile_(choose_tile(*group.nodes.back())),
+      segment_(size_),
+      row_(choose_sliding_row(*group.nodes.back(), tile_)) {
   for (const ir::Node* node : group.nodes) {
     if (!node->has(ir::Trait::elementwise)) {
       if (!is_view(*node)) reduced_slots_.push_back(slot_of(node->inputs[0]));
       continue;
     }
-    Instruction instruction{.compute =
-                                find_lane_loop(*node->op, node->inputs[0].dtype(), node->types[0].dtype)};
+    Instruction instruction{
+        .compute = find_lane_loop(*node->op, node->inputs[0].dtype(), node->types[0].dtype), .node = node};
     for (std::size_t i = 0; i < instruction.operands.size(); ++i) {
       instruction.operands[i] = slot_of(node->inputs[std::min(i, node->inputs.size() - 1)]);
     }
-    instruction.uniform =
-        std::ranges::all_of(instruction.operands, [&](int slot) { return instructions_[slot].uniform; });
     slots_[node->result()] = static_cast<int>(instructions_.size());
     instructions_.push_back(instruction);
   }
@@ -56,22 +65,92 @@ TileProgram::TileProgram(const FusedGroup& group)
     stores_.push_back(
         {slot_of(value), find_store_loop(value.dtype()), static_cast<std::int64_t>(size_of(value.dtype()))});
   }
+  repeats_totals_ = totals != nullptr && cut_segments_for(*totals);
+  find_repeats();
+  pair_loops();
+  find_last_reads();
   assign_registers();
   table_bytes_ = round_up(std::ssize(instructions_) * std::int64_t{sizeof(Lane*)}, 64);
-  for (int slot = 0; slot < std::ssize(instructions_); ++slot) {
-    if (!instructions_[slot].uniform) varying_slots_.push_back(slot);
-  }
   plan_prefetching();
+}
+
+/// Shortens the segments so that `layout` repeats in each, unless they would be too short to repay `begin`.
+bool TileProgram::cut_segments_for(const Layout& layout) {
+  const std::int64_t shorter = std::gcd(segment_, layout.repeating_span(row_ > 0 ? row_ : tile_));
+  if (shorter < 4 * repeating_lanes()) return false;
+  segment_ = shorter;
+  return true;
+}
+
+void TileProgram::find_repeats() {
+  for (int slot = 0; slot < std::ssize(instructions_); ++slot) {
+    Instruction& instruction = instructions_[slot];
+    if (instruction.compute == nullptr) {
+      const Layout& layout = instruction.layout;
+      instruction.repeats =
+          layout.repeating_span(row_ > 0 ? row_ : tile_) == size_ || cut_segments_for(layout);
+      instruction.is_scalar = layout.strides.back() == 0;
+      if (instruction.element_bytes == sizeof(Lane) && layout.is_dense()) dense_slots_.push_back(slot);
+    } else {
+      instruction.repeats =
+          std::ranges::all_of(instruction.operands, [&](int i) { return instructions_[i].repeats; });
+      instruction.is_scalar =
+          std::ranges::all_of(instruction.operands, [&](int i) { return instructions_[i].is_scalar; });
+    }
+    (instruction.repeats ? repeating_slots_ : varying_slots_).push_back(slot);
+    if (instruction.repeats && !instruction.is_scalar && row_ > 0) sliding_slots_.push_back(slot);
+  }
+}
+
+/// Where an instruction alone reads another's result, one loop may do for both, which saves a store and a
+/// load.
+void TileProgram::pair_loops() {
+  std::vector<int> reads(instructions_.size());
+  for (const Instruction& instruction : instructions_) {
+    for (std::size_t i = 0; instruction.node != nullptr && i < instruction.node->inputs.size(); ++i)
+      ++reads[instruction.operands[i]];
+  }
+  for (const Store& store : stores_) ++reads[store.slot];
+  for (const int slot : reduced_slots_) ++reads[slot];
+  for (Instruction& outer : instructions_) {
+    for (int place = 0; outer.node != nullptr && place < std::min<int>(2, std::ssize(outer.node->inputs));
+         ++place) {
+      const int slot = outer.operands[place];
+      const Instruction& inner = instructions_[slot];
+      if (inner.node == nullptr || inner.repeats || reads[slot] > 1 ||
+          !is_floating(inner.node->inputs[0].dtype()))
+        continue;
+      const LaneLoop pair = find_pair_loop(*inner.node->op, *outer.node->op, place);
+      if (pair == nullptr) continue;
+      const int third = outer.operands[1 - place],
+                fourth = outer.node->inputs.size() > 2 ? outer.operands[2] : third;
+      outer.compute = pair;
+      outer.operands = {inner.operands[0], inner.operands[1], third, fourth};
+      outer.node = nullptr;
+      std::erase(varying_slots_, slot);
+    }
+  }
+}
+
+void TileProgram::find_last_reads() {
+  const int end = static_cast<int>(instructions_.size());
+  for (const int slot : varying_slots_) {
+    if (instructions_[slot].compute == nullptr) continue;
+    for (const int operand : instructions_[slot].operands) instructions_[operand].last_read = slot;
+  }
+  for (int i = 0; i < std::ssize(stores_); ++i) {
+    Instruction& stored = instructions_[stores_[i].slot];
+    stored.last_read = end;
+    if (stored.compute != nullptr && stores_[i].element_bytes == sizeof(Lane)) stored.output = i;
+  }
+  for (const int slot : reduced_slots_) instructions_[slot].last_read = end;
 }
 
 /// Most loops touch registers alone. Each asks for its share of a later tile, so that memory is never idle.
 void TileProgram::plan_prefetching() {
-  if (size_ * std::int64_t{sizeof(Lane)} <= cached_bytes || varying_slots_.empty()) return;
+  if (size_ * std::int64_t{sizeof(Lane)} <= cached_bytes / 8 || varying_slots_.empty()) return;
   prefetched_lanes_ = round_up(divide_up(tile_, std::ssize(varying_slots_)), lanes_per_cache_line);
-  for (const Instruction& instruction : instructions_) {
-    if (instruction.element_bytes == sizeof(Lane) && instruction.layout.is_dense())
-      streamed_inputs_.push_back(instruction.input);
-  }
+  for (const int slot : dense_slots_) streamed_inputs_.push_back(instructions_[slot].input);
 }
 
 int TileProgram::slot_of(ir::Value value) {
@@ -83,7 +162,7 @@ int TileProgram::slot_of(ir::Value value) {
 
 int TileProgram::add_load(ir::Value value, const View& view) {
   Instruction instruction{.layout = view.layout.collapsed()};
-  instruction.uniform = instruction.layout.repeats_every(tile_);
+
   if (view.base) {
     instruction.input = static_cast<int>(std::ranges::find(inputs_, view.base) - inputs_.begin());
     if (instruction.input == std::ssize(inputs_)) inputs_.push_back(view.base);
@@ -99,33 +178,24 @@ int TileProgram::add_load(ir::Value value, const View& view) {
 }
 
 void TileProgram::assign_registers() {
-  const int end = static_cast<int>(instructions_.size());
-  std::vector<int> last_read(end, end), free;
-  for (int slot = 0; slot < end; ++slot) {
-    if (instructions_[slot].compute == nullptr) continue;
-    for (const int operand : instructions_[slot].operands) last_read[operand] = slot;
-  }
-  for (const Store& store : stores_) last_read[store.slot] = end;
-  for (const int slot : reduced_slots_) last_read[slot] = end;
-  for (int slot = 0; slot < end; ++slot) {
+  for (const int slot : repeating_slots_) instructions_[slot].target = registers_++;
+  std::vector<int> free;
+  for (const int slot : varying_slots_) {
     Instruction& instruction = instructions_[slot];
     for (const int operand : instruction.operands) {
-      if (instruction.compute == nullptr || instructions_[operand].uniform || last_read[operand] != slot)
-        continue;
-      free.push_back(instructions_[operand].target);
-      last_read[operand] = end;  // once, even if it is read twice
+      const Instruction& read = instructions_[operand];
+      if (instruction.compute != nullptr && !read.repeats && read.last_read == slot &&
+          std::ranges::count(free, read.target) == 0)
+        free.push_back(read.target);
     }
-    if (instruction.uniform || free.empty()) {
-      instruction.target = registers_++;
-    } else {
-      instruction.target = free.back();
-      free.pop_back();
-    }
+    if (free.empty()) free.push_back(registers_++);
+    instruction.target = free.back();
+    free.pop_back();
   }
 }
 
 std::vector<Overwrite> TileProgram::overwrites() const {
-  // A tile is stored only after all of it is computed, so dense reads are safe. So is any read of one
+  // A tile is stored over an input only after its last read, so dense reads are safe. So is any read of one
   // element. A reduction, though, may read an input in place after the store.
   std::vector<Overwrite> pairs;
   for (int input = 0; input < std::ssize(inputs_); ++input) {
@@ -145,13 +215,24 @@ std::int64_t TileProgram::workspace_bytes() const {
   return table_bytes_ + registers_ * register_lanes() * std::int64_t{sizeof(Lane)};
 }
 
-inline void TileProgram::execute(int slot, const Call& call, std::byte* workspace, std::int64_t first,
-                                 std::int64_t count) const {
+inline Lane* TileProgram::register_of(const Instruction& instruction, std::byte* workspace) const {
+  return reinterpret_cast<Lane*>(workspace + table_bytes_) + instruction.target * register_lanes();
+}
+
+inline bool TileProgram::can_compute_in_output(int slot, const Call& call) const {
+  const int output = instructions_[slot].output;
+  return output >= 0 && std::ranges::none_of(dense_slots_, [&](int dense) {
+           return instructions_[dense].last_read > slot &&
+                  call.inputs[instructions_[dense].input] == call.outputs[output];
+         });
+}
+
+inline void TileProgram::execute(int slot, const Call& call, std::byte* workspace, Lane* out,
+                                 std::int64_t first, std::int64_t count) const {
   const Instruction& instruction = instructions_[slot];
   const Lane** slots = slot_table(workspace);
-  Lane* const out = reinterpret_cast<Lane*>(workspace + table_bytes_) + instruction.target * register_lanes();
-  const auto [a, b, c] = instruction.operands;
-  if (instruction.compute != nullptr) instruction.compute(slots[a], slots[b], slots[c], out, count);
+  const auto [a, b, c, d] = instruction.operands;
+  if (instruction.compute != nullptr) instruction.compute(slots[a], slots[b], slots[c], slots[d], out, count);
   slots[slot] = instruction.compute != nullptr ? out : fetch(instruction, call, out, first, count);
 }
 
@@ -179,9 +260,9 @@ const Lane* TileProgram::fetch(const Instruction& instruction, const Call& call,
 
 void TileProgram::begin(const Call& call, std::byte* workspace, std::int64_t first,
                         std::int64_t count) const {
-  for (int slot = 0; slot < std::ssize(instructions_); ++slot) {
-    if (instructions_[slot].uniform) execute(slot, call, workspace, first, count);
-  }
+  for (const int slot : repeating_slots_)
+    execute(slot, call, workspace, register_of(instructions_[slot], workspace), first,
+            std::min(count, repeating_lanes()));
 }
 
 // GCC sees no effect in a function that only prefetches, and drops calls to it.
@@ -195,15 +276,21 @@ void TileProgram::begin(const Call& call, std::byte* workspace, std::int64_t fir
   }
 }
 
-void TileProgram::run(const Call& call, std::byte* workspace, std::int64_t first, std::int64_t count) const {
+void TileProgram::run(const Call& call, std::byte* workspace, std::int64_t first, std::int64_t count,
+                      std::int64_t phase) const {
+  const Lane** slots = slot_table(workspace);
+  for (const int slot : sliding_slots_) slots[slot] = register_of(instructions_[slot], workspace) + phase;
   std::int64_t ahead = first + tiles_ahead * tile_;
   const std::int64_t end = std::min(ahead + tile_, size_);
   for (const int slot : varying_slots_) {
     prefetch(call, ahead, std::min(ahead + prefetched_lanes_, end));
     ahead += prefetched_lanes_;
-    execute(slot, call, workspace, first, count);
+    const Instruction& instruction = instructions_[slot];
+    const bool is_direct = count % lane_multiple == 0 && can_compute_in_output(slot, call);
+    execute(slot, call, workspace,
+            is_direct ? call.out<Lane>(instruction.output) + first : register_of(instruction, workspace),
+            first, count);
   }
-  const Lane** slots = slot_table(workspace);
   for (std::size_t i = 0; i < stores_.size(); ++i) {
     const Store& store = stores_[i];
     store.store(slots[store.slot], call.outputs[i] + first * store.element_bytes, count);

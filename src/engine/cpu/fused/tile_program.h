@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/numbers.h"
 #include "engine/cpu/fused/lanes.h"
 #include "engine/cpu/fused/view.h"
 #include "engine/cpu/kernel.h"
@@ -20,13 +21,25 @@ struct FusedGroup {
 
 /// A fused group as a list of vector loops over registers. A register holds one tile of elements, and all
 /// of them stay in the first-level cache, so memory is crossed once however long the chain is.
+///
+/// The range is cut into segments, such as images, within which some operands repeat, as a vector for each
+/// channel does. Those are loaded once for a segment. Where a tile cannot hold whole rows, their registers
+/// are longer by a row, and each tile reads them from its own phase on.
 class TileProgram {
  public:
-  explicit TileProgram(const FusedGroup& group);
+  /// `totals` leads from each element to its total, if the group has reductions.
+  TileProgram(const FusedGroup& group, const Layout* totals);
 
   std::int64_t size() const { return size_; }
-  /// Elements in a register. If it can, it holds whole rows, so that a bias is loaded once for all tiles.
   std::int64_t tile() const { return tile_; }
+  /// No tile may cross a multiple of this.
+  std::int64_t segment() const { return segment_; }
+  /// Whether all tiles of a segment with the same phase go to the same totals.
+  bool repeats_totals() const { return repeats_totals_; }
+  /// The lanes that hold a repeating value for every phase.
+  std::int64_t repeating_lanes() const { return tile_ + row_; }
+  /// That of the tile which lies `distance` past the one that `begin` was given.
+  std::int64_t phase(std::int64_t distance) const { return row_ == 0 ? 0 : distance % row_; }
   const ir::Values& inputs() const { return inputs_; }
   /// The stored values that are elementwise, which are the call's first outputs.
   const ir::Values& outputs() const { return outputs_; }
@@ -34,10 +47,11 @@ class TileProgram {
   std::int64_t workspace_bytes() const;
   std::int64_t loop_count() const { return std::ssize(instructions_) + std::ssize(stores_); }
 
-  /// Readies one thread's workspace for consecutive tiles from `first` on, of at most `count` elements.
+  /// Readies one thread's workspace for consecutive tiles of `count` elements in all, within one segment.
   void begin(const Call& call, std::byte* workspace, std::int64_t first, std::int64_t count) const;
   /// Computes and stores one tile.
-  void run(const Call& call, std::byte* workspace, std::int64_t first, std::int64_t count) const;
+  void run(const Call& call, std::byte* workspace, std::int64_t first, std::int64_t count,
+           std::int64_t phase) const;
   /// That tile's part of a reduction's operand.
   const Lane* reduced_lanes(std::byte* workspace, std::size_t reduction) const;
 
@@ -45,7 +59,8 @@ class TileProgram {
   /// Fills one slot. A slot is a value's lanes: a register or, for a dense input, the input itself.
   struct Instruction {
     LaneLoop compute = nullptr;
-    std::array<int, 3> operands{};
+    std::array<int, 4> operands{};
+    const ir::Node* node = nullptr;  // what it computes, unless that is a pair of nodes
     // Without `compute`, it reads `input` through `layout`; without that either, a constant or an iota.
     int input = -1;
     LoadLoop load = nullptr;
@@ -54,8 +69,11 @@ class TileProgram {
     bool is_iota = false;
     Lane constant = 0;
 
-    bool uniform = false;  // the same for every tile
-    int target = 0;        // its register
+    bool repeats = false;    // within a segment
+    bool is_scalar = false;  // all of its lanes are equal there
+    int target = 0;          // its register
+    int output = -1;         // where it may compute in place of that
+    int last_read = 0;       // by which slot; past them all for a store or a reduction
   };
   struct Store {
     int slot;
@@ -65,23 +83,33 @@ class TileProgram {
 
   int slot_of(ir::Value value);
   int add_load(ir::Value value, const View& view);
+  bool cut_segments_for(const Layout& layout);
+  void find_repeats();
+  void pair_loops();
+  void find_last_reads();
   void assign_registers();
   /// Loads may write a vector past their end.
-  std::int64_t register_lanes() const { return tile_ + lane_multiple; }
+  std::int64_t register_lanes() const { return round_up(repeating_lanes(), lane_multiple) + lane_multiple; }
+  Lane* register_of(const Instruction& instruction, std::byte* workspace) const;
+  bool can_compute_in_output(int slot, const Call& call) const;
   /// Runs an instruction that computes nothing. Returns `out`, or the input's own lanes.
   static const Lane* fetch(const Instruction& instruction, const Call& call, Lane* out, std::int64_t first,
                            std::int64_t count);
   void prefetch(const Call& call, std::int64_t first, std::int64_t end) const;
   void plan_prefetching();
-  void execute(int slot, const Call& call, std::byte* workspace, std::int64_t first,
+  void execute(int slot, const Call& call, std::byte* workspace, Lane* out, std::int64_t first,
                std::int64_t count) const;
 
-  std::int64_t size_, tile_;
+  std::int64_t size_, tile_, segment_;
+  std::int64_t row_;  // the period of what repeats, or 0 if a tile is a multiple of it
+  bool repeats_totals_ = false;
   ir::Values inputs_, outputs_;
   ir::ValueMap<int> slots_;
-  std::vector<Instruction> instructions_;  // one per slot
-  std::vector<int> varying_slots_;         // those that are not uniform
-  std::vector<int> streamed_inputs_;       // of whole lanes, and read in order
+  std::vector<Instruction> instructions_;             // one per slot
+  std::vector<int> repeating_slots_, varying_slots_;  // without those that pairs have absorbed
+  std::vector<int> sliding_slots_;                    // the repeating ones that depend on the phase
+  std::vector<int> dense_slots_;                      // which may be an input's own memory
+  std::vector<int> streamed_inputs_;                  // of whole lanes, and read in order
   std::vector<Store> stores_;
   std::vector<int> reduced_slots_;
   int registers_ = 0;

@@ -64,6 +64,13 @@ Layout Layout::collapsed() const {
   return result.shape.empty() ? Layout{{1}, {0}, offset} : result;
 }
 
+std::int64_t Layout::repeating_span(std::int64_t period) const {
+  if (strides.back() == 0) return shape.back();
+  const std::size_t rank = shape.size();
+  const bool repeats_rows = rank > 1 && strides[rank - 2] == 0 && shape.back() > 0;
+  return repeats_rows && period % shape.back() == 0 ? shape[rank - 2] * shape.back() : 1;
+}
+
 bool is_view(const ir::Node& node) { return node.has(ir::Trait::view); }
 
 View resolve_view(ir::Value value) {

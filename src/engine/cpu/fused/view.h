@@ -17,11 +17,9 @@ struct Layout {
   /// Drops axes of size 1 and merges neighbours where it can, leaving at least one axis.
   Layout collapsed() const;
   bool is_dense() const { return shape.size() == 1 && strides[0] == 1 && offset == 0; }
-  /// Whether elements that are `period` apart lie in the same place, as those of a bias often do.
-  bool repeats_every(std::int64_t period) const {
-    return strides[0] == 0 &&
-           (shape.size() == 1 || (shape.size() == 2 && shape[1] > 0 && period % shape[1] == 0));
-  }
+  /// The length of the stretches, end to end, within which elements that are `period` apart lie in the same
+  /// place, as those of a bias do. It is 1 if there are none. The layout must be collapsed.
+  std::int64_t repeating_span(std::int64_t period) const;
 
   /// Calls `visit(done, offset, length)` for each stretch along the last axis that the `count` elements
   /// from `first` on cover. `done` counts the elements before the stretch.
