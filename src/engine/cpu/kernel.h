@@ -58,6 +58,8 @@ const KernelRecord* find_kernel(const ir::Node& node);
 // The families, under kernels/.
 std::vector<KernelRecord> movement_kernels();
 std::vector<KernelRecord> cumulative_kernels();
+std::vector<KernelRecord> moments_kernels();
+std::vector<KernelRecord> blockwise_kernels();
 std::vector<KernelRecord> fft_kernels();
 std::vector<KernelRecord> sort_kernels();
 std::vector<KernelRecord> collective_kernels();

@@ -56,6 +56,9 @@ void use_one_thread_here() {
   omp_set_num_threads(1);  // for oneDNN
 }
 
+OneThread::OneThread() : saved_(uses_one_thread) { uses_one_thread = true; }
+OneThread::~OneThread() { uses_one_thread = saved_; }
+
 DenormalsFlushed::DenormalsFlushed() : saved_(float_control()) { set_float_control(saved_ | flush_bits); }
 DenormalsFlushed::~DenormalsFlushed() { set_float_control(saved_); }
 

@@ -16,6 +16,18 @@ void set_thread_count(int threads);
 /// From here on `thread_count` is 1 on this thread, which is one of many that share the cores already.
 void use_one_thread_here();
 
+/// While it lives, `thread_count` is 1 on this thread, for planning kernels that will run inside a task.
+class OneThread {
+ public:
+  OneThread();
+  OneThread(const OneThread&) = delete;
+  OneThread& operator=(const OneThread&) = delete;
+  ~OneThread();
+
+ private:
+  bool saved_;
+};
+
 /// While it lives, this thread treats denormal floats as zero; they would slow kernels a hundredfold.
 /// The caller's own arithmetic is unaffected afterwards.
 class DenormalsFlushed {

@@ -42,18 +42,29 @@ void Program::copy(const std::vector<ResultCopy>& copies, std::span<const int> r
   }
 }
 
+Call Program::call_of(std::size_t index, int replica) {
+  const Step& step = steps_[index];
+  Frame& frame = frames_[replica];
+  for (std::size_t i = 0; i < operands_[index].size(); ++i)
+    frame.operands[i] = frame.address(operands_[index][i]);
+  const std::span<std::byte* const> operands(frame.operands);
+  return {operands.first(step.inputs.size()), operands.subspan(step.inputs.size(), step.outputs.size()),
+          frame.arena + plan_.scratch_offsets[index], replica};
+}
+
+void Program::run_apart(int replica) {
+  copy(plan_.copies_before, {&replica, 1});
+  for (std::size_t index = 0; index < steps_.size(); ++index) {
+    const TimedStep timed(steps_[index], 1);
+    steps_[index].kernel.run(call_of(index, replica));
+  }
+  copy(plan_.copies_after, {&replica, 1});
+}
+
 void Program::run_step(std::size_t index, std::span<const int> replicas) {
   const Step& step = steps_[index];
   calls_.clear();
-  for (const int replica : replicas) {
-    Frame& frame = frames_[replica];
-    for (std::size_t i = 0; i < operands_[index].size(); ++i)
-      frame.operands[i] = frame.address(operands_[index][i]);
-    const std::span<std::byte* const> operands(frame.operands);
-    calls_.push_back({operands.first(step.inputs.size()),
-                      operands.subspan(step.inputs.size(), step.outputs.size()),
-                      frame.arena + plan_.scratch_offsets[index], replica});
-  }
+  for (const int replica : replicas) calls_.push_back(call_of(index, replica));
   const TimedStep timed(step, std::ssize(replicas));
   if (step.kernel.run_together) {
     step.kernel.run_together(calls_);

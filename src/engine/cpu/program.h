@@ -24,6 +24,8 @@ class Program {
   void run() { run(all_replicas_); }
   /// Runs only these replicas, which must be all of them if the graph has collectives.
   void run(std::span<const int> replicas);
+  /// Runs one replica of a graph without loops or collectives. Other threads may run the others meanwhile.
+  void run_apart(int replica);
 
  private:
   struct Frame {
@@ -35,6 +37,7 @@ class Program {
   };
 
   void copy(const std::vector<ResultCopy>& copies, std::span<const int> replicas) const;
+  Call call_of(std::size_t index, int replica);
   void run_step(std::size_t index, std::span<const int> replicas);
 
   std::vector<Step> steps_;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "engine/cpu/blockwise.h"
 #include "ir/analysis.h"
 
 namespace octavo::cpu {
@@ -19,7 +20,7 @@ Timeline::~Timeline() { innermost = outer_; }
 void Timeline::record(const Step& step, std::int64_t replicas, Clock::time_point start) {
   const double elapsed = seconds(Clock::now() - start);
   const ir::Node& node = *step.node;
-  if (node.has(ir::Trait::loop)) return;  // a loop's steps are recorded one by one
+  if (node.has(ir::Trait::loop) || node.is(blockwise_op)) return;  // their steps are recorded one by one
   const std::string kernel(node.has(ir::Trait::elementwise) ? "elementwise" : node.op->name);
   auto& [label, totals] = *totals_.try_emplace({node.scope.empty() ? "(other)" : node.scope, kernel}).first;
   totals.seconds += elapsed;

@@ -1,5 +1,7 @@
 // The shortcuts that fused kernels take.
 
+#include <cmath>
+
 #include "engine/cpu/schedule.h"
 #include "engine/graphs.h"
 #include "ir/build.h"
@@ -34,6 +36,37 @@ TEST(TileProgram, KeepsARepeatedVectorInPhaseAcrossPieces) {
     return sum(reshape(a + b, {rows, width}), {1});
   });
   EXPECT_TRUE(close(fused(x, bias), Tensor(sums, {rows})));
+}
+
+TEST(TileProgram, RepeatsAVectorOfAnyWidthWithinEachImage) {
+  const auto fused = function([](const Tensor& a, const Tensor& gate, const Tensor& bias) {
+    const Tensor y = a * gate + bias;
+    return Tensors{y, sum(y, {1}), sum(y * a, {0, 1})};
+  });
+  for (const std::int64_t width : {24, 77, 1100}) {
+    const std::int64_t images = 3, pixels = 70'000 / width;
+    const Tensor x = normal_tensor({images, pixels, width}, 1), gate = normal_tensor({images, 1, width}, 2),
+                 bias = normal_tensor({width}, 3);
+    const std::vector<float> xs = x.to_vector(), gates = gate.to_vector(), biases = bias.to_vector();
+    std::vector<float> ys, by_image(images * width), overall(width);
+    for (std::int64_t i = 0; i < x.size(); ++i) {
+      const std::int64_t place = i / (pixels * width) * width + i % width;
+      ys.push_back(xs[i] * gates[place] + biases[i % width]);
+      by_image[place] += ys[i];
+      overall[i % width] += ys[i] * xs[i];
+    }
+    EXPECT_TRUE(close(fused(x, gate, bias),
+                      {Tensor(ys, x.shape()), Tensor(by_image, {images, width}), Tensor(overall, {width})}));
+  }
+}
+
+TEST(TileProgram, ComputesErfToAFewUnitsInTheLastPlace) {
+  std::vector<float> xs{1e-20F, 1e30F, -std::numeric_limits<float>::infinity()};
+  for (int i = -5000; i <= 5000; ++i) xs.push_back(static_cast<float>(i) / 1000);
+  const std::vector<float> ys = erf(Tensor(xs, {std::ssize(xs)})).to_vector();
+  for (std::size_t i = 0; i < xs.size(); ++i)
+    ASSERT_NEAR(ys[i], std::erf(double{xs[i]}), 4e-7 * std::abs(ys[i])) << xs[i];
+  EXPECT_TRUE(std::isnan(erf(full({1}, std::nan(""))).to_vector()[0]));
 }
 
 TEST(TileProgram, SharesOnePassAmongSumsAndRecomputesWhatIsCheap) {

@@ -9,7 +9,7 @@
 namespace octavo::cpu {
 namespace {
 
-constexpr std::int64_t lanes_per_cache_line = 16, tiles_ahead = 4;
+constexpr std::int64_t cache_line = 64, tiles_ahead = 4;
 
 ir::Value range_of(const ir::Node& last) {
   return last.has(ir::Trait::elementwise) || is_view(last) ? last.result() : last.inputs[0];
@@ -90,7 +90,8 @@ void TileProgram::find_repeats() {
       instruction.repeats =
           layout.repeating_span(row_ > 0 ? row_ : tile_) == size_ || cut_segments_for(layout);
       instruction.is_scalar = layout.strides.back() == 0;
-      if (instruction.element_bytes == sizeof(Lane) && layout.is_dense()) dense_slots_.push_back(slot);
+      instruction.is_dense = instruction.element_bytes == sizeof(Lane) && layout.is_dense();
+      if (instruction.is_dense) dense_slots_.push_back(slot);
     } else {
       instruction.repeats =
           std::ranges::all_of(instruction.operands, [&](int i) { return instructions_[i].repeats; });
@@ -149,7 +150,7 @@ void TileProgram::find_last_reads() {
 /// Most loops touch registers alone. Each asks for its share of a later tile, so that memory is never idle.
 void TileProgram::plan_prefetching() {
   if (size_ * std::int64_t{sizeof(Lane)} <= cached_bytes / 8 || varying_slots_.empty()) return;
-  prefetched_lanes_ = round_up(divide_up(tile_, std::ssize(varying_slots_)), lanes_per_cache_line);
+  prefetched_lanes_ = round_up(divide_up(tile_, std::ssize(varying_slots_)), lane_multiple);
   for (const int slot : dense_slots_) streamed_inputs_.push_back(instructions_[slot].input);
 }
 
@@ -232,12 +233,19 @@ inline void TileProgram::execute(int slot, const Call& call, std::byte* workspac
   const Instruction& instruction = instructions_[slot];
   const Lane** slots = slot_table(workspace);
   const auto [a, b, c, d] = instruction.operands;
-  if (instruction.compute != nullptr) instruction.compute(slots[a], slots[b], slots[c], slots[d], out, count);
-  slots[slot] = instruction.compute != nullptr ? out : fetch(instruction, call, out, first, count);
+  if (instruction.compute != nullptr) {
+    instruction.compute(slots[a], slots[b], slots[c], slots[d], out, count);
+    slots[slot] = out;
+  } else if (instruction.is_dense && count % lane_multiple == 0) {
+    slots[slot] = call.in<Lane>(instruction.input) + first;
+  } else {
+    fetch(instruction, call, out, first, count);
+    slots[slot] = out;
+  }
 }
 
-const Lane* TileProgram::fetch(const Instruction& instruction, const Call& call, Lane* out,
-                               std::int64_t first, std::int64_t count) {
+void TileProgram::fetch(const Instruction& instruction, const Call& call, Lane* out, std::int64_t first,
+                        std::int64_t count) {
   const Layout& layout = instruction.layout;
   if (instruction.is_iota) {
     const auto stride = static_cast<Lane>(layout.strides.back());
@@ -247,15 +255,12 @@ const Lane* TileProgram::fetch(const Instruction& instruction, const Call& call,
     });
   } else if (instruction.input < 0) {
     std::fill_n(out, count, instruction.constant);
-  } else if (layout.is_dense() && instruction.element_bytes == sizeof(Lane) && count % lane_multiple == 0) {
-    return call.in<Lane>(instruction.input) + first;
   } else {
     const std::byte* base = call.inputs[instruction.input];
     layout.for_each_run(first, count, [&](std::int64_t done, std::int64_t at, std::int64_t length) {
       instruction.load(base + at * instruction.element_bytes, layout.strides.back(), out + done, length);
     });
   }
-  return out;
 }
 
 void TileProgram::begin(const Call& call, std::byte* workspace, std::int64_t first,
@@ -269,11 +274,14 @@ void TileProgram::begin(const Call& call, std::byte* workspace, std::int64_t fir
 [[gnu::always_inline]] inline void TileProgram::prefetch(const Call& call, std::int64_t first,
                                                          std::int64_t end) const {
   constexpr int second_level = 2;
-  for (std::int64_t lane = first; lane < end; lane += lanes_per_cache_line) {
-    for (const int input : streamed_inputs_) __builtin_prefetch(call.in<Lane>(input) + lane, 0, second_level);
-    for (std::size_t i = 0; i < stores_.size(); ++i)
-      __builtin_prefetch(call.outputs[i] + lane * stores_[i].element_bytes, 0, second_level);
-  }
+  const auto request = [&](const std::byte* data, std::int64_t element_bytes) __attribute__((always_inline)) {
+    for (const std::byte* line = data + first * element_bytes; line < data + end * element_bytes;
+         line += 4 * cache_line) {
+      for (std::int64_t i = 0; i < 4; ++i) __builtin_prefetch(line + i * cache_line, 0, second_level);
+    }
+  };
+  for (const int input : streamed_inputs_) request(call.inputs[input], sizeof(Lane));
+  for (std::size_t i = 0; i < stores_.size(); ++i) request(call.outputs[i], stores_[i].element_bytes);
 }
 
 void TileProgram::run(const Call& call, std::byte* workspace, std::int64_t first, std::int64_t count,
@@ -283,7 +291,7 @@ void TileProgram::run(const Call& call, std::byte* workspace, std::int64_t first
   std::int64_t ahead = first + tiles_ahead * tile_;
   const std::int64_t end = std::min(ahead + tile_, size_);
   for (const int slot : varying_slots_) {
-    prefetch(call, ahead, std::min(ahead + prefetched_lanes_, end));
+    if (prefetched_lanes_ > 0 && ahead < end) prefetch(call, ahead, std::min(ahead + prefetched_lanes_, end));
     ahead += prefetched_lanes_;
     const Instruction& instruction = instructions_[slot];
     const bool is_direct = count % lane_multiple == 0 && can_compute_in_output(slot, call);

@@ -66,6 +66,7 @@ class TileProgram {
     LoadLoop load = nullptr;
     std::int64_t element_bytes = 0;
     Layout layout{};
+    bool is_dense = false;  // so that the input's own lanes can serve
     bool is_iota = false;
     Lane constant = 0;
 
@@ -92,9 +93,9 @@ class TileProgram {
   std::int64_t register_lanes() const { return round_up(repeating_lanes(), lane_multiple) + lane_multiple; }
   Lane* register_of(const Instruction& instruction, std::byte* workspace) const;
   bool can_compute_in_output(int slot, const Call& call) const;
-  /// Runs an instruction that computes nothing. Returns `out`, or the input's own lanes.
-  static const Lane* fetch(const Instruction& instruction, const Call& call, Lane* out, std::int64_t first,
-                           std::int64_t count);
+  /// Runs an instruction that computes nothing.
+  static void fetch(const Instruction& instruction, const Call& call, Lane* out, std::int64_t first,
+                    std::int64_t count);
   void prefetch(const Call& call, std::int64_t first, std::int64_t end) const;
   void plan_prefetching();
   void execute(int slot, const Call& call, std::byte* workspace, Lane* out, std::int64_t first,

@@ -51,8 +51,10 @@ class Insertion {
 Kernel make_pad(const ir::Node& node) {
   const ir::PadAttributes& pad = *node.as(ir::pad_op);
   const Insertion insert(node.inputs[0].type(), node.types[0].shape, pad.low, pad.step);
-  return {.run = [insert, bytes = node.types[0].bytes()](const Call& call) {
-    std::memset(call.outputs[0], 0, bytes);
+  return {.run = [insert, bytes = node.types[0].bytes(), threads = thread_count()](const Call& call) {
+    parallel_ranges(threads, bytes, bytes_per_piece, [&](std::int64_t begin, std::int64_t end) {
+      std::memset(call.outputs[0] + begin, 0, end - begin);
+    });
     insert(call.inputs[0], call.outputs[0]);
   }};
 }

@@ -7,6 +7,7 @@
 #include "engine/cpu/kernels/conv/pixels.h"
 #include "engine/cpu/passes/prepare.h"
 #include "ir/build.h"
+#include "ir/passes/simplify.h"
 #include "ir/rewrite.h"
 
 namespace octavo::cpu {
@@ -40,6 +41,44 @@ bool is_plain_pool(const ir::PoolAttributes& pool) {
   const std::int64_t taps = element_count(pool.window);
   return pool.strides == pool.window && pool.low == no_padding && pool.high == no_padding && taps > 1 &&
          ir::choice_type(taps) == uint8;
+}
+
+/// Adds zeros around an image, given for each of its axes, to a convolution's own padding if it can.
+bool take_padding(ir::ConvAttributes& conv, const Shape& kernel, const ir::PadAttributes& pad) {
+  if (pad.step != Ints(pad.step.size(), 1)) return false;
+  if (pad.low.front() != 0 || pad.high.front() != 0 || pad.low.back() != 0 || pad.high.back() != 0)
+    return false;
+  for (std::size_t i = 0; i < conv.low.size(); ++i) {
+    conv.low[i] += pad.low[i + 1];
+    conv.high[i] += pad.high[i + 1];
+    // The fastest methods need every window to meet the image.
+    if (std::max(conv.low[i], conv.high[i]) > (kernel[i] - 1) * conv.dilations[i]) return false;
+  }
+  return true;
+}
+
+/// Folds a pad before a convolution into it, and the slice after its gradient into that.
+Replacement with_padding(const Node& node, ir::Rewriter& to) {
+  if (node.inputs.empty()) return std::nullopt;
+  const Node& before = *node.inputs[0].node;
+  if (const auto* slice = node.as(ir::slice_op); slice != nullptr && before.is(ir::conv_input_gradient_op)) {
+    FusedConvAttributes forward = attributes_of(before);
+    ir::PadAttributes pad{slice->start, forward.image, slice->step};
+    for (std::size_t i = 0; i < pad.high.size(); ++i) pad.high[i] -= slice->stop[i];
+    if (node.types[0].size() == 0 || !take_padding(forward.conv, forward.kernel, pad)) return std::nullopt;
+    to.graph().scope = before.scope;
+    return to.graph().add(ir::conv_input_gradient_op, to[before.inputs],
+                          {forward.conv, node.result().shape()});
+  }
+  if (!before.is(ir::pad_op) || !(node.is(ir::conv_op) || node.is(ir::conv_kernel_gradient_op)))
+    return std::nullopt;
+  FusedConvAttributes forward = attributes_of(node);
+  if (before.inputs[0].type().size() == 0 ||
+      !take_padding(forward.conv, forward.kernel, *before.as(ir::pad_op)))
+    return std::nullopt;
+  const Values inputs{to[before.inputs[0]], to[node.inputs[1]]};
+  if (node.is(ir::conv_op)) return to.graph().add(ir::conv_op, inputs, forward.conv);
+  return to.graph().add(ir::conv_kernel_gradient_op, inputs, {forward.conv, forward.kernel});
 }
 
 /// A convolution that looks at one pixel at a time is a matmul.
@@ -183,7 +222,8 @@ ir::Body fuse_convs(const ir::Graph& graph) {
     return is_convolution(node) || node.is(ir::max_pool_op) || node.is(ir::max_pool_gradient_op);
   };
   if (std::ranges::none_of(graph.nodes(), is_conv_or_pool)) return rewrite(graph, {});
-  const ir::Body shrunk = shrink_around_pools(*rewrite(*rewrite(graph, as_depthwise), as_matmul));
+  const ir::Body unpadded = ir::simplify(*rewrite(graph, with_padding));
+  const ir::Body shrunk = shrink_around_pools(*rewrite(*rewrite(*unpadded, as_depthwise), as_matmul));
   Fuser fuser(*shrunk);
   return rewrite(*shrunk, [&](const Node& node, ir::Rewriter& to) { return fuser.replace(node, to); });
 }

@@ -74,13 +74,17 @@ ir::Body prepare(const ir::Graph& graph, const std::vector<bool>& is_constant_pa
     prepared = ir::simplify(
         *ir::everywhere(*mark_constants(*prepared, is_constant_parameter), fold_constant_scales));
 
-  for (const auto& fuse : {fuse_crossentropies, fuse_recurrences, fuse_convs, fuse_matmuls}) {
+  for (const auto& fuse : {sum_by_image, fuse_crossentropies, fuse_recurrences, fuse_convs, fuse_matmuls}) {
     prepared = ir::simplify(*ir::everywhere(*prepared, fuse));
   }
   prepared = ir::expand(
       *prepared, [](const ir::Node& node) { return node.is(ir::hash_op) || find_kernel(node) != nullptr; });
+
   if (!is_constant_parameter.empty()) prepared = ir::everywhere(*prepared, pack_constants);
-  return ir::everywhere(*ir::everywhere(*prepared, split_table_updates), hasten_results);
+
+  for (const auto& pass : {split_table_updates, hasten_results, chain_blocks})
+    prepared = ir::everywhere(*prepared, pass);
+  return prepared;
 }
 
 }  // namespace octavo::cpu

@@ -18,6 +18,11 @@ ir::Body fuse_recurrences(const ir::Graph& graph);
 ir::Body fuse_convs(const ir::Graph& graph);
 ir::Body fuse_crossentropies(const ir::Graph& graph);
 ir::Body fuse_matmuls(const ir::Graph& graph);
+ir::Body sum_by_image(const ir::Graph& graph);
+
+/// Has row-wise nodes on large values run together, block by block. It comes last, since it repeats nodes
+/// that `simplify` would merge again.
+ir::Body chain_blocks(const ir::Graph& graph);
 
 // These see one graph or loop body once its composites are expanded.
 ir::Body split_table_updates(const ir::Graph& graph);

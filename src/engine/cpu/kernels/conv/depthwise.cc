@@ -4,6 +4,7 @@
 #include "engine/cpu/kernels/conv/depthwise.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
 
 #include "engine/cpu/kernels/conv/depthwise_rows.h"
@@ -29,20 +30,46 @@ Links links_along(const WindowAxis& axis, bool to_input, Link unit) {
   return links;
 }
 
+/// For `count` pixels of the target from `x` on, under which the source moves by `step`.
+std::vector<Strand> strands_of(const WindowAxis& axis, bool to_input, std::int64_t x, int count,
+                               std::int64_t step, std::int64_t channels) {
+  std::map<std::int64_t, std::int64_t> taps;  // by the position that they meet at `x`
+  for (std::int64_t tap = 0; tap < axis.taps; ++tap) {
+    const std::int64_t behind = x - axis.source(0, tap);
+    if (!to_input) taps[axis.source(x, tap)] = tap;
+    if (to_input && behind % axis.stride == 0) taps[behind / axis.stride] = tap;
+  }
+  std::vector<Strand> strands;
+  while (!taps.empty()) {
+    const std::int64_t first = taps.begin()->first;
+    Strand strand{.source = first * channels};
+    for (; strand.count < Strand::most_taps && taps.contains(first + strand.count * step); ++strand.count)
+      strand.taps[strand.count] = taps.extract(first + strand.count * step).mapped() * channels;
+    for (int i = 0; i < count + strand.count - 1; ++i) {
+      const std::int64_t position = first + i * step;
+      if (position >= 0 && position < (to_input ? axis.output : axis.input)) strand.inside |= 1U << i;
+    }
+    if (strand.inside != 0) strands.push_back(strand);
+  }
+  return strands;
+}
+
 /// In the input gradient, pixels that are `stride` apart use the same taps.
 RowWalk walk_along(const WindowAxis& axis, bool to_input, std::int64_t channels) {
-  const Links links = links_along(axis, to_input, {channels, channels});
-  const std::int64_t period = to_input ? axis.stride : 1;
-  RowWalk walk{channels, period * channels, (to_input ? 1 : axis.stride) * channels};
-  for (std::int64_t phase = 0; phase < std::min(period, std::ssize(links)); ++phase) {
-    std::vector<Link> foreseen;
-    for (std::int64_t x = phase; x < std::ssize(links); x += period) {
-      if (x == phase || links[x] != foreseen) walk.runs.push_back({x * channels, 0, links[x]});
-      ++walk.runs.back().count;
-      foreseen = links[x];
-      for (Link& link : foreseen) link.source += walk.source_step;
+  const std::int64_t length = to_input ? axis.input : axis.output;
+  const std::int64_t period = to_input ? axis.stride : 1, source_step = to_input ? 1 : axis.stride;
+  RowWalk walk{channels, period * channels, source_step * channels};
+  for (std::int64_t phase = 0; phase < std::min(period, length); ++phase) {
+    const std::int64_t pixels = divide_up(length - phase, period),
+                       tiles = divide_up(pixels, PixelTile::most_pixels);
+    for (std::int64_t tile = 0; tile < tiles; ++tile) {
+      const std::int64_t first = tile * pixels / tiles, x = phase + first * period;
+      const auto count = static_cast<int>((tile + 1) * pixels / tiles - first);
+      walk.tiles.push_back(
+          {x * channels, count, strands_of(axis, to_input, x, count, source_step, channels)});
     }
   }
+  std::ranges::sort(walk.tiles, {}, &PixelTile::first);
   return walk;
 }
 

@@ -15,50 +15,68 @@ using namespace cpu::HWY_NAMESPACE;
 
 namespace {
 
-/// Some pixels of a run. `weights` is the kernel or its gradient, and `row` the target or its cotangent.
+/// `weights` is the kernel or its gradient, and `row` the target or its cotangent.
 template <bool for_kernel>
-struct Tile {
-  std::span<const Link> rows, columns;
-  std::int64_t step, source_step;
+struct RowLoop {
+  static constexpr int most_pixels = PixelTile::most_pixels;
+
+  std::span<const Link> rows;
+  std::int64_t channels, step, source_step;
   const float* source;
   std::conditional_t<for_kernel, float, const float>* weights;
   std::conditional_t<for_kernel, const float, float>* row;
 
-  template <int Pixels, class Tag>
-  HWY_INLINE void run(Tag tag, std::int64_t channel) const {
-    hn::Vec<Tag> pixels[Pixels];
-    for (int i = 0; i < Pixels; ++i)
-      pixels[i] = for_kernel ? hn::LoadU(tag, row + i * step + channel) : hn::Zero(tag);
-    for (const Link y : rows) {
-      for (const Link x : columns) {
-        const float* const met = source + y.source + x.source + channel;
-        auto weight = hn::LoadU(tag, weights + y.tap + x.tap + channel);
-        for (int i = 0; i < Pixels; ++i) {
-          const auto value = hn::LoadU(tag, met + i * source_step);
-          if constexpr (for_kernel) {
-            weight = hn::MulAdd(value, pixels[i], weight);
-          } else {
-            pixels[i] = hn::MulAdd(value, weight, pixels[i]);
-          }
+  template <int Taps, class Tag>
+  HWY_INLINE void meet(Tag tag, const Strand& strand, Link at, hn::Vec<Tag> (&pixels)[most_pixels]) const {
+    hn::Vec<Tag> taps[Taps];
+    for (int t = 0; t < Taps; ++t) taps[t] = hn::LoadU(tag, weights + at.tap + strand.taps[t]);
+    const std::uint32_t inside = strand.inside;
+    std::int64_t position = at.source + strand.source;
+#pragma GCC unroll 16
+    for (int j = 0; j < most_pixels + Taps - 1; ++j, position += source_step) {
+      if (HWY_UNLIKELY((inside >> j & 1) == 0)) continue;
+      const auto value = hn::LoadU(tag, source + position);
+#pragma GCC unroll 4
+      for (int t = 0; t < Taps; ++t) {
+        if (j - t < 0 || j - t >= most_pixels) continue;
+        if constexpr (for_kernel) {
+          taps[t] = hn::MulAdd(value, pixels[j - t], taps[t]);
+        } else {
+          pixels[j - t] = hn::MulAdd(value, taps[t], pixels[j - t]);
         }
-        if constexpr (for_kernel) hn::StoreU(weight, tag, weights + y.tap + x.tap + channel);
       }
     }
-    if constexpr (!for_kernel) {
-      for (int i = 0; i < Pixels; ++i) hn::StoreU(pixels[i], tag, row + i * step + channel);
+    if constexpr (for_kernel) {
+      for (int t = 0; t < Taps; ++t) hn::StoreU(taps[t], tag, weights + at.tap + strand.taps[t]);
     }
   }
 
-  /// Takes `Pixels` at a time while `left` has that many.
-  template <int Pixels>
-  HWY_INLINE void advance(std::int64_t channels, std::int64_t& left) {
-    const hn::CappedTag<float, 4> quad;
-    constexpr auto quad_lanes = static_cast<std::int64_t>(hn::MaxLanes(quad));
-    for (; left >= Pixels; left -= Pixels, source += Pixels * source_step, row += Pixels * step) {
-      std::int64_t c = 0;
-      for (; c + lanes <= channels; c += lanes) run<Pixels>(Floats(), c);
-      for (; c + quad_lanes <= channels; c += quad_lanes) run<Pixels>(quad, c);
-      for (; c < channels; ++c) run<Pixels>(hn::CappedTag<float, 1>(), c);
+  /// Takes whole vectors of channels from `c` on.
+  template <class Tag>
+  HWY_INLINE void advance(Tag tag, const PixelTile& tile, std::int64_t& c) const {
+    constexpr auto width = static_cast<std::int64_t>(hn::MaxLanes(tag));
+    const std::span<const Strand> strands = tile.strands;
+    const int count = tile.count;
+    for (auto* const first = row + tile.first; c + width <= channels; c += width) {
+      hn::Vec<Tag> pixels[most_pixels];
+#pragma GCC unroll 8
+      for (int i = 0; i < most_pixels; ++i)
+        pixels[i] = for_kernel && i < count ? hn::LoadU(tag, first + i * step + c) : hn::Zero(tag);
+      for (const Strand& strand : strands) {
+        if (strand.count == 3) {
+          for (const Link y : rows) meet<3>(tag, strand, {y.tap + c, y.source + c}, pixels);
+        } else if (strand.count == 2) {
+          for (const Link y : rows) meet<2>(tag, strand, {y.tap + c, y.source + c}, pixels);
+        } else {
+          for (const Link y : rows) meet<1>(tag, strand, {y.tap + c, y.source + c}, pixels);
+        }
+      }
+      if constexpr (!for_kernel) {
+#pragma GCC unroll 8
+        for (int i = 0; i < most_pixels; ++i) {
+          if (i < count) hn::StoreU(pixels[i], tag, first + i * step + c);
+        }
+      }
     }
   }
 };
@@ -66,12 +84,12 @@ struct Tile {
 template <bool for_kernel, class Weight, class Pixel>
 HWY_INLINE void walk_row(const RowWalk& walk, std::span<const Link> rows, const float* source,
                          Weight* weights, Pixel* row) {
-  for (const PixelRun& run : walk.runs) {
-    Tile<for_kernel> tile{rows, run.links, walk.step, walk.source_step, source, weights, row + run.first};
-    std::int64_t left = run.count;
-    tile.template advance<6>(walk.channels, left);
-    tile.template advance<2>(walk.channels, left);
-    tile.template advance<1>(walk.channels, left);
+  const RowLoop<for_kernel> loop{rows, walk.channels, walk.step, walk.source_step, source, weights, row};
+  for (const PixelTile& tile : walk.tiles) {
+    std::int64_t channel = 0;
+    loop.advance(Floats(), tile, channel);
+    loop.advance(hn::CappedTag<float, 4>(), tile, channel);
+    loop.advance(hn::CappedTag<float, 1>(), tile, channel);
   }
 }
 
