@@ -6,6 +6,7 @@
 
 #include "engine/graphs.h"
 #include "ir/build.h"
+#include "ir/random_bits.h"
 #include "support/tensors.h"
 
 namespace octavo::testing {
@@ -138,6 +139,13 @@ TEST(RandomGraphs, AgreeWhenUpdatingInPlace) {
         << "seed " << seed << "\n"
         << to_string(*random.graph);
   }
+}
+
+TEST(RandomGraphs, DrawTheSameBitsInAnyShape) {
+  ir::Graph graph;
+  const Value key = graph.add_parameter({uint32, {1}});
+  graph.results = {key, ir::random_bits({3, 5, 7}, key, key + 1, key + 2)};
+  EXPECT_TRUE(close(run_twice(graph, Device()), run_twice(graph, devices_under_test()[0]), 0));
 }
 
 TEST(RandomGraphs, AgreeAsTheBodyOfALoop) {

@@ -8,6 +8,7 @@
 #include "ir/build.h"
 #include "ir/passes/expand.h"
 #include "ir/passes/pools.h"
+#include "ir/passes/positions.h"
 #include "ir/passes/simplify.h"
 
 namespace octavo::ir {
@@ -116,6 +117,17 @@ TEST(WithoutPoolChoices, LeavesTheOpsThatEveryEngineHas) {
   const Body plain = without_pool_choices(*pooled_layer(relu_op));
   for (const Node& node : plain->nodes())
     EXPECT_EQ(std::ranges::count(all_ops(), node.op), 1) << node.op->name;
+}
+
+TEST(ShapePositions, HashesPositionsInTheirFinalShape) {
+  Graph graph;
+  const Value key = graph.add_parameter({uint32, {1}}), vector = graph.add_parameter({uint32, {30}});
+  const Value positions = iota(graph, vector.type(), 0);
+  graph.results = {reshape(binary(hash_op, positions, key), {2, 3, 5}), reshape(positions + vector, {6, 5})};
+  const Body shaped = simplify(*shape_positions(graph));
+  EXPECT_TRUE(shaped->results[0].node->is(hash_op));
+  EXPECT_EQ(shaped->results[0].shape(), (Shape{2, 3, 5}));
+  EXPECT_TRUE(shaped->results[1].node->is(reshape_op));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "ir/ops.h"
 #include "ir/passes/expand.h"
 #include "ir/passes/pools.h"
+#include "ir/passes/positions.h"
 #include "ir/passes/simplify.h"
 #include "ir/rewrite.h"
 
@@ -52,6 +53,7 @@ ir::Body prepare(const ir::Graph& graph, const Backend& backend) {
   if (backend.gpu) prepared = prepare_for_gpu(*prepared, *backend.gpu);
   prepared = ir::expand(*ir::everywhere(*prepared, ir::without_pool_choices),
                         [](const ir::Node& node) { return find_lowering(node) != nullptr; });
+  if (!backend.gpu) prepared = ir::everywhere(*prepared, ir::shape_positions);
   return ir::everywhere(*prepared, anchor_extrema);
 }
 
