@@ -5,11 +5,11 @@
 #pragma GCC visibility push(default)
 namespace octavo {
 
-/// How exactly a TPU or GPU multiplies float32 matrices. CPUs always use full precision.
+/// How exactly float32 matrices are multiplied. A CPU always multiplies them in float32.
 enum class MatmulPrecision : std::uint8_t {
   fast,     ///< one bfloat16 pass on a TPU, TF32 on a recent GPU
   high,     ///< three bfloat16 passes on a TPU, TF32 on a recent GPU
-  highest,  ///< float32
+  highest,  ///< float32; on the built-in engine without Winograd's, Fourier's or Strassen's method
 };
 
 /// Functions are compiled again when this changes.

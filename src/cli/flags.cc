@@ -140,7 +140,7 @@ CLI::App& add_flags(CLI::App& command, RunFlags& flags) {
   add_choice(app, "--precision", flags.precision, {"float32", "mixed_bfloat16", "mixed_float16"},
              "Replaces the layers' dtype policy");
   add_choice(app, "--matmul-precision", flags.matmul_precision, {"fast", "high", "highest"},
-             "For float32 products on TPU and GPU (default: fast)");
+             "For float32 products and convolutions (default: fast)");
   app.add_option("--device", flags.device,
                  "auto (the default), cpu, xla-cpu, gpu, tpu, or a worker's grpc://HOST:PORT")
       ->type_name("KIND");

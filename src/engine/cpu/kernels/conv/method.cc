@@ -16,7 +16,9 @@
 namespace octavo::cpu::conv {
 namespace {
 
-constexpr double direct_efficiency = 0.8, bfloat16_gain = 1.8;
+constexpr double direct_efficiency = 0.8;
+// Above two, because the costs flatter the transforms, which stay in float32 and wait for memory.
+constexpr double bfloat16_gain = 2.6;
 constexpr double store_cost = 3;                       // of each vector that a small matmul gives
 constexpr double call_cost = 100;                      // of starting a matmul
 constexpr double cache_cost = 6;                       // of moving a vector to or from the shared cache

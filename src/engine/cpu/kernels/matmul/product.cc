@@ -329,6 +329,7 @@ constexpr std::array<TileLoop, 4> by_width{multiply_tile<Paired, Rows, 1>, multi
                                            multiply_tile<Paired, Rows, tile_vectors>};
 template <bool Paired>
 constexpr std::array by_height{by_width<Paired, 2>, by_width<Paired, 4>, by_width<Paired, 6>};
+constexpr std::array tile_loops{by_height<false>, by_height<has_pairs>};
 
 /// Some of the depth and some of the columns of a product, with that part of B ready.
 class Block {
@@ -404,7 +405,7 @@ class Block {
       for (std::int64_t row = first; row < first + count; row += tile_rows, strip.a += strip_step) {
         strip.rows = std::min<std::int64_t>(tile_rows, rows_ - row);
         strip.first_row = row;
-        const auto& loops = (paired_ ? by_height<has_pairs> : by_height<false>)[(strip.rows - 1) / 2];
+        const auto& loops = tile_loops[paired_ ? 1 : 0][(strip.rows - 1) / 2];
         for (std::int64_t column = 0; column < columns_; column += tile_columns) {
           const std::int64_t width = std::min(tile_columns, columns_ - column);
           const std::int64_t step = row_step_ > 0 ? row_step_ : panel_step(width);
