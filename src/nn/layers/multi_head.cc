@@ -148,7 +148,11 @@ struct HeadsDefinition : LayerDefinition, MultiHeadAttentionOptions {
   }
 
   Tensor for_each_head(const Tensor& x) const {
-    return x.dim(-2) == heads ? x : take(x, floor_divide(arange(heads), heads / x.dim(-2)), -2);
+    if (x.dim(-2) == heads) return x;
+    const Shape leading = subvector(x.shape(), 0, x.rank() - 2);
+    const Tensor copies =
+        broadcast_to(expand_dims(x, -2), joined(leading, Shape{x.dim(-2), heads / x.dim(-2), x.dim(-1)}));
+    return reshape(copies, joined(leading, Shape{heads, x.dim(-1)}));
   }
 
   /// The result and the scores. Unlike `dot_product_attention`, it gives zeros for a query that may attend to
