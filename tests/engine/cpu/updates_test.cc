@@ -48,15 +48,15 @@ ir::Values updated_table(const ir::Values& x) {
 
 TEST(Updates, OfALargeTableNeedNoDenseGradient) {
   ir::Graph graph;
-  const ir::Type table{float32, {9001, 37}};
-  graph.results = updated_table(graph.add_parameters({table, table, {float32, {5, 7, 37}}, {int32, {5, 7}}}));
+  const ir::Type table{float32, {9001, 237}};
+  graph.results = updated_table(graph.add_parameters({table, table, {float32, {5, 7, 237}}, {int32, {5, 7}}}));
   EXPECT_LT(arena_bytes_in_place(graph), table.bytes() / 4);
 }
 
 /// The indices repeat, and some are out of range at either end.
 TEST(Updates, OfATableMatchAPlainLoop) {
-  constexpr std::int64_t rows = 9001, width = 37;
-  for (const std::int64_t count : {1200, 20011}) {
+  constexpr std::int64_t rows = 9001, width = 237;
+  for (const std::int64_t count : {500, 9011}) {
     const Tensor ids = index_tensor({count}, 94, 4) * 100 - 200, updates = normal_tensor({count, width}, 3);
     const std::vector<std::int32_t> indices = ids.to_vector<std::int32_t>();
     const std::vector<float> terms = updates.to_vector<float>();

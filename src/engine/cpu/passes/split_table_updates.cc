@@ -15,9 +15,10 @@ namespace {
 
 using ValueSet = std::set<ir::Value, ir::Earlier>;
 
-/// The rows that were looked up are read and written several times, so they must be a small part.
+/// The rows that were looked up are read and written several times, so they must be a small part. A dense
+/// gradient that stays in the cache costs next to nothing.
 bool is_sparse_gradient(const ir::Node& node) {
-  constexpr std::int64_t least_bytes = 1 << 20, least_rows_per_index = 6;
+  constexpr std::int64_t least_bytes = 8 << 20, least_rows_per_index = 16;
   if (!node.is(ir::scatter_add_op)) return false;
   const std::int64_t count = node.inputs[1].type().size();
   return node.types[0].bytes() >= least_bytes && count > 0 &&
