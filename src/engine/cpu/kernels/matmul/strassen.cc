@@ -36,7 +36,7 @@ Factor sum_of(const Quarters& quarters, MatrixView whole, std::int64_t rows, std
 }  // namespace
 
 bool suits_strassen(const Product& p) {
-  constexpr std::int64_t least_size = 384;
+  constexpr std::int64_t least_size = 512;
   const bool is_plain = p.a.gather == nullptr && p.b.gather == nullptr && p.packed_b == nullptr;
   // A row of zeros must give exact zeros to a ReLU, and a mask may lie in C.
   if (p.c.relu || p.c.relu_mask != nullptr) return false;
