@@ -47,6 +47,17 @@ class Blockwise {
 
   std::int64_t scratch_bytes() const { return threads_ * thread_bytes() + tasks_ * totals_bytes_; }
 
+  std::vector<Overwrite> overwrites() const {
+    std::vector<Overwrite> pairs;
+    for (int input = 0; input < std::ssize(input_steps_); ++input) {
+      for (int output = 0; output < joined_; ++output) {
+        if (input_steps_[input] == result_bytes_[output] && program_.writes_after_reading(input, output))
+          pairs.push_back({input, output});
+      }
+    }
+    return pairs;
+  }
+
   void run(const Call& call) {
     parallel_for(threads_, tasks_, [&](std::int64_t task, int thread) { run_task(call, task, thread); });
     for (std::int64_t i = joined_; i < std::ssize(result_bytes_); ++i) {
@@ -99,7 +110,9 @@ class Blockwise {
 
 Kernel make_blockwise(const ir::Node& node) {
   const auto kernel = std::make_shared<Blockwise>(node, *node.as(blockwise_op));
-  return {.run = [kernel](const Call& call) { kernel->run(call); }, .scratch_bytes = kernel->scratch_bytes()};
+  return {.run = [kernel](const Call& call) { kernel->run(call); },
+          .scratch_bytes = kernel->scratch_bytes(),
+          .overwrites = kernel->overwrites()};
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ struct Location {
   enum class Kind : std::uint8_t { parameter, result, arena };
   Kind kind = Kind::arena;
   std::int64_t index = 0;  // for the arena, an offset in bytes
+  bool operator==(const Location&) const = default;
 };
 
 /// A result that could not be written straight to its place.

@@ -29,6 +29,16 @@ Program::Program(const ir::Graph& graph, const std::vector<engine::Alias>& alias
   }
 }
 
+bool Program::writes_after_reading(int parameter, int result) const {
+  bool is_written = false;
+  for (const std::vector<Location>& locations : operands_) {
+    is_written = is_written || std::ranges::count(locations, Location{Location::Kind::result, result}) > 0;
+    if (is_written && std::ranges::count(locations, Location{Location::Kind::parameter, parameter}) > 0)
+      return false;
+  }
+  return is_written && plan_.copies_after.empty();
+}
+
 std::byte* Program::Frame::address(Location location) const {
   if (location.kind == Location::Kind::arena) return arena + location.index;
   return (location.kind == Location::Kind::parameter ? parameters : results)[location.index];

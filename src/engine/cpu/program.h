@@ -14,6 +14,9 @@ class Program {
 
   std::int64_t arena_bytes() const { return plan_.arena_bytes; }
 
+  /// Whether a result is written only after the parameter's last read, so that they could share memory.
+  bool writes_after_reading(int parameter, int result) const;
+
   void set_arena(int replica, std::byte* address) { frames_[replica].arena = address; }
   void set_parameter(int replica, int index, std::byte* address) {
     frames_[replica].parameters[index] = address;

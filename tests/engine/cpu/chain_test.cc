@@ -1,5 +1,7 @@
 // Large convolutional blocks, which run a few images at a time, against the other engine.
 
+#include <hwy/targets.h>
+
 #include "engine/cpu/blockwise.h"
 #include "engine/cpu/parallel.h"
 #include "engine/cpu/passes/prepare.h"
@@ -45,8 +47,12 @@ TEST(Chains, GiveTheOtherEnginesResultsForAnInvertedResidualBlock) {
                          ir::vjp({y}, {tanh(y)}, subvector(in, 0, 5)));
   const Tensors expected = Compiled(graph, list_logical_devices("xla-cpu", 1))({arguments})[0];
 
-  for (const int threads : {1, 3}) {
+  int threads = 3;
+  for (const auto target : hwy::SupportedAndGeneratedTargets()) {
+    SCOPED_TRACE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
     cpu::set_thread_count(threads);
+    threads = 4 - threads;
     const ir::Body prepared = cpu::prepare(graph);
     EXPECT_GE(std::ranges::count(prepared->nodes(), &cpu::blockwise_op, &ir::Node::op), 4);
     EXPECT_EQ(std::ranges::count(prepared->nodes(), &ir::pad_op, &ir::Node::op), 0);
@@ -56,6 +62,7 @@ TEST(Chains, GiveTheOtherEnginesResultsForAnInvertedResidualBlock) {
     EXPECT_TRUE(close(compiled({arguments})[0], results, 0));
   }
   cpu::set_thread_count(0);
+  hwy::SetSupportedTargetsForTest(0);
 }
 
 TEST(ImageMoments, SurviveAMeanThatDwarfsTheSpread) {

@@ -9,7 +9,7 @@
 namespace octavo::cpu {
 namespace {
 
-constexpr std::int64_t cache_line = 64, tiles_ahead = 4;
+constexpr std::int64_t cache_line = 64, tiles_ahead = 2;
 
 ir::Value range_of(const ir::Node& last) {
   return last.has(ir::Trait::elementwise) || is_view(last) ? last.result() : last.inputs[0];
@@ -97,6 +97,9 @@ void TileProgram::find_repeats() {
           std::ranges::all_of(instruction.operands, [&](int i) { return instructions_[i].repeats; });
       instruction.is_scalar =
           std::ranges::all_of(instruction.operands, [&](int i) { return instructions_[i].is_scalar; });
+      const Instruction& condition = instructions_[instruction.operands[0]];
+      instruction.picks_tile =
+          instruction.node->is(ir::select_op) && condition.repeats && condition.is_scalar;
     }
     (instruction.repeats ? repeating_slots_ : varying_slots_).push_back(slot);
     if (instruction.repeats && !instruction.is_scalar && row_ > 0) sliding_slots_.push_back(slot);
@@ -233,14 +236,16 @@ inline void TileProgram::execute(int slot, const Call& call, std::byte* workspac
   const Instruction& instruction = instructions_[slot];
   const Lane** slots = slot_table(workspace);
   const auto [a, b, c, d] = instruction.operands;
-  if (instruction.compute != nullptr) {
+  slots[slot] = out;
+  if (instruction.picks_tile) {
+    const Lane* const picked = slots[slots[a][0] != 0 ? b : c];
+    if (picked != out) std::copy_n(picked, count, out);
+  } else if (instruction.compute != nullptr) {
     instruction.compute(slots[a], slots[b], slots[c], slots[d], out, count);
-    slots[slot] = out;
   } else if (instruction.is_dense && count % lane_multiple == 0) {
     slots[slot] = call.in<Lane>(instruction.input) + first;
   } else {
     fetch(instruction, call, out, first, count);
-    slots[slot] = out;
   }
 }
 
@@ -273,11 +278,10 @@ void TileProgram::begin(const Call& call, std::byte* workspace, std::int64_t fir
 // GCC sees no effect in a function that only prefetches, and drops calls to it.
 [[gnu::always_inline]] inline void TileProgram::prefetch(const Call& call, std::int64_t first,
                                                          std::int64_t end) const {
-  constexpr int second_level = 2;
   const auto request = [&](const std::byte* data, std::int64_t element_bytes) __attribute__((always_inline)) {
     for (const std::byte* line = data + first * element_bytes; line < data + end * element_bytes;
          line += 4 * cache_line) {
-      for (std::int64_t i = 0; i < 4; ++i) __builtin_prefetch(line + i * cache_line, 0, second_level);
+      for (std::int64_t i = 0; i < 4; ++i) __builtin_prefetch(line + i * cache_line);
     }
   };
   for (const int input : streamed_inputs_) request(call.inputs[input], sizeof(Lane));

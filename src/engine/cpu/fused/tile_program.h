@@ -70,11 +70,12 @@ class TileProgram {
     bool is_iota = false;
     Lane constant = 0;
 
-    bool repeats = false;    // within a segment
-    bool is_scalar = false;  // all of its lanes are equal there
-    int target = 0;          // its register
-    int output = -1;         // where it may compute in place of that
-    int last_read = 0;       // by which slot; past them all for a store or a reduction
+    bool repeats = false;     // within a segment
+    bool is_scalar = false;   // all of its lanes are equal there
+    bool picks_tile = false;  // it selects, by a condition that is such a scalar
+    int target = 0;           // its register
+    int output = -1;          // where it may compute in place of that
+    int last_read = 0;        // by which slot; past them all for a store or a reduction
   };
   struct Store {
     int slot;

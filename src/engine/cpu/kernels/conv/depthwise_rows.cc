@@ -30,11 +30,12 @@ struct RowLoop {
   HWY_INLINE void meet(Tag tag, const Strand& strand, Link at, hn::Vec<Tag> (&pixels)[most_pixels]) const {
     hn::Vec<Tag> taps[Taps];
     for (int t = 0; t < Taps; ++t) taps[t] = hn::LoadU(tag, weights + at.tap + strand.taps[t]);
-    const std::uint32_t inside = strand.inside;
+    // Read afresh, or GCC would unpack its bits outside the loop over rows and run out of registers.
+    const std::uint32_t inside = *static_cast<const volatile std::uint32_t*>(&strand.inside);
     std::int64_t position = at.source + strand.source;
 #pragma GCC unroll 16
     for (int j = 0; j < most_pixels + Taps - 1; ++j, position += source_step) {
-      if (HWY_UNLIKELY((inside >> j & 1) == 0)) continue;
+      if (HWY_UNLIKELY((inside & 1U << j) == 0)) continue;
       const auto value = hn::LoadU(tag, source + position);
 #pragma GCC unroll 4
       for (int t = 0; t < Taps; ++t) {
@@ -57,6 +58,8 @@ struct RowLoop {
     constexpr auto width = static_cast<std::int64_t>(hn::MaxLanes(tag));
     const std::span<const Strand> strands = tile.strands;
     const int count = tile.count;
+    const float* const newest =
+        rows.empty() || strands.empty() ? source : source + rows.back().source + strands.back().source;
     for (auto* const first = row + tile.first; c + width <= channels; c += width) {
       hn::Vec<Tag> pixels[most_pixels];
 #pragma GCC unroll 8
@@ -70,6 +73,13 @@ struct RowLoop {
         } else {
           for (const Link y : rows) meet<1>(tag, strand, {y.tap + c, y.source + c}, pixels);
         }
+      }
+      // The processor cannot foresee a walk across pixels, so this asks for its share of what follows.
+      const std::int64_t ahead = most_pixels * (2 * channels + c);
+#pragma GCC unroll 8
+      for (int i = 0; i < most_pixels; ++i) {
+        __builtin_prefetch(first + ahead + i * width);
+        __builtin_prefetch(newest + ahead + i * width);
       }
       if constexpr (!for_kernel) {
 #pragma GCC unroll 8
