@@ -50,7 +50,10 @@ def test_text_goes_to_pythons_streams(x, y, capsys):
     fast.fit(x, y, epochs=2)
     progress, notices = capsys.readouterr()
     assert re.fullmatch(r"(Epoch \d/2\n2/2 - .* - loss: [\d.]+\n){2}", progress)
-    assert re.fullmatch(r"octavo: the built-in CPU engine .*bfloat16.* in float32\n", notices)
+    assert notices in (  # by the processor
+        "octavo: the built-in CPU engine computes bfloat16 operations in float32\n",
+        "octavo: the built-in CPU engine multiplies matrices in bfloat16, and computes all else in float32\n",
+    )
     fast.fit(x, y, verbose=0)
     assert capsys.readouterr() == ("", "")
     fast.summary()
