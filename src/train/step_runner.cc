@@ -98,6 +98,13 @@ void StepRunner::keep_frozen_features(const Arrays& arrays, const Variables& cha
   for (Tensors& feature : pieces) kept.push_back(host_concatenate(std::exchange(feature, {})));
   feed_.replace({{array_batches(kept, arrays.batch_size, arrays.first_step)}});
   frozen_ = std::move(frozen);
+  frozen_arrays_ = arrays.flat;
+  frozen_checksum_ = checksum_of(frozen_arrays_);
+}
+
+bool StepRunner::has_stale_features() const {
+  if (!frozen_) return false;
+  return !frozen_->still_hold() || (done_ == 0 && checksum_of(frozen_arrays_) != frozen_checksum_);
 }
 
 bool StepRunner::has_next() {
@@ -119,7 +126,7 @@ void StepRunner::launch(Progress& progress, std::int64_t most_steps) {
   // A loop saves about a tenth of a millisecond a step, and by now that pays for compiling a second program.
   constexpr std::int64_t long_run = 50'000;
   if (done_in_all_ >= long_run) stacking_.loop = loop_of_long_runs_;
-  if (frozen_ && !frozen_->still_hold()) {
+  if (has_stale_features()) {
     frozen_ = nullptr;
     feed_.replace(batches_);
   }

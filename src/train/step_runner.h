@@ -61,6 +61,7 @@ class StepRunner {
  private:
   const LogBook& book() const { return trainer_->logs(training_); }
   void require_enough(std::int64_t available) const;
+  bool has_stale_features() const;
   void show(Progress& progress);
 
   Model model_;
@@ -71,6 +72,8 @@ class StepRunner {
   detail::Batches batches_;
   detail::Feed feed_;
   std::unique_ptr<FrozenFeatures> frozen_;  // while the feed gives its features
+  Tensors frozen_arrays_;                   // which a callback may change in place
+  std::int64_t frozen_checksum_ = 0;
   std::string option_;
   ir::Types parts_;  // one replica's part of a batch
   std::int64_t limit_, expected_, done_ = 0, done_in_all_ = 0;

@@ -76,5 +76,29 @@ TEST(FrozenFeatures, AreDroppedWhenACallbackChangesAWeight) {
   expect_as_epoch_by_epoch([] { return Rescaling(2); }, 2, 1);
 }
 
+TEST(FrozenFeatures, AreDroppedWhenACallbackChangesTheArrays) {
+  const auto train = [](std::int64_t at_once) {
+    const Tensor original = testing::normal_tensor({24, 7, 5, 2}, 1);
+    const auto* const first = static_cast<const float*>(original.data());
+    const auto pixels = std::make_shared<std::vector<float>>(first, first + 24 * 70);
+    const Data data(Tensor::view(float32, original.shape(), pixels->data(), pixels),
+                    testing::normal_tensor({24, 3}, 2));
+    const auto reverse = LearningRateScheduler([&](std::int64_t epoch, double rate) {
+      if (epoch == 1) std::ranges::reverse(*pixels);
+      return rate;
+    });
+    const Model model = frozen_convnet(Rescaling(2)).model;
+    for (std::int64_t epoch = 0; epoch < 3; epoch += at_once) {
+      model.fit(data, {.batch_size = 8,
+                       .epochs = epoch + at_once,
+                       .verbose = 0,
+                       .initial_epoch = epoch,
+                       .callbacks = {reverse}});
+    }
+    return model.get_weights();
+  };
+  EXPECT_TRUE(close(train(3), train(1), 1e-4));
+}
+
 }  // namespace
 }  // namespace octavo
