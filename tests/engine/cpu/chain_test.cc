@@ -2,6 +2,8 @@
 
 #include <hwy/targets.h>
 
+#include <random>
+
 #include "engine/cpu/blockwise.h"
 #include "engine/cpu/parallel.h"
 #include "engine/cpu/passes/prepare.h"
@@ -63,6 +65,55 @@ TEST(Chains, GiveTheOtherEnginesResultsForAnInvertedResidualBlock) {
   }
   cpu::set_thread_count(0);
   hwy::SetSupportedTargetsForTest(0);
+}
+
+/// Elementwise nodes, nodes that join chains and nodes that need all rows, on values of one large shape.
+void add_random_nodes(ir::Graph& graph, unsigned seed) {
+  std::minstd_rand random(seed);
+  const ir::Value kernel = graph.parameters[2];
+  ir::Values values = subvector(graph.parameters, 0, 2);
+  for (int i = 0; i < 12; ++i) {
+    const ir::Value a = values[random() % values.size()], b = values[random() % values.size()];
+    const auto product = [&](ir::Value right) { return matmul(a, right, false, false); };
+    switch (random() % 7) {
+      case 0:
+        values.push_back(tanh(a));
+        break;
+      case 1:
+        values.push_back(a * 0.5);
+        break;
+      case 2:
+        values.push_back(a * b);
+        break;
+      case 3:
+        values.push_back(a + sum(b, {0}, true) * 1e-5);
+        break;
+      case 4:
+        values.push_back(product(matmul(a, b, true, false) * 1e-5));
+        break;
+      case 5:
+        values.push_back(ir::apply(ir::cumsum_op, {a}, {{1}}));
+        break;
+      default:
+        values.push_back(product(kernel));
+    }
+  }
+  graph.results = subvector(values, 8);
+}
+
+TEST(Chains, GiveTheOtherEnginesResultsForRandomGraphs) {
+  const Tensors arguments{normal_tensor({68'000, 8}, 1), normal_tensor({68'000, 8}, 2),
+                          normal_tensor({8, 8}, 3) * 0.3};
+  for (unsigned seed = 1; seed <= 600; ++seed) {
+    SCOPED_TRACE(seed);
+    ir::Graph graph;
+    for (const Tensor& argument : arguments) graph.add_parameter(type_of(argument));
+    add_random_nodes(graph, seed);
+    const Compiled compiled(graph, {Device()});
+    if (seed % 60 != 0) continue;  // planning alone is quick
+    EXPECT_TRUE(close(compiled({arguments})[0],
+                      Compiled(graph, list_logical_devices("xla-cpu", 1))({arguments})[0], 1e-3));
+  }
 }
 
 TEST(ImageMoments, SurviveAMeanThatDwarfsTheSpread) {

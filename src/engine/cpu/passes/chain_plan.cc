@@ -114,7 +114,9 @@ class ChainPlanner {
     } else if (!node.has(ir::Trait::elementwise)) {
       if (!is_here) compute(node, stage, in_memory);
     } else if (in_memory && plan_.kept.contains(value)) {
-      return;
+      if (plan_.kept[value] <= stage) return;
+      if (!is_here) compute(node, stage, false);
+      plan_.kept[value] = home_[value] = stage;
     } else {
       // What a chain can finish, it does as an epilogue.
       const int ready = ready_at_.at(value);
