@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <random>
 #include <thread>
@@ -12,7 +13,7 @@ namespace octavo::testing {
 namespace {
 
 bool runs_each_task_once(int threads, std::int64_t count) {
-  std::vector<int> runs(count);
+  std::vector<std::atomic<int>> runs(count);  // a lone task's inner tasks do run side by side
   std::vector<std::atomic<bool>> is_busy(threads);
   std::atomic<bool> is_sound = true;
   cpu::parallel_for(threads, count, [&](std::int64_t index, int thread) {
@@ -20,7 +21,7 @@ bool runs_each_task_once(int threads, std::int64_t count) {
     cpu::parallel_for(threads, 2, [&](std::int64_t, int) { ++runs[index]; });
     is_busy[thread] = false;
   });
-  return is_sound && runs == std::vector<int>(count, 2);
+  return is_sound && std::ranges::all_of(runs, [](int times) { return times == 2; });
 }
 
 TEST(ThreadPool, EachTaskRunsOnceAndNoTwoShareAThreadsNumber) {
