@@ -400,10 +400,11 @@ class Model:
             return self._arrange(model.predict_on_batch(rows.x))
 
     def _arrange(self, outputs: list[Array]) -> Any:
-        copies, keys = [output.copy() for output in outputs], self._model.output_keys()
+        arrays = [output if output.flags.writeable else output.copy() for output in outputs]
+        keys = self._model.output_keys()
         if self._mirror and self._mirror.output_structure is not None:
-            return self._mirror.as_outputs(copies)
-        return dict(zip(keys, copies, strict=True)) if keys else _one_or_list(copies)
+            return self._mirror.as_outputs(arrays)
+        return dict(zip(keys, arrays, strict=True)) if keys else _one_or_list(arrays)
 
     def _attach(self, given: Any, verbose: int, steps: int | None) -> Callbacks:
         callbacks = Callbacks(given)

@@ -17,6 +17,21 @@ constexpr std::array<Pair, 5> dtypes{{{boolean, nb::dtype<bool>()},
                                       {uint32, nb::dtype<std::uint32_t>()},
                                       {float32, nb::dtype<float>()}}};
 
+template <class... Access>
+nb::handle as_array(const Tensor& tensor) {
+  const auto found = std::ranges::find(dtypes, tensor.dtype(), &Pair::first);
+  if (found == dtypes.end()) {
+    PyErr_Format(PyExc_TypeError, "NumPy has no dtype %s", to_string(tensor.dtype()).c_str());
+    return {};
+  }
+  const std::vector<std::size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  const nb::capsule owner(new Tensor(tensor), [](void* kept) noexcept { delete static_cast<Tensor*>(kept); });
+  return nb::ndarray<nb::numpy, Access...>(const_cast<void*>(tensor.data()), shape.size(), shape.data(),
+                                           owner, nullptr, found->second)
+      .cast(nb::rv_policy::reference)
+      .release();
+}
+
 }  // namespace
 
 bool view_array(nb::handle array, Tensor& tensor) noexcept {
@@ -30,18 +45,7 @@ bool view_array(nb::handle array, Tensor& tensor) noexcept {
   return true;
 }
 
-nb::handle view_tensor(const Tensor& tensor) {
-  const auto found = std::ranges::find(dtypes, tensor.dtype(), &Pair::first);
-  if (found == dtypes.end()) {
-    PyErr_Format(PyExc_TypeError, "NumPy has no dtype %s", to_string(tensor.dtype()).c_str());
-    return {};
-  }
-  const std::vector<std::size_t> shape(tensor.shape().begin(), tensor.shape().end());
-  const nb::capsule owner(new Tensor(tensor), [](void* kept) noexcept { delete static_cast<Tensor*>(kept); });
-  return nb::ndarray<nb::numpy, nb::ro>(tensor.data(), shape.size(), shape.data(), owner, nullptr,
-                                        found->second)
-      .cast(nb::rv_policy::reference)
-      .release();
-}
+nb::handle view_tensor(const Tensor& tensor) { return as_array<nb::ro>(tensor); }
+nb::handle view_tensor(const UnsharedTensor& unshared) { return as_array<>(unshared.tensor); }
 
 }  // namespace octavo::python

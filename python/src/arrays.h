@@ -13,6 +13,12 @@ bool view_array(nanobind::handle array, Tensor& tensor) noexcept;
 /// A read-only view of a tensor on the host.
 nanobind::handle view_tensor(const Tensor& tensor);
 
+/// A tensor whose memory nothing else refers to, so that its array may be changed.
+struct UnsharedTensor {
+  Tensor tensor;
+};
+nanobind::handle view_tensor(const UnsharedTensor& unshared);
+
 }  // namespace octavo::python
 
 template <>
@@ -25,5 +31,14 @@ struct nanobind::detail::type_caster<octavo::Tensor> {
   }
   static handle from_cpp(const octavo::Tensor& tensor, rv_policy /*policy*/, cleanup_list* /*cleanup*/) {
     return octavo::python::view_tensor(tensor);
+  }
+};
+
+template <>
+struct nanobind::detail::type_caster<octavo::python::UnsharedTensor> {
+  NB_TYPE_CASTER(octavo::python::UnsharedTensor, const_name("numpy.ndarray"))
+
+  static handle from_cpp(const Value& unshared, rv_policy /*policy*/, cleanup_list* /*cleanup*/) {
+    return octavo::python::view_tensor(unshared);
   }
 };

@@ -135,10 +135,13 @@ std::map<std::string, LogValue> evaluate(const Model& model, const Data& data, s
       .results();
 }
 
-Tensors predict(const Model& model, const Data& data, std::int64_t batch_size, int verbose, nb::handle hooks,
-                const Events& events) {
-  return model.predict_all(
+std::vector<UnsharedTensor> predict(const Model& model, const Data& data, std::int64_t batch_size,
+                                    int verbose, nb::handle hooks, const Events& events) {
+  const Tensors outputs = model.predict_all(
       data, {.batch_size = batch_size, .verbose = verbose, .callbacks = {forward_to(hooks, events)}});
+  std::vector<UnsharedTensor> unshared;
+  for (const Tensor& output : outputs) unshared.push_back({output});
+  return unshared;
 }
 
 void compile(const Model& model, const std::string& json) {

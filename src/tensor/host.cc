@@ -119,7 +119,11 @@ Tensor host_concatenate(const Tensors& parts) {
       make_host_tensor(parts.at(0).dtype(), with_rows(parts[0].shape(), rows), [&](std::byte* to) {
         for (const Tensor& part : parts) {
           const Tensor host = part.to(Device());
-          std::copy_n(bytes_of(host), type_of(host).bytes(), to);
+          const std::byte* const from = bytes_of(host);
+          // Fresh pages cost more than the copy, and threads can take them side by side.
+          cpu::parallel_ranges(
+              cpu::thread_count(), type_of(host).bytes(), 2 << 20,
+              [&](auto begin, auto end) { std::copy(from + begin, from + end, to + begin); });
           to += type_of(host).bytes();
         }
       }));

@@ -64,8 +64,10 @@ Tensors Model::predict_all(const Data& data, const PredictOptions& options) cons
   progress.finish(done, {});
   notify(options.callbacks, &CallbackDefinition::on_predict_end, pass);
 
+  // Each has memory of its own, which Python lets its caller change.
   Tensors predictions;
-  for (const Tensors& output : pieces) predictions.push_back(host_concatenate(output));
+  for (const Tensors& output : pieces)
+    predictions.push_back(output.size() == 1 ? host_copy(output[0]) : host_concatenate(output));
   return predictions;
 }
 

@@ -74,6 +74,17 @@ def test_predict_matches_keras(model, fast, x, options):
     assert ours.dtype == np.float32 and ours.flags.writeable
 
 
+@pytest.mark.parametrize("batch_size", [8, 50])
+def test_changing_predictions_changes_nothing_else(x, batch_size):
+    identity = keras.Sequential([keras.Input(x.shape[1:]), keras.layers.Identity()])
+    fast = octavo.from_keras(identity, device="cpu")
+    x = x.astype("float32")
+    before = x.copy()
+    fast.predict(x, batch_size, verbose=0).fill(7)
+    assert_close(x, before)
+    assert_close(fast.predict(x, batch_size, verbose=0), before)
+
+
 @pytest.mark.parametrize("keyed", [False, True])
 def test_several_inputs_and_outputs(x, y, keyed):
     model = branched(keyed)
