@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "engine/cpu/timeline.h"
+#include "octavo/activations.h"
 #include "octavo/function.h"
 #include "octavo/ops.h"
 #include "octavo/random.h"
@@ -65,6 +66,26 @@ TEST(Constants, PackedAndTransformedWeightsGiveTheSameResults) {
   const auto with_variables = function([&](const Tensor& x) { return layers(x, values()); });
   const Tensor x = random_normal({3, 20, 21, 33});
   for (int call = 0; call < 2; ++call) EXPECT_TRUE(testing::close(with_variables(x), layers(x, values())));
+}
+
+TEST(Constants, KernelsApplyTheCeilingOfRelu6AndKeepANan) {
+  const std::vector<std::pair<Shape, ConvOptions>> layers{
+      {{1, 1, 21, 37}, {}}, {{3, 3, 21, 19}, {}}, {{3, 3, 21, 37}, {.strides = {2, 2}}}, {{3, 3, 1, 21}, {}}};
+  const Tensor noise = random_normal({3, 9, 11, 21});
+  const Tensor x = concatenate({noise, slice(noise, 0, 0, 1) * NAN}, 0);
+  for (const auto& entry : layers) {
+    const Tensors arguments{x, random_normal(entry.first) * 3, random_normal({entry.first[3]})};
+    const auto layer = [&](const Tensors& in) { return relu6(conv(in[0], in[1], entry.second) + in[2]); };
+    const Tensor expected = layer(arguments);
+    const auto compiled = function(layer);
+    const cpu::Timeline timeline;
+    const Tensor y = compiled(arguments);
+    EXPECT_EQ(timeline.events().size(), 1U);
+    EXPECT_TRUE(testing::close(slice(y, 0, 0, 3), slice(expected, 0, 0, 3), 1e-4));
+    EXPECT_TRUE(testing::close(max(slice(y, 0, 0, 3)), 6.0));
+    const Tensor last = slice(y, 0, 3, 4);
+    EXPECT_TRUE(testing::close(sum(cast(equal(last, last), float32)), 0.0));
+  }
 }
 
 }  // namespace

@@ -8,9 +8,9 @@
 #include <set>
 
 #include "base/numbers.h"
+#include "base/vectors.h"
 #include "engine/buffer.h"
 #include "engine/cpu/kernels/matmul/plan.h"
-#include "engine/cpu/kernels/matmul/strassen.h"
 #include "engine/cpu/parallel.h"
 
 namespace octavo::cpu {
@@ -205,28 +205,14 @@ TEST_P(Matmuls, Bfloat16RoundsTheOperandsAndNotTheSums) {
   EXPECT_EQ(test.run(), Floats(35, 301 * (1 + 0x1p-7F)));
 }
 
-TEST_P(Matmuls, StrassenStaysWithinItsStatedError) {
-  for (unsigned choice = 0; choice < 4; ++choice) {
-    Case test(with_options({1, 38, 902, 134}, choice + 4), 1, 1);
-    const Matmul& m = test.matmul;
-    Floats result(m.rows * m.columns, NAN);
-    const Product product{m.rows,
-                          m.depth,
-                          m.columns,
-                          MatrixView{test.a.data(), m.transpose_a ? m.rows : m.depth, m.transpose_a},
-                          MatrixView{test.b.data(), m.transpose_b ? m.depth : m.columns, m.transpose_b},
-                          {.data = result.data(), .stride = m.columns, .bias = test.bias.data()}};
-    multiply_by_strassen(product, engine::HostBuffer(product_scratch_bytes(m.depth, m.columns)).data());
-    double error = 0, size = 0;
-    for (std::int64_t at = 0; at < std::ssize(result); ++at) {
-      error += std::pow(result[at] - test.expected(at), 2);
-      size += std::pow(result[at], 2);
-    }
-    EXPECT_LT(std::sqrt(error / size), 2e-6);
-  }
-  EXPECT_TRUE(suits_strassen({.rows = 512, .depth = 512, .columns = 512}));
-  EXPECT_FALSE(suits_strassen({.rows = 512, .depth = 513, .columns = 512}));
-  EXPECT_FALSE(suits_strassen({.rows = 512, .depth = 512, .columns = 512, .arithmetic = Arithmetic::direct}));
+TEST_P(Matmuls, EachResultOfALargeOneComesFromItsOwnRowAlone) {
+  Case test({1, 1056, 512, 544}, 1, 1);
+  const std::int64_t depth = test.matmul.depth, columns = test.matmul.columns;
+  std::fill_n(test.a.begin(), depth, 0.0F);
+  const Floats before = test.run();
+  EXPECT_EQ(subvector(before, 0, columns), Floats(columns, 0));
+  std::fill_n(test.a.begin(), depth, NAN);
+  EXPECT_TRUE(subvector(test.run(), columns) == subvector(before, columns));
 }
 
 TEST_P(Matmuls, SkippedZerosHideNoNanOrInfinity) {

@@ -34,6 +34,13 @@ HWY_INLINE FloatVector vector_min(FloatVector a, FloatVector b) {
   return keep_nan(a, hn::IfThenElse(hn::Lt(a, b), a, b));
 }
 
+/// A NaN stays one.
+template <class Vector>
+HWY_INLINE Vector vector_relu(Vector x, Vector ceiling) {
+  const Vector positive = hn::IfThenZeroElse(hn::Le(x, hn::Zero(hn::DFromV<Vector>())), x);
+  return hn::IfThenElse(hn::Gt(positive, ceiling), ceiling, positive);
+}
+
 /// What `hash_op` computes.
 template <class Vector>
 HWY_INLINE Vector vector_hash(Vector x, Vector key) {
@@ -47,17 +54,17 @@ HWY_INLINE Vector vector_hash(Vector x, Vector key) {
 /// Splits e^x into `scale * (1 + fraction)`, for x clamped to [-88, 88.3]. The scale is a power of two,
 /// or zero at the low end.
 HWY_INLINE void split_exp(FloatVector x, FloatVector& scale, FloatVector& fraction) {
-  const hn::RebindToSigned<Floats> ints;
   x = hn::Min(hn::Max(x, splat(-88.0F)), splat(88.3F));
-  const auto exponent = hn::NearestInt(hn::Mul(x, splat(1.44269504F)));
-  const FloatVector n = hn::ConvertTo(Floats(), exponent);
+  // Adding this rounds to an integer and leaves it, as a biased exponent, in the low bits.
+  const FloatVector rounder = splat(0x1.8p23F + 127);
+  const FloatVector rounded = hn::MulAdd(x, splat(1.44269504F), rounder), n = hn::Sub(rounded, rounder);
   // ln 2 in two parts, the first with few enough bits that its product is exact.
   const FloatVector r = hn::NegMulAdd(n, splat(-2.12194440e-4F), hn::NegMulAdd(n, splat(0.693359375F), x));
   FloatVector series = hn::MulAdd(r, splat(1.0F / 5040), splat(1.0F / 720));
   for (const float coefficient : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F})
     series = hn::MulAdd(series, r, splat(coefficient));
   fraction = hn::MulAdd(series, hn::Mul(r, r), r);
-  scale = hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::Add(exponent, hn::Set(ints, 127))));
+  scale = hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), rounded)));
 }
 
 /// Past the clamp the result is within a factor 1.5 of overflow; it is given as infinity.

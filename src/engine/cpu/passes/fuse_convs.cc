@@ -5,6 +5,7 @@
 #include "engine/cpu/kernels/conv/method.h"
 #include "engine/cpu/kernels/conv/ops.h"
 #include "engine/cpu/kernels/conv/pixels.h"
+#include "engine/cpu/passes/ceilings.h"
 #include "engine/cpu/passes/prepare.h"
 #include "ir/build.h"
 #include "ir/passes/simplify.h"
@@ -140,10 +141,12 @@ class Fuser {
   static Replacement absorb(const Node& fused, const Node& node, ir::Rewriter& to) {
     FusedConvAttributes attributes = *fused.as(fused_conv_op);
     const Convolution c = convolution_of(attributes);
-    if (c.is_backward() || c.pooled() || c.relu) return std::nullopt;
+    if (c.is_backward() || c.pooled()) return std::nullopt;
     Values inputs = fused.inputs;
 
-    if (c.bias && node.is(ir::relu_op)) {
+    if (const std::optional<double> ceiling = ceiling_of(node); ceiling && c.relu) {
+      attributes.ceiling = std::min(attributes.ceiling, *ceiling);
+    } else if (c.bias && node.is(ir::relu_op)) {
       attributes.relu = true;
     } else if (!c.bias && node.is(ir::add_op) && per_channel_vector(node.inputs[1])) {
       attributes.bias = true;

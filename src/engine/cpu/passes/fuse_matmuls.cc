@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/cpu/kernels/matmul/ops.h"
+#include "engine/cpu/passes/ceilings.h"
 #include "engine/cpu/passes/prepare.h"
 #include "ir/build.h"
 #include "ir/rewrite.h"
@@ -18,6 +19,7 @@ struct Fusion {
   const Node* matmul = nullptr;
   Value bias{};
   bool relu = false;
+  double ceiling = no_ceiling;
   Value relu_mask{};
 };
 
@@ -50,6 +52,10 @@ bool extend(Fusion& fusion, const Node& reader, Value x) {
   }
   if (reader.is(ir::relu_op)) {
     fusion.relu = true;
+    return true;
+  }
+  if (const std::optional<double> ceiling = ceiling_of(reader); ceiling && fusion.relu) {
+    fusion.ceiling = std::min(fusion.ceiling, *ceiling);
     return true;
   }
   fusion.relu_mask = applied_relu_mask(reader, x);
@@ -97,6 +103,7 @@ Value emit(const Fusion& fusion, const ir::Rewriter& to) {
   FusedMatmulAttributes attributes{.matmul = *matmul.as(ir::matmul_op),
                                    .bias = static_cast<bool>(fusion.bias),
                                    .relu = fusion.relu,
+                                   .ceiling = fusion.ceiling,
                                    .relu_mask = static_cast<bool>(fusion.relu_mask)};
   if (undo_transpose(inputs[0])) attributes.matmul.transpose_a = !attributes.matmul.transpose_a;
   if (undo_transpose(inputs[1])) attributes.matmul.transpose_b = !attributes.matmul.transpose_b;

@@ -5,6 +5,7 @@
 #include "base/notice.h"
 #include "engine/cpu/kernel.h"
 #include "engine/cpu/kernels/matmul/arithmetic.h"
+#include "engine/cpu/passes/ceilings.h"
 #include "engine/cpu/passes/constants.h"
 #include "ir/analysis.h"
 #include "ir/build.h"
@@ -74,7 +75,8 @@ ir::Body prepare(const ir::Graph& graph, const std::vector<bool>& is_constant_pa
     prepared = ir::simplify(
         *ir::everywhere(*mark_constants(*prepared, is_constant_parameter), fold_constant_scales));
 
-  for (const auto& fuse : {sum_by_image, fuse_crossentropies, fuse_recurrences, fuse_convs, fuse_matmuls}) {
+  for (const auto& fuse :
+       {expose_ceilings, sum_by_image, fuse_crossentropies, fuse_recurrences, fuse_convs, fuse_matmuls}) {
     prepared = ir::simplify(*ir::everywhere(*prepared, fuse));
   }
   prepared = ir::expand(

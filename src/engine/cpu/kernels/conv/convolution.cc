@@ -35,10 +35,9 @@ void write_output(const Convolution& c, const Call& call, const OutputRows& rows
   float* const results = call.out() + place.offset;
   if (c.pooled()) {
     pool_image(place.pool, values, results, call.outputs[1] + place.offset);
-  } else if (c.bias) {
-    add_bias(values, call.in(2), c.relu, place.pool.output_pixels(), c.geometry.filters, results);
   } else {
-    std::copy_n(values, rows.count * c.output_row_floats(), results);
+    const std::int64_t filters = c.geometry.filters;
+    finish_sums(values, filters, place.pool.output_pixels(), filters, c.epilogue(call, results));
   }
 }
 

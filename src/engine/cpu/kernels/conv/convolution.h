@@ -5,7 +5,7 @@
 
 #include "engine/cpu/kernel.h"
 #include "engine/cpu/kernels/conv/geometry.h"
-#include "engine/cpu/kernels/matmul/arithmetic.h"
+#include "engine/cpu/kernels/matmul/product.h"
 
 namespace octavo::cpu::conv {
 
@@ -20,6 +20,7 @@ struct Convolution {
   /// The window, and the stride, of an unpadded max-pool of the output.
   std::int64_t pool_height = 1, pool_width = 1;
   bool bias = false, relu = false;  // forwards, and without a pool
+  float ceiling = no_ceiling;
   Arithmetic arithmetic = Arithmetic::fast;
   bool prepared_kernel = false;  // forwards: it comes packed or transformed, as the method wants it
 
@@ -35,6 +36,14 @@ struct Convolution {
     return call.in(is_backward() ? 1 : 0) + index * geometry.input_pixels() * geometry.channels;
   }
   const float* kernel(const Call& call) const { return call.in(for_kernel ? 2 : 1); }
+  /// For a forward pass with no pool, with `output` as its first pixel.
+  Epilogue epilogue(const Call& call, float* output) const {
+    return {.data = output,
+            .stride = geometry.filters,
+            .bias = bias ? call.in(2) : nullptr,
+            .relu = relu,
+            .ceiling = ceiling};
+  }
   float* image_gradient(const Call& call, std::int64_t index) const {
     return call.out(0) + index * geometry.input_pixels() * geometry.channels;
   }

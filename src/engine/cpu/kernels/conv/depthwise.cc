@@ -115,8 +115,7 @@ class DepthwiseConvolution {
                       for (; i < end; ++i) {
                         float* const row = call.out() + i * c_.output_row_floats();
                         correlate_row(to_output_.columns, to_output_.rows[i % height],
-                                      c_.image(call, i / height), c_.kernel(call), row);
-                        if (c_.bias) write_output(c_, call, {i / height, i % height, 1}, row);
+                                      c_.image(call, i / height), c_.kernel(call), c_.epilogue(call, row));
                       }
                     });
   }
@@ -132,7 +131,7 @@ class DepthwiseConvolution {
                           cotangent + y * c_.output_row_floats(), sums_.in(call, chunk));
         for (std::int64_t y = 0; c_.for_image && y < g_.height.input; ++y)
           correlate_row(to_input_.columns, to_input_.rows[y], cotangent, c_.kernel(call),
-                        c_.image_gradient(call, image) + y * c_.input_row_floats());
+                        {c_.image_gradient(call, image) + y * c_.input_row_floats()});
       }
     });
     if (c_.for_kernel) sum_pieces(call, sums_, chunks_, c_.kernel_floats(), c_.kernel_gradient(call));

@@ -25,6 +25,9 @@ struct RowLoop {
   const float* source;
   std::conditional_t<for_kernel, float, const float>* weights;
   std::conditional_t<for_kernel, const float, float>* row;
+  const float* bias;
+  bool relu;
+  float ceiling;
 
   template <int Taps, class Tag>
   HWY_INLINE void meet(Tag tag, const Strand& strand, Link at, hn::Vec<Tag> (&pixels)[most_pixels]) const {
@@ -62,9 +65,10 @@ struct RowLoop {
         rows.empty() || strands.empty() ? source : source + rows.back().source + strands.back().source;
     for (auto* const first = row + tile.first; c + width <= channels; c += width) {
       hn::Vec<Tag> pixels[most_pixels];
+      const auto start = !for_kernel && bias != nullptr ? hn::LoadU(tag, bias + c) : hn::Zero(tag);
 #pragma GCC unroll 8
       for (int i = 0; i < most_pixels; ++i)
-        pixels[i] = for_kernel && i < count ? hn::LoadU(tag, first + i * step + c) : hn::Zero(tag);
+        pixels[i] = for_kernel && i < count ? hn::LoadU(tag, first + i * step + c) : start;
       for (const Strand& strand : strands) {
         if (strand.count == 3) {
           for (const Link y : rows) meet<3>(tag, strand, {y.tap + c, y.source + c}, pixels);
@@ -82,6 +86,10 @@ struct RowLoop {
         __builtin_prefetch(newest + ahead + i * width);
       }
       if constexpr (!for_kernel) {
+        if (relu) {
+#pragma GCC unroll 8
+          for (int i = 0; i < most_pixels; ++i) pixels[i] = vector_relu(pixels[i], hn::Set(tag, ceiling));
+        }
 #pragma GCC unroll 8
         for (int i = 0; i < most_pixels; ++i) {
           if (i < count) hn::StoreU(pixels[i], tag, first + i * step + c);
@@ -93,8 +101,9 @@ struct RowLoop {
 
 template <bool for_kernel, class Weight, class Pixel>
 HWY_INLINE void walk_row(const RowWalk& walk, std::span<const Link> rows, const float* source,
-                         Weight* weights, Pixel* row) {
-  const RowLoop<for_kernel> loop{rows, walk.channels, walk.step, walk.source_step, source, weights, row};
+                         Weight* weights, Pixel* row, const Epilogue& finish = {}) {
+  const RowLoop<for_kernel> loop{rows,    walk.channels, walk.step,   walk.source_step, source,
+                                 weights, row,           finish.bias, finish.relu,      finish.ceiling};
   for (const PixelTile& tile : walk.tiles) {
     std::int64_t channel = 0;
     loop.advance(Floats(), tile, channel);
@@ -106,8 +115,8 @@ HWY_INLINE void walk_row(const RowWalk& walk, std::span<const Link> rows, const 
 }  // namespace
 
 void correlate(const RowWalk& walk, std::span<const Link> rows, const float* source, const float* kernel,
-               float* row) {
-  walk_row<false>(walk, rows, source, kernel, row);
+               const Epilogue& row) {
+  walk_row<false>(walk, rows, source, kernel, row.data, row);
 }
 
 void accumulate(const RowWalk& walk, std::span<const Link> rows, const float* source, const float* row,
@@ -125,7 +134,7 @@ HWY_EXPORT(correlate);
 HWY_EXPORT(accumulate);
 
 void correlate_row(const RowWalk& walk, std::span<const Link> rows, const float* source, const float* kernel,
-                   float* row) {
+                   const Epilogue& row) {
   HWY_DYNAMIC_DISPATCH(correlate)(walk, rows, source, kernel, row);
 }
 void accumulate_taps(const RowWalk& walk, std::span<const Link> rows, const float* source, const float* row,

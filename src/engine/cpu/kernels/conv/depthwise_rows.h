@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "engine/cpu/kernels/matmul/product.h"
+
 namespace octavo::cpu::conv {
 
 /// A tap, and the position in the source that it meets. Both are in floats.
@@ -41,9 +43,9 @@ struct RowWalk {
 };
 
 /// Sets each pixel of `row` to the sum of its taps times the pixels that they meet. `rows` are the vertical
-/// links.
+/// links. Of the epilogue, it takes the bias and the ReLU.
 void correlate_row(const RowWalk& walk, std::span<const Link> rows, const float* source, const float* kernel,
-                   float* row);
+                   const Epilogue& row);
 /// Adds to each tap the pixels of `row` times those that the tap meets.
 void accumulate_taps(const RowWalk& walk, std::span<const Link> rows, const float* source, const float* row,
                      float* kernel);

@@ -147,10 +147,8 @@ class GatheredConvolution {
   void run(const Call& call) const {
     if (!c_.is_backward()) {
       const Patches patches(g_, c_.image(call, 0));
-      const Epilogue output{
-          .data = call.out(), .stride = g_.filters, .bias = c_.bias ? call.in(2) : nullptr, .relu = c_.relu};
-      matmul_.run({patches, false}, MatrixView{c_.kernel(call), g_.filters}, output, call.scratch,
-                  c_.prepared_kernel ? c_.kernel(call) : nullptr);
+      matmul_.run({patches, false}, MatrixView{c_.kernel(call), g_.filters}, c_.epilogue(call, call.out()),
+                  call.scratch, c_.prepared_kernel ? c_.kernel(call) : nullptr);
     }
     if (c_.for_kernel) {
       const Patches patches(g_, c_.image(call, 0));

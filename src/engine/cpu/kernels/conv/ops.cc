@@ -45,6 +45,7 @@ Convolution convolution_of(const FusedConvAttributes& attributes) {
           .pool_width = pool.back(),
           .bias = attributes.bias,
           .relu = attributes.relu,
+          .ceiling = static_cast<float>(attributes.ceiling),
           .arithmetic = static_cast<Arithmetic>(attributes.arithmetic),
           .prepared_kernel = attributes.prepared_kernel};
 }

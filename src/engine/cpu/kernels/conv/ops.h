@@ -14,9 +14,11 @@ struct FusedConvAttributes {
   bool for_image = false, for_kernel = false;
   Ints pool{};  // the window, or nothing
   bool bias = false, relu = false;
+  double ceiling = no_ceiling;
   std::int64_t arithmetic = 0;  // an `Arithmetic`
   bool prepared_kernel = false;
-  OCTAVO_FIELDS(conv, image, kernel, for_image, for_kernel, pool, bias, relu, arithmetic, prepared_kernel)
+  OCTAVO_FIELDS(conv, image, kernel, for_image, for_kernel, pool, bias, relu, ceiling, arithmetic,
+                prepared_kernel)
   bool operator==(const FusedConvAttributes&) const = default;
 };
 

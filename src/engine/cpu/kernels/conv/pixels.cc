@@ -143,18 +143,6 @@ void unpool_pixels(const Geometry& pool, const float* cotangent, const std::byte
   });
 }
 
-void add_bias_to_pixels(const float* values, const float* bias, bool relu, std::int64_t pixels,
-                        std::int64_t channels, float* results) {
-  for (std::int64_t pixel = 0; pixel < pixels; ++pixel, values += channels, results += channels) {
-    for_each_channel_block(channels, [=](auto d, auto vectors, std::int64_t c) HWY_ATTR {
-      for (int v = 0; v < vectors; ++v, c += lanes) {
-        const auto sum = hn::Add(hn::LoadU(d, values + c), hn::LoadU(d, bias + c));
-        hn::StoreU(relu ? hn::IfThenZeroElse(hn::Le(sum, hn::Zero(d)), sum) : sum, d, results + c);
-      }
-    });
-  }
-}
-
 void mark_blank_pixels(const float* values, std::int64_t pixels, std::int64_t channels, bool* blanks) {
   for (std::int64_t pixel = 0; pixel < pixels; ++pixel)
     blanks[pixel] = all_zero(values + pixel * channels, channels);
@@ -168,7 +156,6 @@ namespace octavo::cpu::conv {
 
 HWY_EXPORT(pool_pixels);
 HWY_EXPORT(unpool_pixels);
-HWY_EXPORT(add_bias_to_pixels);
 HWY_EXPORT(mark_blank_pixels);
 
 void pool_image(const Geometry& pool, const float* image, float* pooled, std::byte* choices) {
@@ -177,11 +164,6 @@ void pool_image(const Geometry& pool, const float* image, float* pooled, std::by
 
 void unpool_image(const Geometry& pool, const float* cotangent, const std::byte* choices, float* gradient) {
   HWY_DYNAMIC_DISPATCH(unpool_pixels)(pool, cotangent, choices, gradient);
-}
-
-void add_bias(const float* values, const float* bias, bool relu, std::int64_t pixels, std::int64_t channels,
-              float* results) {
-  HWY_DYNAMIC_DISPATCH(add_bias_to_pixels)(values, bias, relu, pixels, channels, results);
 }
 
 void mark_zero_pixels(const float* values, std::int64_t pixels, std::int64_t channels, bool* blanks) {

@@ -13,9 +13,6 @@ void pool_image(const Geometry& pool, const float* image, float* pooled, std::by
 /// The gradient for one image.
 void unpool_image(const Geometry& pool, const float* cotangent, const std::byte* choices, float* gradient);
 
-void add_bias(const float* values, const float* bias, bool relu, std::int64_t pixels, std::int64_t channels,
-              float* results);
-
 /// Says of each pixel whether all its channels are zero.
 void mark_zero_pixels(const float* values, std::int64_t pixels, std::int64_t channels, bool* blanks);
 

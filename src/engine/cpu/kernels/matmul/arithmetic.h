@@ -10,7 +10,7 @@ namespace octavo::cpu {
 /// How a matmul or a convolution multiplies. Its operands, its sums and its result are always float32.
 enum class Arithmetic : std::uint8_t {
   fast,      ///< in float32, by any method
-  direct,    ///< in float32, and each result from its own terms alone: no Winograd, Fourier or Strassen
+  direct,    ///< in float32, and each result from its own terms alone: no Winograd or Fourier
   bfloat16,  ///< the operands may be rounded to bfloat16
 };
 

@@ -4,7 +4,6 @@
 
 #include <limits>
 
-#include "engine/cpu/kernels/matmul/strassen.h"
 #include "engine/cpu/parallel.h"
 
 namespace octavo::cpu {
@@ -135,7 +134,7 @@ void DenseMatmul::run(const Factor& a, const Factor& b, const Epilogue& c, std::
       const std::int64_t used = product_scratch_bytes(cuts_.depth.piece, cuts_.columns.piece);
       product.c = {reinterpret_cast<float*>(memory + used), product.columns};
     }
-    suits_strassen(product) ? multiply_by_strassen(product, memory) : multiply(product, memory);
+    multiply(product, memory);
     if (spares_mask()) finish_sums(product.c.data, product.columns, product.rows, product.columns, to);
   });
   if (cuts_depth()) add_partial_results(m, threads_, partial_results, cuts_.depth.count(), c);

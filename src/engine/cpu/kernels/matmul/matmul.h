@@ -21,6 +21,7 @@ struct Matmul {
   bool has_bias = false, relu = false, has_relu_mask = false;
   Arithmetic arithmetic = Arithmetic::fast;
   bool packed_b = false;  // by `pack_right`
+  float ceiling = no_ceiling;
 
   std::int64_t multiplications() const { return stack * rows * depth * columns; }
   MatrixView a(const Call& call, std::int64_t index) const {
@@ -34,6 +35,7 @@ struct Matmul {
                          .stride = columns,
                          .bias = has_bias ? call.in(2) : nullptr,
                          .relu = relu,
+                         .ceiling = ceiling,
                          .relu_mask = has_relu_mask ? call.in(has_bias ? 3 : 2) : nullptr};
     return first.from(index * rows, 0);
   }

@@ -38,7 +38,8 @@ Matmul matmul_of(const ir::Node& node) {
           .relu = fused.relu,
           .has_relu_mask = fused.relu_mask,
           .arithmetic = arithmetic_of(node),
-          .packed_b = fused.packed_b};
+          .packed_b = fused.packed_b,
+          .ceiling = static_cast<float>(fused.ceiling)};
 }
 
 }  // namespace octavo::cpu

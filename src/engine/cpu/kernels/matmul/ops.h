@@ -12,9 +12,10 @@ struct FusedMatmulAttributes {
   ir::MatmulAttributes matmul{};
   bool bias = false;  // a further operand is added to every row
   bool relu = false;
+  double ceiling = no_ceiling;
   bool relu_mask = false;  // the result is zero wherever a further operand is not positive
   bool packed_b = false;   // the last operand is the second once more, from `pack_right_op`
-  OCTAVO_FIELDS(matmul, bias, relu, relu_mask, packed_b)
+  OCTAVO_FIELDS(matmul, bias, relu, ceiling, relu_mask, packed_b)
 };
 extern const ir::OpWith<FusedMatmulAttributes> fused_matmul_op;
 

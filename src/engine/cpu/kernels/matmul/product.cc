@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
 
 #include "engine/cpu/kernels/matmul/pairs.h"
 #include "engine/cpu/kernels/matmul/prefetcher.h"
@@ -102,17 +101,6 @@ MatrixView words_of(const Factor& x, std::int64_t count, std::int64_t depth, boo
   if (x.gather != nullptr) {
     x.gather->read({x.first_row, x.first_column, rows, columns}, memory.gathered, step);
     block = {memory.gathered, step, block.transposed};
-  } else if (x.twin_weight != 0) {
-    const float weight = x.twin_weight;
-    for (std::int64_t row = 0; row < rows; ++row) {
-      const float *const first = block.data + row * block.stride, *const second = first + x.twin_offset;
-      float* const sum = memory.gathered + row * step;
-      for_each_vector(columns, [&](auto tag, std::int64_t i) HWY_ATTR {
-        hn::StoreU(hn::MulAdd(hn::Set(tag, weight), hn::LoadU(tag, second + i), hn::LoadU(tag, first + i)),
-                   tag, sum + i);
-      });
-    }
-    block = {memory.gathered, step, block.transposed};
   }
   if constexpr (has_pairs) {
     if (paired) {
@@ -131,10 +119,10 @@ std::int64_t panel_step(std::int64_t columns_left) {
 }
 
 /// Where a block lies in memory, if it does.
-Region region_of(const Factor& x, std::int64_t rows, std::int64_t columns, bool twin = false) {
-  if (x.gather != nullptr || rows <= 0 || columns <= 0 || (twin && x.twin_weight == 0)) return {};
+Region region_of(const Factor& x, std::int64_t rows, std::int64_t columns) {
+  if (x.gather != nullptr || rows <= 0 || columns <= 0) return {};
   if (x.view.transposed) std::swap(rows, columns);
-  return {x.view.data + (twin ? x.twin_offset : 0), x.view.stride, rows, columns};
+  return {x.view.data, x.view.stride, rows, columns};
 }
 
 /// The panels have room for `room` words of depth each, of which these are the ones from `first` on.
@@ -186,16 +174,25 @@ void pack_strips(MatrixView band, std::int64_t rows, std::int64_t words, float* 
   }
 }
 
-template <class Tag>
-HWY_INLINE hn::Vec<Tag> finished(Tag tag, hn::Vec<Tag> sum, const Epilogue& to, std::int64_t at,
-                                 std::int64_t column) {
-  auto x = hn::Mul(sum, hn::Set(tag, to.scale));
-  if (to.accumulate) x = hn::Add(x, hn::LoadU(tag, to.data + at));
-  if (to.bias != nullptr) x = hn::Add(x, hn::LoadU(tag, to.bias + column));
-  if (to.relu) x = hn::IfThenZeroElse(hn::Le(x, hn::Zero(tag)), x);  // a NaN stays
-  if (to.relu_mask != nullptr)
-    x = hn::IfThenElseZero(hn::Gt(hn::LoadU(tag, to.relu_mask + at), hn::Zero(tag)), x);
-  return x;
+/// Takes sums through an epilogue, a stage at a time. `for_each` calls its argument with each vector of sums,
+/// its offset in C and its column.
+template <class Tag, class ForEach>
+HWY_INLINE void finish(Tag tag, const Epilogue& to, const ForEach& for_each) {
+  using V = hn::Vec<Tag>;
+  using Offset = std::int64_t;
+  float* const data = to.data;
+  if (to.scale != 1) for_each([&](V& x, Offset, Offset) HWY_ATTR { x = hn::Mul(x, hn::Set(tag, to.scale)); });
+  if (to.accumulate)
+    for_each([&](V& x, Offset at, Offset) HWY_ATTR { x = hn::Add(x, hn::LoadU(tag, data + at)); });
+  if (to.bias != nullptr)
+    for_each([&](V& x, Offset, Offset column) HWY_ATTR { x = hn::Add(x, hn::LoadU(tag, to.bias + column)); });
+  if (to.relu) for_each([&](V& x, Offset, Offset) HWY_ATTR { x = vector_relu(x, hn::Set(tag, to.ceiling)); });
+  if (to.relu_mask != nullptr) {
+    for_each([&](V& x, Offset at, Offset) HWY_ATTR {
+      x = hn::IfThenElseZero(hn::Gt(hn::LoadU(tag, to.relu_mask + at), hn::Zero(tag)), x);
+    });
+  }
+  for_each([&](V& x, Offset at, Offset) HWY_ATTR { hn::StoreU(x, tag, data + at); });
 }
 
 }  // namespace
@@ -206,25 +203,57 @@ void finish_here(const float* sums, std::int64_t stride, std::int64_t rows, std:
   for (std::int64_t row = 0; row < rows; ++row, sums += stride) {
     const std::int64_t at = to.offset_of(row);
     for_each_vector(columns, [&](auto tag, std::int64_t i) HWY_ATTR {
-      hn::StoreU(finished(tag, hn::LoadU(tag, sums + i), to, at + i, i), tag, to.data + at + i);
+      auto sum = hn::LoadU(tag, sums + i);
+      finish(tag, to, [&](const auto& visit) HWY_ATTR { visit(sum, at + i, i); });
     });
   }
 }
 
 namespace {
 
+/// The memory that the next strip will use. Tiles ask for one cache line of it with each word of the depth,
+/// since all at once would stall them.
+class Lookahead {
+ public:
+  HWY_INLINE void add(const Region& region) {
+    if (region.rows <= 0) return;
+    Region& added = regions_[count_++] = region;
+    if (region.stride == region.columns) added = {region.data, 0, 1, region.rows * region.columns};
+    lines_ += added.rows * divide_up(added.columns, line);
+  }
+  std::int64_t lines() const { return lines_; }
+
+  /// Up to `most` consecutive lines, which are none only at the end.
+  HWY_INLINE std::int64_t take(std::int64_t most, const float*& first) {
+    if (count_ == 0) return 0;
+    Region& region = regions_[count_ - 1];
+    const std::int64_t lines = std::min(most, divide_up(region.columns - column_, line));
+    first = region.data + column_;
+    column_ += lines * line;
+    if (column_ < region.columns) return lines;
+    column_ = 0;
+    region.data += region.stride;
+    if (--region.rows == 0) --count_;
+    return lines;
+  }
+
+ private:
+  std::array<Region, 4> regions_;
+  std::int64_t count_ = 0, lines_ = 0, column_ = 0;
+};
+
 /// Up to `tile_rows` rows of A, and where their sums go.
 struct Strip {
   const float* a = nullptr;
   std::int64_t row_step = 0, word_step = 0, first_row = 0, rows = 0, words = 0;
-  std::span<const Epilogue> destinations;
-  /// A tile asks for one cache line of these with each word of the depth. All at once they would stall it.
-  std::array<Region, 7> upcoming;
-  int upcoming_count = 0;
+  const Epilogue& c;
+  std::int64_t lines_per_tile = 0;  // of the lookahead
+};
 
-  HWY_INLINE void ask_for(const Region& region) {
-    if (region.rows > 0) upcoming[upcoming_count++] = region;
-  }
+/// Columns of B in panels of one width.
+struct Panels {
+  const float* b;  // the first
+  std::int64_t word_step, panel_step, first_column, width, count;
 };
 
 /// Hands out the rows of a region in even shares.
@@ -257,76 +286,63 @@ HWY_INLINE FloatVector multiply_add(FloatVector a, FloatVector b, FloatVector su
   return hn::MulAdd(a, b, sum);
 }
 
-/// Does what `finish_here` does, to a whole tile.
-template <int Rows, int Vectors>
-HWY_INLINE void finish_tile(RegisterTile<Rows, Vectors>& tile, const Epilogue& epilogue,
-                            std::int64_t first_row, std::int64_t column) {
-  const Epilogue c = epilogue;  // vector stores could alias the original
-  const FloatVector scale = splat(c.scale);
-  const auto for_each_place = [&](const auto& result) HWY_ATTR {
-    std::int64_t at = 0;
-    tile.for_each([&](int row, std::int64_t i, FloatVector& sum) HWY_ATTR {
-      if (i == 0) at = c.offset_of(first_row + row) + column;
-      hn::StoreU(result(sum, at + i, column + i), Floats(), c.data + at + i);
-    });
-  };
-  if (c.bias != nullptr || c.relu || c.relu_mask != nullptr) {
-    for_each_place([&](FloatVector sum, std::int64_t at, std::int64_t j)
-                       HWY_ATTR { return finished(Floats(), sum, c, at, j); });
-  } else if (c.accumulate) {
-    for_each_place([&](FloatVector sum, std::int64_t at, std::int64_t)
-                       HWY_ATTR { return hn::MulAdd(sum, scale, hn::LoadU(Floats(), c.data + at)); });
-  } else {
-    for_each_place([&](FloatVector sum, std::int64_t, std::int64_t) HWY_ATTR { return hn::Mul(sum, scale); });
-  }
-}
-
 /// A strip that is a row short computes its last row twice.
 template <bool Paired, int Rows, int Vectors>
-void multiply_tile(const Strip& strip, const float* b, std::int64_t b_step, std::int64_t column,
-                   std::int64_t columns) {
+void multiply_tiles(const Strip& strip, const Panels& panels, Lookahead& lookahead) {
   const float* a[Rows];
-  for (int row = 0; row < Rows; ++row)
-    a[row] = strip.a + (row + 1 < Rows ? row : strip.rows - 1) * strip.row_step;
-  RegisterTile<Rows, Vectors> tile;
-  tile.clear();
-  const std::int64_t step = strip.word_step, end = strip.words * step;
-  std::int64_t k = 0;
-  const auto add_word = [&]() HWY_ATTR {
-    tile.for_each([&](int row, std::int64_t i, FloatVector& sum) HWY_ATTR {
-      sum = multiply_add<Paired>(splat(a[row][k]), hn::LoadU(Floats(), b + i), sum);
-    });
-    k += step;
-    b += b_step;
-  };
-  for (int i = 0; i < strip.upcoming_count; ++i) {
-    const Region& region = strip.upcoming[i];
-    for (std::int64_t row = 0; row < region.rows; ++row) {
-      const float *next = region.data + row * region.stride, *const last = next + region.columns;
-      for (; next < last; next += line) {
+  std::int64_t offsets[Rows];
+  for (int row = 0; row < Rows; ++row) {
+    const std::int64_t real_row = row + 1 < Rows ? row : strip.rows - 1;
+    a[row] = strip.a + real_row * strip.row_step;
+    offsets[row] = strip.c.offset_of(strip.first_row + real_row);
+  }
+  const std::int64_t step = strip.word_step, end = strip.words * step, b_step = panels.word_step;
+  for (std::int64_t panel = 0; panel < panels.count; ++panel) {
+    RegisterTile<Rows, Vectors> tile;
+    tile.clear();
+    const float* b = panels.b + panel * panels.panel_step;
+    std::int64_t k = 0;
+    const auto add_word = [&]() HWY_ATTR {
+      tile.for_each([&](int row, std::int64_t i, FloatVector& sum) HWY_ATTR {
+        sum = multiply_add<Paired>(splat(a[row][k]), hn::LoadU(Floats(), b + i), sum);
+      });
+      k += step;
+      b += b_step;
+    };
+    for (std::int64_t left = strip.lines_per_tile; left > 0;) {
+      const float* next = nullptr;
+      const std::int64_t lines = lookahead.take(left, next);
+      if (lines == 0) break;
+      left -= lines;
+      for (const float* const last = next + lines * line; next != last; next += line) {
         __builtin_prefetch(next, 0, 2);
         if (k != end) add_word();
       }
     }
-  }
 #pragma GCC unroll 2
-  while (k != end) add_word();
-  if (strip.rows < Rows || columns < Vectors * lanes) {
-    HWY_ALIGN float sums[Rows * Vectors * lanes];
-    tile.store(sums, Vectors * lanes);
-    for (const Epilogue& c : strip.destinations)
-      finish_here(sums, Vectors * lanes, strip.rows, columns, c.from(strip.first_row, column));
-    return;
+    while (k != end) add_word();
+
+    const std::int64_t column = panels.first_column + panel * tile_columns;
+    if (panels.width < Vectors * lanes) {
+      HWY_ALIGN float sums[Rows * Vectors * lanes];
+      tile.store(sums, Vectors * lanes);
+      finish_here(sums, Vectors * lanes, strip.rows, panels.width, strip.c.from(strip.first_row, column));
+      continue;
+    }
+    // All loads precede all stores, so a row that was computed twice is finished twice alike.
+    finish(Floats(), strip.c, [&](const auto& visit) HWY_ATTR {
+      tile.for_each([&](int row, std::int64_t i, FloatVector& sum)
+                        HWY_ATTR { visit(sum, offsets[row] + column + i, column + i); });
+    });
   }
-  for (const Epilogue& c : strip.destinations) finish_tile(tile, c, strip.first_row, column);
 }
 
-using TileLoop = decltype(&multiply_tile<false, 2, 1>);
+using TileLoop = decltype(&multiply_tiles<false, 2, 1>);
 
 template <bool Paired, int Rows>
-constexpr std::array<TileLoop, 4> by_width{multiply_tile<Paired, Rows, 1>, multiply_tile<Paired, Rows, 2>,
-                                           multiply_tile<Paired, Rows, std::min(3, tile_vectors)>,
-                                           multiply_tile<Paired, Rows, tile_vectors>};
+constexpr std::array<TileLoop, 4> by_width{multiply_tiles<Paired, Rows, 1>, multiply_tiles<Paired, Rows, 2>,
+                                           multiply_tiles<Paired, Rows, std::min(3, tile_vectors)>,
+                                           multiply_tiles<Paired, Rows, tile_vectors>};
 template <bool Paired>
 constexpr std::array by_height{by_width<Paired, 2>, by_width<Paired, 4>, by_width<Paired, 6>};
 constexpr std::array tile_loops{by_height<false>, by_height<has_pairs>};
@@ -343,8 +359,7 @@ class Block {
         words_(words_in(depth, paired_)),
         columns_(columns),
         a_(whole.a.from(0, k)),
-        c_{partial(whole.c, column, k == 0, k + depth == whole.depth),
-           partial(whole.second_c, column, k == 0, k + depth == whole.depth)} {
+        c_(partial(whole.c, column, k == 0, k + depth == whole.depth)) {
     const bool is_last = k + depth == whole.depth;
     const std::int64_t next_k = is_last ? 0 : k + depth, next_column = is_last ? column + columns : column;
     next_depth_ = next_column < whole.columns ? std::min(depth, whole.depth - next_k) : 0;
@@ -366,9 +381,8 @@ class Block {
       const Factor next = whole.b.from(next_k, next_column);
       const std::int64_t count = std::min(columns, whole.columns - next_column);
       next_b_ = region_of(next, next_depth_, count);
-      next_twin_ = region_of(next, next_depth_, count, true);
     }
-    const bool is_plain = !paired_ && b.gather == nullptr && b.twin_weight == 0 && !b.view.transposed;
+    const bool is_plain = !paired_ && b.gather == nullptr && !b.view.transposed;
     if (is_plain && columns % lanes == 0 && (b.view.stride <= tile_columns || rows_ <= 2 * tile_rows)) {
       b_ = b.view.data;
       row_step_ = b.view.stride;
@@ -382,15 +396,11 @@ class Block {
   void run() const {
     const std::int64_t panels = divide_up(columns_, tile_columns);
     const std::int64_t together = a_.view.transposed ? band_rows : tile_rows;
-    const std::int64_t tiles = divide_up(rows_, tile_rows) * panels;
-    Shares next_b(next_b_, tiles), next_b_twin(next_twin_, tiles);
-    Strip strip{
-        .words = words_, .destinations = std::span(c_).first(c_[1].data != nullptr ? 2 : 1), .upcoming = {}};
+    Shares next_b(next_b_, divide_up(rows_, tile_rows));
+    Strip strip{.words = words_, .c = c_};
     for (std::int64_t first = 0; first < rows_; first += together) {
-      const std::int64_t count = std::min(together, rows_ - first),
-                         band_tiles = divide_up(count, tile_rows) * panels;
-      Shares next_a(after(first + count, together, false), band_tiles),
-          next_a_twin(after(first + count, together, true), band_tiles);
+      const std::int64_t count = std::min(together, rows_ - first);
+      Shares next_a(after(first + count, together), divide_up(count, tile_rows));
       MatrixView band = words_of(a_.from(first, 0), count, depth_, paired_, memory_);
       std::int64_t strip_step = band.transposed ? tile_rows : 0;
       // Rows whose distance is a large power of two would compete for a few sets of the cache.
@@ -405,19 +415,14 @@ class Block {
       for (std::int64_t row = first; row < first + count; row += tile_rows, strip.a += strip_step) {
         strip.rows = std::min<std::int64_t>(tile_rows, rows_ - row);
         strip.first_row = row;
-        const auto& loops = tile_loops[paired_ ? 1 : 0][(strip.rows - 1) / 2];
-        for (std::int64_t column = 0; column < columns_; column += tile_columns) {
-          const std::int64_t width = std::min(tile_columns, columns_ - column);
-          const std::int64_t step = row_step_ > 0 ? row_step_ : panel_step(width);
-          strip.upcoming_count = 0;
-          strip.ask_for(next_a.next());
-          strip.ask_for(next_a_twin.next());
-          ask_for_tile(strip, row + tile_rows, column, width);
-          strip.ask_for(next_b.next());
-          strip.ask_for(next_b_twin.next());
-          loops[(width - 1) / lanes](strip, b_ + column * column_step_ + first_word_ * step, step, column,
-                                     width);
-        }
+        Lookahead lookahead;
+        lookahead.add(next_b.next());
+        add_results(lookahead, row + tile_rows);
+        lookahead.add(next_a.next());
+        strip.lines_per_tile = divide_up(lookahead.lines(), panels);
+        const std::int64_t whole = columns_ / tile_columns, rest = columns_ % tile_columns;
+        if (whole > 0) multiply(strip, 0, tile_columns, whole, lookahead);
+        if (rest > 0) multiply(strip, columns_ - rest, rest, 1, lookahead);
       }
     }
   }
@@ -425,39 +430,48 @@ class Block {
  private:
   /// C holds the sums between one block of the depth and the next.
   static Epilogue partial(const Epilogue& whole, std::int64_t column, bool is_first, bool is_last) {
-    if (whole.data == nullptr) return {};
     Epilogue c = whole.from(0, column);
     c.accumulate = c.accumulate || !is_first;
     return is_last ? c : c.unfinished();
   }
 
   /// The rows of A that follow: those from `row` on or, after the last, the first of the next block.
-  HWY_INLINE Region after(std::int64_t row, std::int64_t count, bool twin) const {
-    if (row >= rows_) return region_of(next_a_, std::min(count, rows_), next_depth_, twin);
-    Region region = region_of(a_, std::min(count, rows_ - row), depth_, twin);
+  HWY_INLINE Region after(std::int64_t row, std::int64_t count) const {
+    if (row >= rows_) return region_of(next_a_, std::min(count, rows_), next_depth_);
+    Region region = region_of(a_, std::min(count, rows_ - row), depth_);
     if (region.rows > 0) region.data += a_.view.transposed ? row : row * region.stride;
     return region;
   }
 
-  HWY_INLINE void ask_for_tile(Strip& strip, std::int64_t row, std::int64_t column,
-                               std::int64_t width) const {
+  HWY_INLINE void add_results(Lookahead& lookahead, std::int64_t row) const {
     const std::int64_t rows = std::min<std::int64_t>(tile_rows, rows_ - row);
-    if (rows <= 0 || c_[0].places != nullptr) return;
-    for (const Epilogue& c : strip.destinations)
-      strip.ask_for({c.data + row * c.stride + column, c.stride, rows, width});
-    if (const Epilogue& c = c_[0]; c.relu_mask != nullptr && c.relu_mask != c.data)
-      strip.ask_for({c.relu_mask + row * c.stride + column, c.stride, rows, width});
+    if (rows <= 0 || c_.places != nullptr) return;
+    lookahead.add({c_.data + row * c_.stride, c_.stride, rows, columns_});
+    if (c_.relu_mask != nullptr && c_.relu_mask != c_.data)
+      lookahead.add({c_.relu_mask + row * c_.stride, c_.stride, rows, columns_});
+  }
+
+  HWY_INLINE void multiply(const Strip& strip, std::int64_t column, std::int64_t width, std::int64_t count,
+                           Lookahead& lookahead) const {
+    const std::int64_t step = row_step_ > 0 ? row_step_ : panel_step(width);
+    const Panels panels{b_ + column * column_step_ + first_word_ * step,
+                        step,
+                        tile_columns * column_step_,
+                        column,
+                        width,
+                        count};
+    tile_loops[paired_ ? 1 : 0][(strip.rows - 1) / 2][(width - 1) / lanes](strip, panels, lookahead);
   }
 
   const Workspace& memory_;
   bool paired_;
   std::int64_t rows_, depth_, words_, columns_, next_depth_ = 0;
   Factor a_, next_a_;
-  std::array<Epilogue, 2> c_;
+  Epilogue c_;
   const float* b_ = nullptr;
   std::int64_t column_step_ = 1, first_word_ = 0;
   std::int64_t row_step_ = 0;  // of a B that is read in place
-  Region next_b_, next_twin_;
+  Region next_b_;
 };
 
 /// The length of the fewest equal pieces, in whole units, that are at most `most` long.
@@ -473,7 +487,7 @@ std::int64_t scratch_bytes_here(std::int64_t depth, std::int64_t columns) {
 }
 
 void multiply_here(const Product& p, std::byte* scratch) {
-  if (p.rows == 0) return;
+  if (p.rows == 0 || p.columns == 0) return;
   const TileShape& shape = *shape_here();
   const Workspace memory(scratch, p.depth, p.columns);
   const bool paired = is_paired(p.arithmetic);

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "engine/cpu/kernels/ceiling.h"
 #include "engine/cpu/kernels/matmul/arithmetic.h"
 
 namespace octavo::cpu {
@@ -54,9 +55,6 @@ struct Factor {
   MatrixView view;
   const Gather* gather = nullptr;                // takes the place of the view's memory
   std::int64_t first_row = 0, first_column = 0;  // in the gathered matrix
-  /// Unless the weight is zero, that multiple of the matrix `twin_offset` floats further on is added.
-  float twin_weight = 0;
-  std::int64_t twin_offset = 0;
 };
 
 /// Where finished sums go, and what is done to them on the way, in this order.
@@ -67,13 +65,16 @@ struct Epilogue {
   bool accumulate = false;      // what `data` holds is added
   const float* bias = nullptr;  // added to every row
   bool relu = false;
+  float ceiling = no_ceiling;  // of the ReLU
   /// Laid out as `data`. Results are zero where it is not positive.
   const float* relu_mask = nullptr;
   /// If there are any, row i of the sums goes to row `places[i]` of `data`.
   const std::int32_t* places = nullptr;
 
   /// For sums to which more will be added.
-  Epilogue unfinished() const { return {data, stride, scale, accumulate, nullptr, false, nullptr, places}; }
+  Epilogue unfinished() const {
+    return {.data = data, .stride = stride, .scale = scale, .accumulate = accumulate, .places = places};
+  }
   std::int64_t offset_of(std::int64_t row) const { return (places ? places[row] : row) * stride; }
   Epilogue from(std::int64_t row, std::int64_t column) const {
     const std::int64_t offset = (places ? 0 : row * stride) + column;
@@ -93,7 +94,6 @@ struct Product {
   Epilogue c{};
   Arithmetic arithmetic = Arithmetic::fast;
   const float* packed_b = nullptr;  // from `pack_right`, in place of `b`
-  Epilogue second_c{};              // gets the same sums, if it has data
 };
 
 /// Enough for any product that is no deeper and no wider. It is about as much as one core's own cache at
