@@ -80,6 +80,10 @@ def measure_apart(workload: str, backend: str, runner: str) -> dict[str, float]:
     return times
 
 
+def rounded(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,g}"
+
+
 def main() -> None:
     if sys.argv[1:2] == ["--one"]:
         print(json.dumps(measure(sys.argv[2], sys.argv[3] == "octavo")))
@@ -92,7 +96,7 @@ def main() -> None:
             for backend in BACKENDS
         ]
         for call in pairs[0][0]:
-            cells = (f"{ours[call]:.3g} / {theirs[call]:.3g} |" for ours, theirs in pairs)
+            cells = (f"{rounded(ours[call])} / {rounded(theirs[call])} |" for ours, theirs in pairs)
             print(f"| {workload} | `{call}` |", *cells, flush=True)
 
 

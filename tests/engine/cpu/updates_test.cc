@@ -49,7 +49,8 @@ ir::Values updated_table(const ir::Values& x) {
 TEST(Updates, OfALargeTableNeedNoDenseGradient) {
   ir::Graph graph;
   const ir::Type table{float32, {9001, 237}};
-  graph.results = updated_table(graph.add_parameters({table, table, {float32, {5, 7, 237}}, {int32, {5, 7}}}));
+  graph.results =
+      updated_table(graph.add_parameters({table, table, {float32, {5, 7, 237}}, {int32, {5, 7}}}));
   EXPECT_LT(arena_bytes_in_place(graph), table.bytes() / 4);
 }
 
