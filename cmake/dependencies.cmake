@@ -3,6 +3,7 @@ find_package(PkgConfig REQUIRED)
 find_package(CURL REQUIRED)
 find_package(dnnl CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
+find_package(GIF REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(JPEG REQUIRED)
@@ -20,5 +21,5 @@ pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 set(octavo_dependencies
   OpenMP::OpenMP_CXX DNNL::dnnl fmt::fmt HDF5::HDF5 nlohmann_json::nlohmann_json ZLIB::ZLIB
   PkgConfig::highway PkgConfig::libzip CURL::libcurl JPEG::JPEG OpenSSL::Crypto PNG::PNG PkgConfig::isal
-  PkgConfig::utf8proc ${CSV_LIBRARY} ${CMAKE_DL_LIBS})
+  GIF::GIF PkgConfig::utf8proc ${CSV_LIBRARY} ${CMAKE_DL_LIBS})
 set(octavo_dependency_headers ${CSV_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
