@@ -18,6 +18,8 @@ struct CsvOptions {
   char decimal = 0;  ///< '.' or ','
   /// The line that names the columns, from 1. With 0 there is none, and they are called "1", "2" and so on.
   std::optional<std::int64_t> header_line{};
+  /// A name that iconv knows, such as "cp1252" or "utf-16". It is never guessed: by default it is UTF-8.
+  std::string encoding{};
 };
 
 /// One tensor of each element: a scalar for one name, or a vector for several.
@@ -25,6 +27,8 @@ struct CsvColumns {
   OneOrMore<std::string> names;  ///< letter case and surrounding spaces do not matter
   DType dtype = float32;
   std::optional<double> default_value{};  ///< for an empty cell of numbers, which is otherwise refused
+  /// One for each name. It stands for an empty cell of numbers, and for a mark such as NA or null.
+  std::vector<double> missing_values{};
 };
 
 Dataset csv_dataset(const Files& files, const std::vector<CsvColumns>& columns,

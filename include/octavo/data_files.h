@@ -38,11 +38,19 @@ struct DataOptions {
   std::string padding{};
   /// The share that `fit` will hold out. Nothing is learned from those rows.
   double validation_split = 0;
+  /// What fills the empty and NA cells in a table's numeric inputs: "mean", "median" or a number.
+  std::string missing{};
+  /// Takes the records for the steps of a series. Each row is then `window` successive steps, and its target
+  /// is the labels of the `horizon` steps that follow them (by default, one).
+  std::int64_t window = 0, horizon = 0;
+  /// With `inputs_only`, fields that `describe_predictions` copies, a table's cells as they were typed.
+  OneOrMore<std::string> keep{};
 };
 
 /// Reads array files; tables, TFRecord files and lines of text, which a pattern may name; a folder of images
 /// or texts; or the dataset called "mnist", "fashion_mnist" or "imdb". Data that is too large is not loaded:
-/// the result's `x` and `y` are then empty, and the model's methods stream it.
+/// the result's `x` and `y` are then empty, and the model's methods stream it. So are windows. The path "-"
+/// is standard input.
 ///
 /// In an .npz file, a lone input is "x" and a lone target "y"; where there are several, each has its layer's
 /// name. "sample_weight" is optional. The same names may end in "_train" or "_test". The rows of an IDX file
@@ -58,8 +66,11 @@ std::vector<std::string> class_names(const Model& model, std::size_t output = 0)
 /// Names the results of `predict_all` as targets are named, for `save_arrays`.
 NamedArrays name_predictions(const Model& model, const Tensors& predictions);
 /// The same, after columns of strings: the file or record that each row of `data` came from, where that is
-/// not plain from their order, and the likeliest class of each output that has learned classes.
+/// not plain from their order, the fields in `keep`, and the likeliest class of each output that has learned
+/// classes.
 NamedArrays describe_predictions(const Model& model, const Tensors& predictions, const Data& data);
+/// The same for a .csv file: each score of a named class is a column of its own, such as "y_cat".
+NamedArrays tabulate_predictions(const Model& model, const Tensors& predictions, const Data& data);
 
 }  // namespace octavo
 #pragma GCC visibility pop

@@ -66,6 +66,7 @@ struct SummaryCommand {
 struct ConvertCommand {
   ModelFlags model;
   std::string out;
+  bool for_inference = false;
 
   void run() const;
 };

@@ -249,7 +249,8 @@ void add_resuming(CLI::App& command, FitOptions& fit) {
 void add_flags(CLI::App& app, TrainCommand& train) {
   add_flags(app, train.model);
   add_flags(app, train.data);
-  add_file(app, "--out", train.out, "The .keras file to write")->required();
+  add_file(app, "--out", train.out, "The file to write: a .keras model, or .weights.h5 or .h5 weights")
+      ->required();
   add_file(app, "--history", train.history, "Write each epoch's logs and seconds as JSON");
   add_count(app, "--epochs", train.fit.epochs, "Epochs to train (default: 1)");
   add_count(app, "--steps-per-epoch", train.fit.steps_per_epoch, "Batches in an epoch (default: one pass)");
@@ -334,7 +335,10 @@ void add_flags(CLI::App& app, ConvertDataCommand& convert) {
 
 void add_flags(CLI::App& app, ConvertCommand& convert) {
   add_flags(app, convert.model);
-  add_file(app, "--out", convert.out, "The .keras file to write")->required();
+  add_file(app, "--out", convert.out, "The file to write: a .keras model, or .weights.h5 or .h5 weights")
+      ->required();
+  app.add_flag("--for-inference", convert.for_inference,
+               "Leave out the optimizer's state, which only training needs");
 }
 
 void add_flags(CLI::App& app, WorkerCommand& worker) {
