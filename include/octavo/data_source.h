@@ -27,6 +27,8 @@ struct SourceOptions {
   std::int64_t label_bytes = 1;
   /// Damaged records, rows and images are dropped and counted on stderr, instead of being refused.
   bool skip_bad_records = false;
+  std::string
+      image_folder{};  ///< where a table's relative picture paths start; by default, the table's folder
 };
 
 /// What one column of a table holds.

@@ -107,6 +107,9 @@ void add_flags(CLI::App& command, DataOptions& data) {
              "The end at which sequences are padded and cut");
   add_count(app, "--sequence-length", data.sequence_length,
             "For a model of any length (default: the longest)");
+  app.add_option("--image-folder", data.source.image_folder,
+                 "Where a table's relative image paths start (default: the table's folder)")
+      ->type_name("DIR");
   app.add_option("--image-size", data.image_size, "For a model of any image size")
       ->type_name("H,W")
       ->delimiter(',')
