@@ -12,6 +12,8 @@ find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
 find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
+find_library(FARMHASH_LIBRARY farmhash REQUIRED)
+find_path(SIPHASH_INCLUDE_DIR highwayhash/sip_hash.h REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
@@ -21,5 +23,5 @@ pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 set(octavo_dependencies
   OpenMP::OpenMP_CXX DNNL::dnnl fmt::fmt HDF5::HDF5 nlohmann_json::nlohmann_json ZLIB::ZLIB
   PkgConfig::highway PkgConfig::libzip CURL::libcurl JPEG::JPEG OpenSSL::Crypto PNG::PNG PkgConfig::isal
-  GIF::GIF PkgConfig::utf8proc ${CSV_LIBRARY} ${CMAKE_DL_LIBS})
-set(octavo_dependency_headers ${CSV_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
+  GIF::GIF PkgConfig::utf8proc ${CSV_LIBRARY} ${FARMHASH_LIBRARY} ${CMAKE_DL_LIBS})
+set(octavo_dependency_headers ${CSV_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR} ${SIPHASH_INCLUDE_DIR})
