@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "data/images/decode.h"
+#include "data/images/formats.h"
 #include "io/storage.h"
 
 namespace octavo {
@@ -152,7 +153,7 @@ Dataset FolderFiles::paths_and_labels() const {
 }
 
 FolderFiles find_images(const std::string& folder, const FolderOptions& options) {
-  return find_files(folder, options, "images", {".png", ".jpg", ".jpeg"});
+  return find_files(folder, options, "images", image_suffixes());
 }
 
 FolderFiles find_texts(const std::string& folder, const FolderOptions& options) {

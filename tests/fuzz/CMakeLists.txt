@@ -12,6 +12,7 @@ endif()
 set(fixtures ${PROJECT_SOURCE_DIR}/tests/fixtures)
 file(GLOB config_seeds ${fixtures}/regression.json ${fixtures}/traced_*.json ${fixtures}/legacy/*.json)
 file(GLOB npy_seeds ${fixtures}/*.npy ${fixtures}/records/*.npy)
+file(GLOB image_seeds ${fixtures}/image_seeds/*)
 
 add_custom_target(fuzzers)
 

@@ -20,8 +20,10 @@ void require_valid(const ImageOptions& options) {
 }
 
 Tensor decode_image_bytes(std::string_view contents, const ImageOptions& options) {
-  if (!starts_as_image(contents)) refuse_other_format(contents);
-  const Tensor image = (starts_as_png(contents) ? decode_png : decode_jpeg)(contents, options.channels);
+  const std::optional<ImageFormat> format = image_format(contents);
+  if (!format) refuse_other_format(contents);
+  constexpr std::array decoders{decode_png, decode_jpeg, decode_bmp, decode_gif};
+  const Tensor image = decoders[static_cast<std::size_t>(*format)](contents, options.channels);
   return options.size.empty() ? image : stretch_image(image, options.size[0], options.size[1]);
 }
 

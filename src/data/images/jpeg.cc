@@ -27,18 +27,10 @@ Tensor from_inks(const Tensor& cmyk, bool inverted, std::int64_t channels) {
   return make_host_tensor(uint8, {cmyk.dim(0), cmyk.dim(1), channels}, [=](std::byte* pixels) {
     const auto* from = static_cast<const std::uint8_t*>(cmyk.data());
     auto* to = reinterpret_cast<std::uint8_t*>(pixels);
-    for (const std::uint8_t* const end = from + cmyk.size(); from != end; from += 4, to += channels) {
+    for (const std::uint8_t* const end = from + cmyk.size(); from != end; from += 4) {
       const auto light = [&](int ink) { return inverted ? from[ink] : 255 - from[ink]; };
-      const auto color = [&](int ink) { return light(ink) * light(3) / 255; };
-      const int red = color(0), green = color(1), blue = color(2);
-      if (channels == 1) {
-        to[0] = (299 * red + 587 * green + 114 * blue + 500) / 1000;
-        continue;
-      }
-      to[0] = red;
-      to[1] = green;
-      to[2] = blue;
-      if (channels == 4) to[3] = 255;
+      const auto color = [&](int ink) { return static_cast<std::uint8_t>(light(ink) * light(3) / 255); };
+      to = put_pixel(to, channels, {color(0), color(1), color(2), 255});
     }
   });
 }

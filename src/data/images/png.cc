@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cstring>
 #include <new>
+#include <optional>
 
 #include "data/images/decoders.h"
 #include "tensor/host.h"
@@ -21,7 +22,8 @@ class PngDecoder {
   PngDecoder& operator=(const PngDecoder&) = delete;
   ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  Tensor decode(std::int64_t channels) {
+  /// Without `channels`, the samples are left as they are stored.
+  Tensor decode(std::optional<std::int64_t> channels) {
     if (info_ == nullptr) throw std::bad_alloc();
     guarded([&] { read_header(); });
     const std::int64_t height = png_get_image_height(png_, info_), width = png_get_image_width(png_, info_);
@@ -29,20 +31,25 @@ class PngDecoder {
 
     int passes = 0;
     guarded([&] {
-      convert_to(channels == 0 ? stored_channels() : channels);
+      if (channels) {
+        convert_to(*channels == 0 ? stored_channels() : *channels);
+      } else {
+        keep_samples();
+      }
       passes = png_set_interlace_handling(png_);
       png_read_update_info(png_, info_);
     });
     const std::size_t row_bytes = png_get_rowbytes(png_, info_);
-    return make_host_tensor(uint8, {height, width, png_get_channels(png_, info_)}, [&](std::byte* pixels) {
-      guarded([&] {
-        for (int pass = 0; pass < passes; ++pass) {
-          for (std::int64_t y = 0; y < height; ++y)
-            png_read_row(png_, reinterpret_cast<png_bytep>(pixels + y * row_bytes), nullptr);
-        }
-        png_read_end(png_, nullptr);
-      });
-    });
+    return make_host_tensor(
+        uint8, {height, width, static_cast<std::int64_t>(row_bytes) / width}, [&](std::byte* pixels) {
+          guarded([&] {
+            for (int pass = 0; pass < passes; ++pass) {
+              for (std::int64_t y = 0; y < height; ++y)
+                png_read_row(png_, reinterpret_cast<png_bytep>(pixels + y * row_bytes), nullptr);
+            }
+            png_read_end(png_, nullptr);
+          });
+        });
   }
 
  private:
@@ -82,6 +89,12 @@ class PngDecoder {
     return has_transparent_colors() ? 4 : 3;
   }
 
+  void keep_samples() {
+    png_set_packing(png_);
+    png_set_strip_alpha(png_);
+    if (png_get_color_type(png_, info_) & PNG_COLOR_MASK_COLOR) png_set_strip_16(png_);
+  }
+
   void convert_to(std::int64_t channels) {
     const int stored = png_get_color_type(png_, info_);
     const bool has_color = (stored & PNG_COLOR_MASK_COLOR) != 0;
@@ -107,5 +120,7 @@ class PngDecoder {
 Tensor decode_png(std::string_view contents, std::int64_t channels) {
   return PngDecoder(contents).decode(channels);
 }
+
+Tensor decode_png_samples(std::string_view contents) { return PngDecoder(contents).decode(std::nullopt); }
 
 }  // namespace octavo

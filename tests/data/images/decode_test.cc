@@ -4,6 +4,7 @@
 #include <random>
 
 #include "data/images/formats.h"
+#include "data/images/mask.h"
 #include "data/images/samples.h"
 #include "octavo/error.h"
 #include "octavo/images.h"
@@ -70,7 +71,7 @@ TEST(DecodeImage, GivesTensorFlowsPixelsExactly) {
     EXPECT_TRUE(close(image, image_answer(name), 0)) << name;
     ++compared;
   }
-  EXPECT_EQ(compared, 74);
+  EXPECT_EQ(compared, 102);
 }
 
 TEST(DecodeImage, ResizesAsKerasLoadsAFolder) {
@@ -101,15 +102,58 @@ TEST(DecodeImage, MakesTheJpegConversionsThatTensorFlowRefuses) {
     EXPECT_NEAR(grey[i], 0.299 * rgb[3 * i] + 0.587 * rgb[3 * i + 1] + 0.114 * rgb[3 * i + 2], 0.501);
 }
 
+TEST(DecodeImage, MakesTheBmpAndGifConversionsThatTensorFlowRefuses) {
+  for (const std::string name : {"grey.bmp", "rgb.bmp", "rgba.bmp", "still.gif"}) {
+    const std::vector<float> grey = decode(image_file(name), {.channels = 1}).to_vector();
+    const std::vector<float> rgb = image_answer(name + "-3").to_vector();
+    ASSERT_EQ(grey.size() * 3, rgb.size());
+    for (std::size_t i = 0; i < grey.size(); ++i)
+      EXPECT_NEAR(grey[i], 0.299 * rgb[3 * i] + 0.587 * rgb[3 * i + 1] + 0.114 * rgb[3 * i + 2], 0.501);
+  }
+  const Tensor rgba = decode(image_file("transparent.gif"), {.channels = 4});
+  std::vector<float> alpha = channel(image_answer("transparent.gif-3"), 0);
+  EXPECT_EQ(channel(rgba, 0), alpha);
+  for (float& value : alpha) value = value == 0 ? 0 : 255;
+  EXPECT_GT(std::ranges::count(alpha, 0), 0);
+  EXPECT_EQ(channel(rgba, 3), alpha);
+}
+
+TEST(DecodeImage, RefusesOddBmpAndGifHeaders) {
+  const auto changed = [](const std::string& name, std::size_t offset, const std::string& bytes) {
+    return image_file(name).replace(offset, bytes.size(), bytes);
+  };
+  expect_problem(changed("rgb.bmp", 18, "\0\0\x20\0"s), "2097152 wide and 3 high, past the limit");
+  expect_problem(changed("rgb.bmp", 22, "\0\0\0\x80"s), "past the limit");
+  expect_problem(changed("rgb.bmp", 18, "\0\x20\0\0\0\x20\0\0"s), "cut short");
+  expect_problem(changed("grey.bmp", 30, "\1"), "compressed");
+  expect_problem(changed("grey.bmp", 46, "\1\0"s), "its palette has no colour");
+  const std::size_t frame = image_file("still.gif").find(",\0\0\0\0"s);
+  expect_problem(changed("still.gif", frame + 5, "\xff\xff\xff\xff"), "65535 wide and 65535 high");
+}
+
+TEST(DecodeMask, GivesTheStoredNumbers) {
+  const Tensor ids = image_answer("ids-7x10");
+  for (const std::string name : {"mask_grey.png", "mask_palette.png", "mask_rgba.png", "mask_grey.gif"})
+    EXPECT_TRUE(close(decode_mask(image_file(name)), ids, 0)) << name;
+  std::vector<float> wide = ids.to_vector(), nonzero = wide;
+  for (float& value : wide) value *= 300;
+  for (float& value : nonzero) value = value > 0 ? 1 : 0;
+  EXPECT_EQ(decode_mask(image_file("mask_times300.png")).to_vector(), wide);
+  EXPECT_EQ(decode_mask(image_file("mask_nonzero.png")).to_vector(), nonzero);
+}
+
+TEST(DecodeMask, TakesTheNearestPixelsAsTensorFlowDoes) {
+  EXPECT_TRUE(close(decode_mask(image_file("mask_palette.png"), {3, 4}), image_answer("ids-3x4"), 0));
+  EXPECT_TRUE(close(decode_mask(image_file("mask_palette.png"), {16, 15}), image_answer("ids-16x15"), 0));
+}
+
 TEST(DecodeImage, SaysWhatAFileOfAnotherFormatIs) {
-  expect_problem("GIF89a....", "GIF format");
-  expect_problem("BM\x46\0\0\0\0\0\0\0\x36"s, "BMP format");
   expect_problem("RIFF....WEBPVP8 ", "WebP format");
   expect_problem("\0\0\0\x18"s + "ftypheic", "HEIC format");
-  expect_problem("BMI,age,height\n", "not a PNG or JPEG");
+  expect_problem("BMI,age,height,weight\n", "not a PNG, JPEG, BMP or GIF");
   expect_problem("", "empty");
-  EXPECT_FALSE(starts_as_image("GIF89a.."));
-  for (const std::string& name : sample_names()) EXPECT_TRUE(starts_as_image(image_file(name).substr(0, 8)));
+  EXPECT_FALSE(starts_as_image("GIF8,GIF9"));
+  for (const std::string& name : sample_names()) EXPECT_TRUE(starts_as_image(image_file(name).substr(0, 18)));
 }
 
 TEST(DecodeImage, RefusesBadOptions) {
@@ -153,8 +197,9 @@ TEST(DecodeImage, RefusesEveryTruncationQuietly) {
   ::testing::internal::CaptureStderr();
   for (const std::string& name : sample_names()) {
     const std::string whole = image_file(name);
-    const std::size_t end_marker = 2;  // a JPEG's pixels are whole without it
-    for (std::size_t size = 8; size < whole.size() - end_marker; ++size)
+    if (name == "animated.gif") continue;  // its first frame may be whole
+    const std::size_t ending = 3;          // the pixels are whole without a last marker or padding
+    for (std::size_t size = 18; size < whole.size() - ending; ++size)
       EXPECT_NE(problem_with(whole.substr(0, size)).find("cut short"), std::string::npos) << name << size;
   }
   EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");

@@ -64,8 +64,8 @@ TEST_F(Folders, GivenClassesFixTheLabels) {
 
 TEST_F(Folders, SayWhatIsMissing) {
   EXPECT_TRUE(refuses([&] { find_images(root); }, root));
-  add({"cat/a.gif"});
-  EXPECT_TRUE(refuses([&] { find_images(root); }, "no images (.png, .jpg, .jpeg)"));
+  add({"cat/a.webp"});
+  EXPECT_TRUE(refuses([&] { find_images(root); }, "no images (.png, .jpg, .jpeg, .bmp, .gif)"));
   add({"a.png"});
   EXPECT_TRUE(refuses([&] { find_images(root); }, "no subfolders with images"));
 }
