@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <map>
 
 #include "base/fail.h"
 #include "data/tfrecord/example.h"
 #include "data/tfrecord/records.h"
+#include "data/tfrecord/serialized_tensor.h"
 #include "octavo/tfrecord.h"
 
 namespace octavo {
@@ -11,19 +13,38 @@ namespace {
 constexpr std::int64_t most_records = 1000, most_bytes = 64 << 20;
 
 struct Seen {
-  ListKind kind;
-  std::int64_t count;  // `none` where records differ
+  DType dtype;
+  Shape shape;  // with `none` where records differ
   std::int64_t records = 1;
 };
 using Survey = std::map<std::string, Seen>;
+
+Seen seen_in(const StoredFeature& feature) {
+  if (const std::optional<SerializedTensor> tensor = SerializedTensor::in(feature)) {
+    // Only pixels stay bytes, so that other features can stand side by side.
+    const bool widens = tensor->dtype() == uint8 && tensor->shape().size() < 2;
+    return {widens ? int32 : tensor->dtype(), tensor->shape().empty() ? Shape{1} : tensor->shape()};
+  }
+  if (feature.kind == ListKind::bytes) return {DType::string, {feature.count()}};
+  return {feature.kind == ListKind::floats ? float32 : int32, {feature.count()}};
+}
 
 Survey survey_of(std::string_view record) {
   std::vector<StoredFeature> features;
   split_example(record, features);
   Survey survey;
   for (const StoredFeature& feature : features)
-    survey.insert_or_assign(std::string(feature.name), Seen{feature.kind, feature.count()});
+    survey.insert_or_assign(std::string(feature.name), seen_in(feature));
   return survey;
+}
+
+/// A feature may leave only one size open.
+Shape common_shape(Shape known, const Shape& other) {
+  if (known.size() != other.size()) return {none};
+  for (std::size_t i = 0; i < known.size(); ++i) {
+    if (known[i] != other[i]) known[i] = none;
+  }
+  return std::ranges::count(known, none) > 1 || std::ranges::count(known, 0) > 0 ? Shape{none} : known;
 }
 
 void add(Survey& all, const Survey& record) {
@@ -32,14 +53,10 @@ void add(Survey& all, const Survey& record) {
     if (is_new) continue;
     Seen& known = entry->second;
     ++known.records;
-    if (known.count != seen.count) known.count = none;
-    if (known.kind == ListKind::integers && seen.kind == ListKind::floats) known.kind = seen.kind;
+    known.shape = common_shape(known.shape, seen.shape);
+    if (known.dtype == DType::string || seen.dtype == DType::string) continue;
+    if (known.dtype == uint8 || seen.dtype == float32) known.dtype = seen.dtype;
   }
-}
-
-DType dtype_for(ListKind kind) {
-  if (kind == ListKind::bytes) return DType::string;
-  return kind == ListKind::floats ? float32 : int32;
 }
 
 }  // namespace
@@ -67,8 +84,8 @@ std::vector<RecordField> example_fields(const Files& files) {
 
   std::vector<RecordField> fields;
   for (const auto& [name, seen] : all) {
-    const std::int64_t count = seen.records == good ? seen.count : none;
-    fields.push_back({name, dtype_for(seen.kind), count == 1 ? Shape{} : Shape{count}});
+    const Shape shape = seen.records == good ? seen.shape : Shape{none};
+    fields.push_back({name, seen.dtype, shape == Shape{1} ? Shape{} : shape});
   }
   return fields;
 }

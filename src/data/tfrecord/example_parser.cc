@@ -53,6 +53,13 @@ void require_kind(const Feature& feature, ListKind kind) {
     refuse_record("it holds integers, not bytes; read it as int32");
 }
 
+/// Flat values fill any shape, but other axes of the same rank would be scrambled.
+void require_same_axes(const Shape& stored, const Shape& wanted) {
+  const auto agree = [](std::int64_t size, std::int64_t needed) { return needed == none || size == needed; };
+  if (stored.size() == wanted.size() && !std::ranges::equal(stored, wanted, agree))
+    refuse_record("it is a tensor of shape {}, not {}", to_string(stored), to_string(wanted));
+}
+
 std::string names_of(const std::vector<StoredFeature>& features) {
   constexpr std::size_t most_named = 40, most_letters = 80;
   std::set<std::string_view> names;
@@ -174,8 +181,11 @@ ExampleParser::Found ExampleParser::find(const Wanted& wanted) const {
 }
 
 ExampleParser::Found ExampleParser::measure(const Wanted& wanted, const StoredFeature& stored) {
-  require_kind(wanted, stored.kind);
-  Found found{&stored, stored.count()};
+  Found found{&stored};
+  if (stored.kind == ListKind::bytes && !wanted.raw && wanted.dtype != DType::string)
+    found.tensor = SerializedTensor::in(stored);
+  if (!found.tensor) require_kind(wanted, stored.kind);
+  found.count = found.tensor ? element_count(found.tensor->shape()) : stored.count();
   if (wanted.raw) {
     if (found.count != 1) refuse_record("`raw` needs one string, and it has {}", found.count);
     stored.decode(DType::string, reinterpret_cast<std::byte*>(&found.raw));
@@ -189,6 +199,7 @@ ExampleParser::Found ExampleParser::measure(const Wanted& wanted, const StoredFe
     refuse_record("it has {} values, and shape {} needs {}{}", found.count, to_string(wanted.shape),
                   wanted.is_variable ? "a multiple of " : "", wanted.fixed_count);
   }
+  if (found.tensor) require_same_axes(found.tensor->shape(), wanted.shape);
   return found;
 }
 
@@ -198,6 +209,8 @@ void ExampleParser::write(const Wanted& wanted, const Found& found, std::byte* t
     const std::int64_t step = type_of(wanted.default_value).bytes();
     const auto bytes = static_cast<std::int64_t>(found.count * size_of(wanted.dtype));
     for (std::int64_t at = 0; at < bytes; at += step) std::memcpy(to + at, wanted.default_value.data(), step);
+  } else if (found.tensor) {
+    found.tensor->decode(wanted.dtype, to);
   } else if (!wanted.raw) {
     found.stored->decode(wanted.dtype, to);
   } else if (wanted.dtype == boolean) {

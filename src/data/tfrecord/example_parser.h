@@ -4,6 +4,7 @@
 
 #include "data/packed_row.h"
 #include "data/tfrecord/example.h"
+#include "data/tfrecord/serialized_tensor.h"
 #include "octavo/tfrecord.h"
 
 namespace octavo {
@@ -30,6 +31,7 @@ class ExampleParser {
     const StoredFeature* stored = nullptr;  // null if it is missing
     std::int64_t count = 0;
     std::string_view raw{};
+    std::optional<SerializedTensor> tensor{};
   };
 
   /// Searching a record for each of many features would take quadratic time, so it is sorted first.
