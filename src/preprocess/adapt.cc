@@ -1,48 +1,22 @@
 #include "preprocess/adapt.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/fail.h"
 #include "base/text.h"
 #include "base/vectors.h"
-#include "data/images/formats.h"
 #include "data/stage.h"
 #include "nn/outputs.h"
 #include "octavo/interop.h"
 #include "preprocess/adapt_classes.h"
+#include "preprocess/adapt_images.h"
 #include "preprocess/choose_fields.h"
+#include "preprocess/image_files.h"
 #include "preprocess/texts.h"
 #include "preprocess/trained.h"
 
 namespace octavo {
 namespace {
-
-bool is_known(const Shape& shape) { return std::ranges::count(shape, none) == 0; }
-
-Shape image_shape_for(const Shape& row, const Shape& given_size) {
-  Shape shape = row;
-  if (row.size() == 1 && is_known(row)) {  // a flat input takes square images
-    const auto side_of = [&](std::int64_t channels) {
-      return std::llround(std::sqrt(row[0] / static_cast<double>(channels)));
-    };
-    const std::int64_t channels = side_of(1) * side_of(1) == row[0] ? 1 : 3;
-    shape = given_size.empty() ? Shape{side_of(channels), side_of(channels)} : given_size;
-    shape.push_back(row[0] / std::max<std::int64_t>(element_count(shape), 1));
-    if (element_count(shape) != row[0])
-      refuse("no square image has {} values; give its size (--image-size)", row[0]);
-  }
-  if (shape.size() == 2) shape.push_back(1);
-  if (shape.size() != 3 || (shape[2] != 1 && shape[2] != 3 && shape[2] != 4))
-    refuse("its rows of shape {} cannot be images, which have 1, 3 or 4 channels last", to_string(row));
-  for (std::size_t axis = 0; axis < given_size.size(); ++axis) {
-    if (shape[axis] != none && shape[axis] != given_size[axis])
-      refuse("it takes images of shape {}, not of size {}", to_string(shape), to_string(given_size));
-    shape[axis] = given_size[axis];
-  }
-  if (!is_known(shape)) refuse("it takes images of any size; choose one (--image-size)");
-  return shape;
-}
 
 Names read_vocabulary(const std::string& path) {
   Names tokens;
@@ -66,6 +40,10 @@ class Learner {
   InputRecipe input(std::size_t index, const Names& fields, const InputRecipe* saved) {
     const Shape row = subvector(model_.inputs()[index].shape(), 1);
     InputRecipe recipe{kind_of(index, fields, saved), fields, row};
+    if (recipe.kind == "strings") {
+      require_strings_to_fit(fields, row);
+      return recipe;
+    }
     const bool continues = saved != nullptr && saved->kind == recipe.kind;
     recipe.scale = options_.scale.value_or(saved != nullptr ? saved->scale : arrays_.scale.value_or(1));
     if (recipe.is_text() || (recipe.is_numeric() && takes_ids(model_, index))) recipe.scale = 1;
@@ -92,6 +70,21 @@ class Learner {
     if (recipe.kind == "sequence" && !is_known(recipe.shape))
       recipe.shape = {longest(tolerant(studied({{fields, int32, true}})))};
     return recipe;
+  }
+
+  /// Nothing unless the target is decoded, as images are. Its size and scale depend on the `inputs`.
+  std::optional<TargetRecipe> decoded_target(std::size_t index, const Names& fields,
+                                             const TargetRecipe* saved,
+                                             const std::vector<InputRecipe>& inputs) {
+    const Shape row = subvector(model_.outputs()[index].shape(), 1);
+    const auto same = std::ranges::find(inputs, fields, &InputRecipe::fields);
+    const bool is_an_input = same != inputs.end();
+    // An autoencoder's other kinds of pixels are scaled as its inputs are.
+    if (is_an_input && (same->kind == "bytes" || source_.field(fields[0]).shape.size() > 1))
+      return TargetRecipe{.fields = fields, .decoding = InputRecipe{same->kind, fields, row, same->scale}};
+    if (!gives_image_targets(source_, fields, row)) return std::nullopt;
+    const ImageQuestion question{index, fields[0], kept({{fields, DType::string}}), inputs, saved};
+    return adapt_image_target(model_, source_, question, options_);
   }
 
   TargetRecipe target(std::size_t index, const Names& fields, const TargetRecipe* saved) {
@@ -194,7 +187,15 @@ class Learner {
            values, join_first(fields));
   }
 
+  void require_strings_to_fit(const Names& fields, const Shape& row) const {
+    if (source_.kind != SourceKind::table || !is_known(row) || std::ssize(fields) == element_count(row))
+      return;
+    refuse("it takes {} text(s) a row, but gets {} from: {}; pick them with --text or --features",
+           element_count(row), fields.size(), join_first(fields));
+  }
+
   std::string kind_of(std::size_t index, const Names& fields, const InputRecipe* saved) const {
+    if (model_.inputs()[index].dtype() == DType::string) return "strings";
     if (source_.kind == SourceKind::images) return "image";
     const char* text = takes_ids(model_, index) ? "word_ids" : "bag_of_words";
     if (fields.size() > 1) return "numbers";
@@ -203,6 +204,8 @@ class Learner {
     if (saved != nullptr && saved->is_text() &&
         (field.dtype == DType::string || source_.kind == SourceKind::table))
       return text;
+    const Shape row = subvector(model_.inputs()[index].shape(), 1);
+    if (embedding_size(model_, index) == 0 && gives_images(source_, fields, row)) return "image";
     if (field.dtype != DType::string) {
       const Shape& shape = model_.inputs()[index].shape();
       const bool varies = !is_known(field.shape) || embedding_size(model_, index) > 0 ||
@@ -213,9 +216,7 @@ class Learner {
     if (source_.kind != SourceKind::tfrecord) return text;
     if (embedding_size(model_, index) > 0) return text;
     const std::optional<Tensors> first = records({{fields, DType::string}}).iterator().next();
-    const Shape row = subvector(model_.inputs()[index].shape(), 1);
     const std::string_view bytes = first && (*first)[0].size() > 0 ? (*first)[0].strings()[0] : "";
-    if (starts_as_image(bytes)) return "image";
     if (is_known(row) &&
         (std::ssize(bytes) == element_count(row) || std::ssize(bytes) == 4 * element_count(row)))
       return "bytes";
@@ -306,14 +307,16 @@ Learned adapt_preprocessing(const Model& model, const RecordSource& source, cons
       refuse("{}: {}", part, error.what());
     }
   };
-  for (std::size_t i = 0; i < targets.size(); ++i) {
-    learned.targets.push_back(about("output '" + model.output_names()[i] + "'", [&] {
-      return learner.target(i, targets[i], saved.targets.empty() ? nullptr : &saved.targets[i]);
-    }));
-  }
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     learned.inputs.push_back(about("input '" + model.input_names()[i] + "'", [&] {
       return learner.input(i, inputs[i], saved.inputs.empty() ? nullptr : &saved.inputs[i]);
+    }));
+  }
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    learned.targets.push_back(about("output '" + model.output_names()[i] + "'", [&] {
+      const TargetRecipe* earlier = saved.targets.empty() ? nullptr : &saved.targets[i];
+      const auto decoded = learner.decoded_target(i, targets[i], earlier, learned.inputs);
+      return decoded ? *decoded : learner.target(i, targets[i], earlier);
     }));
   }
   return {learned, learner.records_studied()};

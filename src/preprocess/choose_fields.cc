@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/vectors.h"
 #include "nn/network.h"
+#include "preprocess/image_files.h"
 
 namespace octavo {
 namespace {
@@ -25,6 +26,10 @@ bool has_all(const RecordSource& source, const Names& names) {
 std::string usual_label(const RecordSource& source) {
   for (const char* name : {"label", "y", "target", "class", "labels"}) {
     if (const RecordField* field = source.find(name)) return field->name;
+  }
+  for (const char* name : {"mask", "masks"}) {  // unless they are images, they may well be inputs
+    const RecordField* field = source.find(name);
+    if (field != nullptr && holds_images(source, field->name)) return field->name;
   }
   return {};
 }
@@ -47,7 +52,27 @@ Names strings_among(const RecordSource& source, Names names) {
   return names;
 }
 
-void require_apart(const Names& inputs, const std::vector<Names>& targets) {
+Names images_among(const RecordSource& source, Names names) {
+  std::erase_if(names, [&](const std::string& name) { return !holds_images(source, name); });
+  return names;
+}
+
+bool takes_strings(const Model& model, std::size_t input) {
+  return model.inputs()[input].dtype() == DType::string;
+}
+
+/// The fields whose kind alone shows that they are for the input: its texts, images or whole arrays.
+Names kindred_fields(const Model& model, const RecordSource& source, std::size_t input, const Names& others) {
+  const Shape row = subvector(model.inputs()[input].shape(), 1);
+  if (takes_strings(model, input)) return strings_among(source, others);
+  if (row.size() < 2 || embedding_size(model, input) > 0) return {};
+  Names arrays = others;
+  std::erase_if(arrays, [&](const std::string& name) { return source.field(name).shape.size() < 2; });
+  return arrays.empty() ? images_among(source, others) : arrays;
+}
+
+void require_apart(const Names& inputs, const std::vector<Names>& targets, const Preprocessing& saved) {
+  if (std::ranges::count(saved.targets, inputs, &TargetRecipe::fields) > 0) return;  // an autoencoder
   const std::set<std::string> used(inputs.begin(), inputs.end());
   for (const Names& target : targets) {
     const auto both =
@@ -66,14 +91,16 @@ bool may_be_renamed(const RecordSource& source, const Preprocessing& saved, cons
   if (!source.has_own_names()) return true;
   if (saved.format == format_name(SourceKind::table) || saved.format == format_name(SourceKind::tfrecord))
     return false;
-  return input.fields[0] == "text" || input.fields[0] == "image" || input.fields[0] == "bytes";
+  return input.is_image() || input.fields[0] == "text" || input.fields[0] == "image" ||
+         input.fields[0] == "bytes";
 }
 
 Names saved_fields(const RecordSource& source, const Preprocessing& saved, std::size_t index,
                    const Names& others) {
   const InputRecipe& input = saved.inputs[index];
   if (!has_all(source, input.fields) && may_be_renamed(source, saved, input)) {
-    Names lone = strings_among(source, others);
+    Names lone = input.is_image() ? images_among(source, others) : Names();
+    if (lone.empty()) lone = strings_among(source, others);
     if (lone.size() != 1 || (input.is_numeric() && !source.is_folder()))
       lone = source.kind == SourceKind::table ? Names() : others;
     if (lone.size() == 1 && source.has_own_names())
@@ -135,8 +162,10 @@ std::vector<Names> choose_inputs(const Model& model, const RecordSource& source,
     if (i == inputs.size()) refuse("the model has no input left for {}; it has: {}", flag, join(layers));
     inputs[i] = as_spelled(source, names);
   };
-  give(options.text.empty() ? Names() : Names{options.text}, "--text",
-       [&](std::size_t i) { return embedding_size(model, i) > 0; });
+  give(options.text.empty() ? Names() : Names{options.text}, "--text", [&](std::size_t i) {
+    if (!takes_strings(model, i)) return embedding_size(model, i) > 0;
+    return source.find(layers[i]) == nullptr || source.find(layers[i]) == source.find(options.text);
+  });
   give(options.features.items, "--features",
        [&](std::size_t i) { return source.find(layers[i]) == nullptr; });
 
@@ -149,10 +178,15 @@ std::vector<Names> choose_inputs(const Model& model, const RecordSource& source,
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].empty() && !saved.inputs.empty()) {
       inputs[i] = saved_fields(source, saved, i, others());
-      require_apart(inputs[i], targets);
+      if (!saved.inputs[i].is_image()) require_apart(inputs[i], targets, saved);
     }
     if (inputs[i].empty()) inputs[i] = chosen_array(source, saved.arrays.inputs, i, inputs.size());
     if (inputs[i].empty() && source.find(layers[i]) != nullptr) inputs[i] = as_spelled(source, {layers[i]});
+  }
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].empty()) continue;
+    const Names kindred = kindred_fields(model, source, i, others());
+    if (kindred.size() == 1) inputs[i] = kindred;
   }
   const auto open = std::ranges::find(inputs, Names());
   if (std::ranges::count(inputs, Names()) == 1) {
@@ -162,6 +196,11 @@ std::vector<Names> choose_inputs(const Model& model, const RecordSource& source,
                                 (source.kind == SourceKind::tfrecord && model.inputs()[i].shape().size() > 2);
     const Names strings = strings_among(source, others());
     *open = takes_a_string && strings.size() == 1 ? strings : others();
+    // Where there is no other image, the target is its own input.
+    if (targets.size() == 1 && targets[0].size() == 1 && holds_images(source, targets[0][0]) &&
+        (open->empty() || source.is_folder() || model.inputs()[i].shape().size() > 2) &&
+        images_among(source, *open).empty())
+      *open = targets[0];
   }
   if (std::ranges::count(inputs, Names()) > 0) {
     refuse(

@@ -24,7 +24,7 @@ std::vector<std::string> as_strings(const Config& list) {
 Config write_input(const InputRecipe& input) {
   Config config = Config::Object{
       {"kind", input.kind}, {"fields", as_list(input.fields)}, {"shape", to_config(input.shape)}};
-  if (input.kind == "image") config.set("image_shape", to_config(input.image_shape));
+  if (input.is_image()) config.set("image_shape", to_config(input.image_shape));
   if (input.kind == "word_ids" || input.kind == "sequence" || input.padding != "pre")
     config.set("padding", input.padding);
   if (!input.vocabulary.empty()) config.set("vocabulary", as_list(input.vocabulary));
@@ -35,13 +35,31 @@ Config write_input(const InputRecipe& input) {
 InputRecipe read_input(const Config& config) {
   InputRecipe input{config["kind"].as_string(), as_strings(config["fields"])};
   from_config(config["shape"], input.shape);
-  if (input.kind == "image") from_config(config["image_shape"], input.image_shape);
+  if (input.is_image()) from_config(config["image_shape"], input.image_shape);
   if (input.is_text() || !config["vocabulary"].is_null()) input.vocabulary = as_strings(config["vocabulary"]);
   if (!config["padding"].is_null()) input.padding = config["padding"].as_string();
   if (!input.is_text()) input.scale = config["scale"].as_double();
-  if (input.fields.empty() || (input.kind == "image" && input.image_shape.size() != 3))
+  if (input.fields.empty() || (input.is_image() && input.image_shape.size() != 3))
     refuse("an input is damaged");
   return input;
+}
+
+Config write_target(const TargetRecipe& target) {
+  Config config = Config::Object{{"fields", as_list(target.fields)},
+                                 {"classifies", target.classifies},
+                                 {"class_names", as_list(target.class_names)},
+                                 {"threshold", target.threshold}};
+  if (target.decoding) config.set("decoding", write_input(*target.decoding));
+  if (target.first_class != 0) config.set("first_class", target.first_class);
+  return config;
+}
+
+TargetRecipe read_target(const Config& config) {
+  TargetRecipe target{as_strings(config["fields"]), config["classifies"].as_bool(),
+                      as_strings(config["class_names"]), config["threshold"].as_double()};
+  if (!config["decoding"].is_null()) target.decoding = read_input(config["decoding"]);
+  if (!config["first_class"].is_null()) target.first_class = config["first_class"].as_int() != 0 ? 1 : 0;
+  return target;
 }
 
 Config write_layout(const SourceOptions& layout) {
@@ -98,12 +116,7 @@ void upgrade_version_1(Preprocessing& preprocessing) {
 Config to_config(const Preprocessing& preprocessing) {
   Config::List inputs, targets;
   for (const InputRecipe& input : preprocessing.inputs) inputs.push_back(write_input(input));
-  for (const TargetRecipe& target : preprocessing.targets) {
-    targets.emplace_back(Config::Object{{"fields", as_list(target.fields)},
-                                        {"classifies", target.classifies},
-                                        {"class_names", as_list(target.class_names)},
-                                        {"threshold", target.threshold}});
-  }
+  for (const TargetRecipe& target : preprocessing.targets) targets.push_back(write_target(target));
   return Config::Object{{"version", format_version},
                         {"inputs", inputs},
                         {"targets", targets},
@@ -119,10 +132,8 @@ Preprocessing read_preprocessing(const Config& config) {
     const std::int64_t version = config["version"].as_int();
     if (version < 1 || version > format_version) refuse("it has version {}; use a newer Octavo", version);
     for (const Config& input : config["inputs"].as_list()) preprocessing.inputs.push_back(read_input(input));
-    for (const Config& target : config["targets"].as_list()) {
-      preprocessing.targets.push_back({as_strings(target["fields"]), target["classifies"].as_bool(),
-                                       as_strings(target["class_names"]), target["threshold"].as_double()});
-    }
+    for (const Config& target : config["targets"].as_list())
+      preprocessing.targets.push_back(read_target(target));
     if (version == 1) return upgrade_version_1(preprocessing);
     preprocessing.format = config["format"].as_string();
     preprocessing.layout = read_layout(config["layout"]);

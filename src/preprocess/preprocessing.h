@@ -2,6 +2,7 @@
 
 // How records become a model's inputs and targets. It is saved with the model.
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,9 +12,11 @@
 
 namespace octavo {
 
+inline bool is_known(const Shape& shape) { return std::ranges::count(shape, none) == 0; }
+
 struct InputRecipe {
   /// "numbers"; "sequence", for numbers that are padded; "bytes", for a string of raw elements; "image";
-  /// "word_ids"; or "bag_of_words".
+  /// "word_ids"; "bag_of_words"; "strings", for a model that takes them; or, for a target, "mask".
   std::string kind;
   std::vector<std::string> fields{};
   Shape shape{};  // of a row as the model takes it; for "numbers" a size may be `none`
@@ -23,6 +26,7 @@ struct InputRecipe {
   std::string padding = "pre";  // the end that is padded and cut
 
   bool is_numeric() const { return kind == "numbers" || kind == "sequence"; }
+  bool is_image() const { return kind == "image" || kind == "mask"; }
   bool is_text() const { return kind == "word_ids" || kind == "bag_of_words"; }
 };
 
@@ -31,6 +35,8 @@ struct TargetRecipe {
   bool classifies = false;
   std::vector<std::string> class_names{};  // empty where the labels are the classes' numbers
   double threshold = 0.5;                  // above it, a lone output means the second class
+  std::optional<InputRecipe> decoding{};   // for images, masks and raw bytes
+  std::int32_t first_class = 0;            // the value that a mask has for it
 };
 
 /// What training was told about array files.

@@ -2,7 +2,7 @@
 
 #include "data/records/record_source.h"
 #include "octavo/model.h"
-#include "preprocess/preprocessing.h"
+#include "preprocess/input_step.h"
 
 namespace octavo {
 
@@ -19,7 +19,7 @@ class RowConverter {
 
  private:
   Requests requests_;
-  std::vector<std::function<Tensor(const Tensor&)>> steps_;  // one for each request
+  std::vector<FieldStep> steps_;  // one for each request
   bool is_costly_ = false;
 };
 

@@ -19,7 +19,7 @@ class GifDecoder {
   GifDecoder& operator=(const GifDecoder&) = delete;
   ~GifDecoder() = default;
 
-  /// As in TensorFlow, the picture has the frame's size, and is black where the frame is transparent or, for
+  /// As in TensorFlow, the image has the frame's size, and is black where the frame is transparent or, for
   /// its offset, absent.
   Tensor decode(std::int64_t channels) {
     if (channels == 0) channels = 3;
