@@ -63,7 +63,8 @@ void add_flags(CLI::App& app, ModelFlags& flags) {
 }
 
 constexpr const char* data_help =
-    "Arrays, tables, TFRecords, text, or a folder of images or texts; quote a pattern";
+    "A file of arrays, a table, TFRecords or text; a quoted pattern; a folder of images or texts; or - for "
+    "standard input";
 
 void add_character(CLI::App& app, const std::string& name, char& character, const std::string& help) {
   const auto take = [&character, name](const std::string& text) {
@@ -80,6 +81,9 @@ void add_flags(CLI::App& command, SourceOptions& source) {
   add_character(app, "--decimal", source.csv.decimal, "Its decimal mark, '.' or ','");
   app.add_option("--header-line", source.csv.header_line, "The line that names its columns; 0 if none does")
       ->type_name("N");
+  app.add_option("--encoding", source.csv.encoding,
+                 "The encoding of tables and text files, such as cp1252 (default: UTF-8)")
+      ->type_name("NAME");
   CLI::Option* records =
       add_count(app, "--record-bytes", source.record_bytes, "The files hold binary records of this size");
   app.add_option("--header-bytes", source.header_bytes, "Bytes before the first record")
@@ -118,6 +122,13 @@ void add_flags(CLI::App& command, DataOptions& data) {
          "--scale", [&data](const std::string& text) { data.scale = parse_scale(text); },
          "Multiplies pixels and features, such as 1/255")
       ->type_name("FACTOR");
+  app.add_option("--missing", data.missing,
+                 "Fill the empty and NA cells of a table's numeric inputs with this")
+      ->type_name("mean|median|NUMBER");
+  add_count(app, "--window", data.window,
+            "Treat the rows as a time series, and make each sample of this many");
+  add_count(app, "--horizon", data.horizon,
+            "The number of labels after a window that are its target (default: 1)");
   app.add_flag("--stream", data.stream, "Read the files for each pass, even if they would fit in memory");
   add_flags(command, data.source);
 }
@@ -294,6 +305,8 @@ void add_flags(CLI::App& app, PredictCommand& predict) {
   add_flags(app, predict.model);
   add_inputs(app, predict.data);
   add_file(app, "--out", predict.out, "The .npz, .npy or .csv file to write (default: CSV on stdout)");
+  add_list(app, "--keep", "COLUMN", "Copy these columns, such as an id, into the predictions",
+           [&predict](const auto& names) { predict.data.options.keep = names; });
   add_running(app, predict.execution);
   add_flags(app, predict.data.options);
 }

@@ -14,6 +14,8 @@ void PredictCommand::run() const {
   if (needs_loss_for_threshold(loaded)) loaded = load_model(model.path, {.weights = model.weights});
   if (loaded.strategy().is_chief()) {
     if (!out.empty()) require_array_target(out, loaded.outputs().size());
+    if (holds_one_array(out) && !data.options.keep.items.empty())
+      refuse("cannot write '{}': an .npy file has no room for the columns of --keep; use .csv or .npz", out);
     RunFiles files = files_of(model, data, execution);
     files.writes("--out", out);
     files.require_distinct();
@@ -26,9 +28,10 @@ void PredictCommand::run() const {
     predictions = concerning(data.path, [&] { return loaded.predict_all(rows, options); });
   });
   if (!loaded.strategy().is_chief()) return;
-  if (out.empty()) return write_csv(std::cout, describe_predictions(loaded, predictions, rows));
-  save_arrays(out, holds_one_array(out) ? name_predictions(loaded, predictions)
-                                        : describe_predictions(loaded, predictions, rows));
+  if (out.empty()) return write_csv(std::cout, tabulate_predictions(loaded, predictions, rows));
+  if (holds_one_array(out)) return save_arrays(out, name_predictions(loaded, predictions));
+  const auto describe = holds_columns(out) ? tabulate_predictions : describe_predictions;
+  save_arrays(out, describe(loaded, predictions, rows));
 }
 
 }  // namespace octavo::cli

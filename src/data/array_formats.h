@@ -21,6 +21,8 @@ void require_array_target(const std::filesystem::path& path, std::size_t arrays)
 
 /// Whether that format has room for one array only.
 bool holds_one_array(const std::filesystem::path& path);
+/// Whether it is a table.
+bool holds_columns(const std::filesystem::path& path);
 
 /// The arrays must be on the host.
 void write_csv(std::ostream& stream, const NamedArrays& arrays);

@@ -11,6 +11,7 @@
 #include "io/mapped_file.h"
 #include "io/scattered_reader.h"
 #include "io/scratch_file.h"
+#include "io/standard_input.h"
 #include "octavo/file_datasets.h"
 
 namespace octavo {
@@ -170,7 +171,7 @@ class RowWindow final : public RecordWindow {
 /// Null for a plain file on this machine.
 std::shared_ptr<const ScratchFile> unpacked(const std::string& path) {
   InputStream input = InputStream::maybe_gzipped(path);
-  if (!input.is_inflated() && !is_remote(path)) return nullptr;
+  if (input.is_as_stored() && !is_remote(path) && !is_standard_input(path)) return nullptr;
   const auto copy = std::make_shared<ScratchFile>(path);
   for (std::string_view bytes = input.peek(1); !bytes.empty(); bytes = input.peek(1)) {
     copy->append(bytes);

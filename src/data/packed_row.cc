@@ -1,6 +1,7 @@
 #include "data/packed_row.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "base/numbers.h"
@@ -8,21 +9,63 @@
 
 namespace octavo::detail {
 
+namespace {
+
+/// It stands where a tensor of strings has a view.
+struct StringPlace {
+  std::size_t offset, size;
+};
+static_assert(sizeof(StringPlace) == sizeof(std::string_view));
+
+}  // namespace
+
+PackedRow::Layout::Layout(ir::Types all) : types(std::move(all)), offsets{0} {
+  constexpr std::int64_t alignment = sizeof(float);
+  for (const ir::Type& type : types) offsets.push_back(round_up(offsets.back() + type.bytes(), alignment));
+}
+
 std::shared_ptr<const PackedRow::Layout> PackedRow::Layout::of(const ir::Types& types) {
-  constexpr std::int64_t most_bytes = 32 << 10, alignment = sizeof(float);
-  std::vector<std::int64_t> offsets{0};
-  for (const ir::Type& type : types) {
-    offsets.push_back(round_up(offsets.back() + type.bytes(), alignment));
-    if (type.dtype == DType::string || type.size() == 0 || offsets.back() > most_bytes) return nullptr;
+  constexpr std::int64_t most_bytes = 32 << 10;
+  const auto suits = [](const ir::Type& type) {
+    return type.dtype != DType::string && type.size() > 0 && type.bytes() <= most_bytes;
+  };
+  if (!std::ranges::all_of(types, suits)) return nullptr;
+  const auto layout = std::make_shared<const Layout>(types);
+  return layout->offsets.back() <= most_bytes ? layout : nullptr;
+}
+
+void PackedRow::set_string(std::size_t index, std::size_t element, std::string_view text) {
+  const StringPlace place{bytes_.size(), text.size()};
+  std::memcpy(memory(index) + element * sizeof place, &place, sizeof place);
+  const std::span<const std::byte> added = std::as_bytes(std::span(text));
+  bytes_.insert(bytes_.end(), added.begin(), added.end());
+}
+
+std::string_view PackedRow::string(std::size_t index, std::size_t element) const {
+  StringPlace place{};
+  std::memcpy(&place, memory(index) + element * sizeof place, sizeof place);
+  return {reinterpret_cast<const char*>(bytes_.data()) + place.offset, place.size};
+}
+
+Tensor PackedRow::strings_of(std::span<const PackedRow* const> rows, std::size_t index, const Shape& shape) {
+  const std::size_t each = rows.front()->layout_->types[index].size();
+  std::vector<std::string_view> strings;
+  strings.reserve(rows.size() * each);
+  for (const PackedRow* row : rows) {
+    for (std::size_t i = 0; i < each; ++i) strings.push_back(row->string(index, i));
   }
-  return std::make_shared<const Layout>(Layout{types, std::move(offsets)});
+  return make_string_tensor(shape, strings);
 }
 
 Tensors PackedRow::unpack() const {
   Tensors tensors;
   tensors.reserve(layout_->types.size());
   for (const ir::Type& type : layout_->types) {
-    const std::byte* const from = bytes_.data() + layout_->offsets[tensors.size()];
+    if (type.dtype == DType::string) {
+      tensors.push_back(strings_of(std::array{this}, tensors.size(), type.shape));
+      continue;
+    }
+    const std::byte* const from = memory(tensors.size());
     tensors.push_back(make_host_tensor(type.dtype, type.shape,
                                        [&](std::byte* to) { std::memcpy(to, from, type.bytes()); }));
   }
@@ -33,6 +76,11 @@ Tensors PackedRow::stack(std::span<const PackedRow* const> rows) {
   const Layout& layout = *rows.front()->layout_;
   Tensors tensors;
   for (const ir::Type& type : layout.types) {
+    const Shape shape = joined(Shape{std::ssize(rows)}, type.shape);
+    if (type.dtype == DType::string) {
+      tensors.push_back(strings_of(rows, tensors.size(), shape));
+      continue;
+    }
     const std::int64_t offset = layout.offsets[tensors.size()], bytes = type.bytes();
     const auto copy_rows = [&](std::byte* to) {
       // After a shuffle the rows are out of the cache, and too short for the processor to see them coming.
@@ -45,7 +93,7 @@ Tensors PackedRow::stack(std::span<const PackedRow* const> rows) {
         std::memcpy(to + i * bytes, rows[i]->bytes_.data() + offset, bytes);
       }
     };
-    tensors.push_back(make_host_tensor(type.dtype, joined(Shape{std::ssize(rows)}, type.shape), copy_rows));
+    tensors.push_back(make_host_tensor(type.dtype, shape, copy_rows));
   }
   return tensors;
 }

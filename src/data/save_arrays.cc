@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/unicode.h"
 #include "data/array_formats.h"
+#include "data/csv/cells.h"
 #include "data/npy.h"
 #include "io/files.h"
 #include "io/zip.h"
@@ -55,12 +56,16 @@ std::int64_t column_count(const Tensor& array) {
   return array.rank() == 0 ? 1 : element_count({array.shape().begin() + 1, array.shape().end()});
 }
 
-/// An apostrophe keeps a spreadsheet from taking text for a formula. Numbers, such as a class called -1, need
-/// none.
+/// Numbers, such as a class called -1, are none.
+bool may_be_formula(std::string_view text) {
+  if (text.starts_with('+') || text.starts_with('-'))
+    return text.find_first_not_of("0123456789.", 1) != std::string::npos && !csv::read_cell(text).is_number();
+  return text.find_first_of("=@\t\r") == 0;
+}
+
+/// An apostrophe keeps a spreadsheet from taking text for a formula.
 std::string csv_field(std::string text) {
-  const bool is_number =
-      text.find_first_not_of("0123456789.", 1) == std::string::npos && !text.starts_with('=');
-  if (text.find_first_of("=+-@\t\r") == 0 && !is_number) text.insert(0, 1, '\'');
+  if (may_be_formula(text)) text.insert(0, 1, '\'');
   if (text.find_first_of(",;\t\"\r\n") == std::string::npos) return text;
   std::string escaped;
   for (const char character : text) escaped.append(character == '"' ? 2 : 1, character);
@@ -112,6 +117,7 @@ void write_csv(std::ostream& stream, const NamedArrays& arrays) {
 }
 
 bool holds_one_array(const std::filesystem::path& path) { return extension_of(path) == ".npy"; }
+bool holds_columns(const std::filesystem::path& path) { return extension_of(path) == ".csv"; }
 
 void require_array_target(const std::filesystem::path& path, std::size_t arrays) {
   const std::string extension = extension_of(path);

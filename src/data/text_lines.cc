@@ -26,7 +26,8 @@ bool ends_lines_in_returns(std::string_view start) {
 
 class Lines {
  public:
-  explicit Lines(const std::string& path) : input_(InputStream::maybe_gzipped(path)) {}
+  Lines(const std::string& path, const std::string& encoding)
+      : input_(InputStream::of_text(path, encoding)) {}
 
   std::optional<StoredRecord> next() {
     if (std::exchange(is_in_long_line_, false)) drop_rest_of_line();
@@ -87,20 +88,26 @@ class Lines {
 };
 
 struct TextLineFormat final : RecordFormat {
+  explicit TextLineFormat(std::string name) : encoding(std::move(name)) {}
+
   const char* unit() const override { return "line"; }
   Scanner scan(const std::string& path) override {
-    return [lines = std::make_shared<Lines>(path)] { return lines->next(); };
+    return [lines = std::make_shared<Lines>(path, encoding)] { return lines->next(); };
   }
   Parser parser() const override {
     return [](std::string_view line, std::size_t, Origin origin) {
       return element_of({Tensor::from_string(line)}, std::move(origin));
     };
   }
+
+  std::string encoding;
 };
 
 }  // namespace
 
-std::unique_ptr<RecordFormat> detail::text_line_format() { return std::make_unique<TextLineFormat>(); }
+std::unique_ptr<RecordFormat> detail::text_line_format(const std::string& encoding) {
+  return std::make_unique<TextLineFormat>(encoding);
+}
 
 Dataset text_line_dataset(const Files& files) { return read_files_in_turn(files.items, text_line_format()); }
 

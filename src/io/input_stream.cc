@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "io/decoding.h"
 
 namespace octavo {
 
@@ -17,6 +18,17 @@ InputStream InputStream::maybe_gzipped(std::string path) {
   InputStream stream(std::move(path));
   if (starts_as_gzip(stream.peek(2))) stream.inflate();
   return stream;
+}
+
+InputStream InputStream::of_text(std::string path, const std::string& encoding) {
+  InputStream stored = maybe_gzipped(path);
+  if (encoding.empty()) return stored;
+  InputStream text;
+  text.path_ = std::move(path);
+  text.piece_ = stored.piece_;
+  text.file_ = decoding(std::move(stored), encoding);
+  text.is_decoded_ = true;
+  return text;
 }
 
 void InputStream::refill(std::string_view bytes) {

@@ -19,6 +19,8 @@ class InputStream {
   explicit InputStream(std::string path);
   /// Inflates the file if it is gzipped.
   static InputStream maybe_gzipped(std::string path);
+  /// The same for text, which is given as UTF-8. With no `encoding`, it is that already.
+  static InputStream of_text(std::string path, const std::string& encoding);
 
   /// A stream without a file, which holds what `refill` gives it.
   static InputStream in_memory() { return {}; }
@@ -43,8 +45,8 @@ class InputStream {
   /// How many bytes have been consumed.
   std::int64_t offset() const { return offset_; }
   const std::string& path() const { return path_; }
-  /// If so, `offset` is no place in the file.
-  bool is_inflated() const { return inflater_ != nullptr; }
+  /// Whether the bytes are the file's own. Otherwise `offset` is no place in it.
+  bool is_as_stored() const { return inflater_ == nullptr && !is_decoded_; }
 
  private:
   InputStream() = default;
@@ -59,7 +61,7 @@ class InputStream {
   std::string buffer_;
   std::vector<char> compressed_;
   std::shared_ptr<z_stream_s> inflater_;
-  bool between_members_ = false, ended_ = false;
+  bool between_members_ = false, ended_ = false, is_decoded_ = false;
   std::string damage_;  // found, and not yet reported
 };
 

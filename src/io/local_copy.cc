@@ -5,6 +5,7 @@
 
 #include "io/remote/resource.h"
 #include "io/scratch_file.h"
+#include "io/standard_input.h"
 #include "io/storage.h"
 
 namespace octavo {
@@ -56,7 +57,7 @@ std::shared_ptr<const Download> download(const std::string& path) {
 
 }  // namespace
 
-LocalCopy::LocalCopy(const std::string& path) : path_(path) {
+LocalCopy::LocalCopy(const std::string& path) : path_(openable_path(path)) {
   if (!is_remote(path)) return;
   const std::shared_ptr<const Download> copy = download(path);
   path_ = copy->file.path();

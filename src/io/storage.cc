@@ -12,6 +12,7 @@
 #include "io/files.h"
 #include "io/remote/cloud_storage.h"
 #include "io/remote/remote_file.h"
+#include "io/standard_input.h"
 
 namespace octavo {
 namespace {
@@ -99,7 +100,7 @@ bool is_remote(const std::string& path) {
 
 std::unique_ptr<InputFile> open_input(const std::string& path) {
   if (is_remote(path)) return remote::open_remote(path);
-  return std::make_unique<LocalFile>(path);
+  return std::make_unique<LocalFile>(openable_path(path));
 }
 
 std::string read_whole_file(const std::string& path) {

@@ -81,7 +81,7 @@ Dataset FileRows::rows(std::optional<std::uint64_t> seed, std::optional<Share> s
   const Dataset records =
       jumps ? pipeline_.random_access.read({part_.first, part_.count, seed}) : records_in_order();
   const Dataset rows = pipeline_.convert(share ? share_of(records, *share) : records);
-  if (pipeline_.keeps_origins) return recording(rows, pipeline_.skips_bad_records, origins_);
+  if (keeps_origins()) return recording(rows, pipeline_.skips_bad_records, origins_);
   return pipeline_.skips_bad_records ? rows.ignore_errors() : rows;
 }
 

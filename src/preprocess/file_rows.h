@@ -4,6 +4,7 @@
 
 #include "data/random_access/random_access.h"
 #include "octavo/model.h"
+#include "preprocess/kept_fields.h"
 
 namespace octavo::detail {
 
@@ -17,8 +18,11 @@ class FileRows {
     std::function<Dataset(const Dataset& records)> convert;
     std::vector<std::string> paths{};  // but for a folder's images or texts
     bool skips_bad_records = false;
-    bool keeps_origins = false;
+    bool shows_origins = false;        // beside the predictions
     std::int64_t records_studied = 0;  // see Learned
+    KeptFields kept{};
+    /// A row is a window over several records, so `random_access` alone knows those that lie within a part.
+    bool has_windows = false;
   };
   explicit FileRows(Pipeline pipeline) : pipeline_(std::move(pipeline)) {}
 
@@ -27,7 +31,7 @@ class FileRows {
     std::int64_t period = 1, first = 0, count = 1;
   };
   /// Whether a record's place among the rows is known without converting those before it.
-  bool can_be_shared() const { return !pipeline_.skips_bad_records && !pipeline_.keeps_origins; }
+  bool can_be_shared() const { return !pipeline_.skips_bad_records && !keeps_origins(); }
 
   /// Single rows, in the files' order unless there is a seed. Records outside the share are not converted.
   Dataset rows(std::optional<std::uint64_t> seed = {}, std::optional<Share> share = {}) const;
@@ -50,11 +54,18 @@ class FileRows {
 
   bool skips_bad_records() const { return pipeline_.skips_bad_records; }
   const std::vector<std::string>& paths() const { return pipeline_.paths; }
-  /// Of each row of the latest pass, if the pipeline keeps them.
-  const std::vector<Origin>& origins() const { return *origins_; }
+  /// These two are for each row of the latest pass, and empty unless the pipeline asks for them.
+  std::span<const Origin> shown_origins() const {
+    return pipeline_.shows_origins ? *origins_ : std::span<const Origin>();
+  }
+  NamedArrays kept_fields() const { return pipeline_.kept ? pipeline_.kept(*origins_) : NamedArrays(); }
 
  private:
-  Dataset records_in_order() const { return select_in_order(pipeline_.records, part_); }
+  bool keeps_origins() const { return pipeline_.shows_origins || pipeline_.kept; }
+  Dataset records_in_order() const {
+    return pipeline_.has_windows ? pipeline_.random_access.read(part_)
+                                 : select_in_order(pipeline_.records, part_);
+  }
 
   Pipeline pipeline_;
   Selection part_;

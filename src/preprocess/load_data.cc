@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/vectors.h"
 #include "data/records/streaming.h"
+#include "io/standard_input.h"
 #include "io/storage.h"
 #include "preprocess/adapt.h"
 #include "preprocess/array_data.h"
@@ -27,6 +28,24 @@ bool has_small_files(const RecordSource& source) {
   });
 }
 
+/// `source` is null for array files.
+void require_suitable_options(const std::string& path, const RecordSource* source,
+                              const DataOptions& options) {
+  const SourceKind kind = source != nullptr ? source->kind : SourceKind::arrays;
+  const auto require = [&](bool suits, const char* flag, const char* use) {
+    if (!suits) refuse("{}: it is read as {}, and {} is for {}", path, format_name(kind), flag, use);
+  };
+  const bool is_table = kind == SourceKind::table;
+  if (!options.keep.items.empty() && !options.inputs_only)
+    refuse("`keep` is for predictions, so it needs `inputs_only`");
+  if (!options.keep.items.empty()) require(source != nullptr, "--keep", "records with named fields");
+  if (!options.missing.empty()) require(is_table, "--missing", "tables");
+  if (options.window != 0 || options.horizon != 0)
+    require(is_table || kind == SourceKind::tfrecord, "--window", "tables and TFRecord files");
+  if (!options.source.csv.encoding.empty())
+    require(is_table || kind == SourceKind::lines, "--encoding", "tables and lines of text");
+}
+
 /// Messages about records name their own files.
 Learned learn_from(const std::string& path, const Model& model, const RecordSource& source,
                    const DataOptions& options) {
@@ -44,8 +63,9 @@ Learned learn_from(const std::string& path, const Model& model, const RecordSour
 Data load_data(const Model& model, const std::filesystem::path& path, const DataOptions& options) {
   const OpenedSource opened = open_source(model, path, options);
   const std::shared_ptr<const RecordSource>& source = opened.records;
+  require_suitable_options(path, source.get(), options);
   if (!source) return load_array_data(model, path, options);
-  if (!options.targets.empty())
+  if (!options.targets.empty() && source->kind != SourceKind::images)
     refuse("{}: it is no array file, so its targets are among its own fields (--label)", path.string());
   if (const FolderFiles& folder = source->folder; folder.strays > 0) {
     notice(fmt::format("{}: skipped {} stray file(s){}{}", path.string(), folder.strays,
@@ -58,6 +78,8 @@ Data load_data(const Model& model, const std::filesystem::path& path, const Data
   if (is_training(options)) keep_preprocessing(model, preprocessing);
   const RowConverter converter(model, *source, preprocessing);
   const bool skips = options.source.skip_bad_records;
+  std::vector<std::string> paths = source->files;
+  std::erase_if(paths, is_standard_input);
   Data data;
   data.files = std::make_shared<FileRows>(FileRows::Pipeline{
       .records = source->read(converter.requests()),
@@ -66,10 +88,11 @@ Data load_data(const Model& model, const std::filesystem::path& path, const Data
           [converter](const Dataset& records) {
             return records.map(converter, {.num_parallel_calls = converter.is_costly() ? autotune : 1});
           },
-      .paths = source->files,
+      .paths = paths,
       .skips_bad_records = skips,
-      .keeps_origins = options.inputs_only && (skips || source->is_folder()),
-      .records_studied = learned.records_studied});
+      .shows_origins = options.inputs_only && (skips || source->is_folder()),
+      .records_studied = learned.records_studied,
+      .kept = concerning(path, [&] { return kept_fields(*source, options.keep.items); })});
   if (const auto arrays =
           !options.stream && has_small_files(*source) ? data.files->load(most_loaded_bytes) : std::nullopt) {
     const std::int64_t inputs = std::ssize(preprocessing.inputs), targets = std::ssize(preprocessing.targets);

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "data/csv/names.h"
 #include "data/records/readers.h"
+#include "io/standard_input.h"
 #include "preprocess/preprocessing.h"
 
 namespace octavo {
@@ -13,12 +14,15 @@ namespace {
 bool wants_lines(const Model& model, const DataOptions& options, const Preprocessing& saved) {
   if (!options.inputs_only || !options.features.items.empty() || model.inputs().size() != 1) return false;
   if (is_set(options.source.csv) || (!options.text.empty() && options.text != "text")) return false;
-  return !options.vocabulary.empty() || std::ranges::any_of(saved.inputs, &InputRecipe::is_text);
+  if (std::ranges::any_of(options.keep.items, [](const std::string& name) { return name != "text"; }))
+    return false;
+  return model.inputs()[0].dtype() == DType::string || !options.vocabulary.empty() ||
+         std::ranges::any_of(saved.inputs, &InputRecipe::is_text);
 }
 
-/// Whether the first line is a header that names the model's text among other columns.
-bool starts_as_table(const RecordSource& lines, const Preprocessing& saved) {
-  if (saved.inputs.empty()) return false;
+/// Whether the first line is a header that names the model's text. In a file that is not called a table,
+/// it must name the label too.
+bool starts_as_table(const RecordSource& lines, const Model& model, const Preprocessing& saved) {
   const std::optional<Tensors> first =
       quietly_skipping(lines.read({{{"text"}, DType::string}})).iterator().next();
   const std::string line(first ? (*first)[0].as_string() : "");
@@ -30,7 +34,10 @@ bool starts_as_table(const RecordSource& lines, const Preprocessing& saved) {
   const auto names = [&](const std::vector<std::string>& fields) {
     return !fields.empty() && std::ranges::count(keys, column_key(fields[0])) > 0;
   };
-  return names(saved.inputs[0].fields) && !saved.targets.empty() && names(saved.targets[0].fields);
+  if (!names(saved.inputs.empty() ? model.input_names() : saved.inputs[0].fields) &&
+      !(is_standard_input(lines.files[0]) && names({"text"})))
+    return false;
+  return is_standard_input(lines.files[0]) || (!saved.targets.empty() && names(saved.targets[0].fields));
 }
 
 CsvOptions with_defaults(CsvOptions given, const CsvOptions& saved) {
@@ -45,7 +52,7 @@ bool suits(const Paths& files, const CsvOptions& csv, const Requests& inputs) {
   constexpr std::int64_t sample = 100;
   try {
     const SkipCounter bad;
-    const Dataset first = table_source(files, csv, false)->read(inputs).take(sample);
+    const Dataset first = table_source(files, csv, {})->read(inputs).take(sample);
     return count_records(quietly_skipping(first, bad), false) > bad.count();
   } catch (const InvalidInput&) {
     return false;
@@ -84,7 +91,7 @@ OpenedSource open_source(const Model& model, const std::string& path, const Data
     return layout.csv = has_own_layout ? given : both;
   };
   std::shared_ptr<const RecordSource> records = open_records(path, layout, use);
-  if (records && records->kind == SourceKind::lines && starts_as_table(*records, saved)) {
+  if (records && records->kind == SourceKind::lines && starts_as_table(*records, model, saved)) {
     use.wants_lines = false;
     records = open_records(path, layout, use);
   }

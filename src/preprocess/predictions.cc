@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/notice.h"
+#include "base/vectors.h"
 #include "nn/outputs.h"
 #include "octavo/data_files.h"
 #include "preprocess/class_numbers.h"
@@ -40,7 +41,8 @@ Tensor class_column(const std::vector<std::int64_t>& classes, const std::vector<
   return Tensor::from_strings(column);
 }
 
-NamedArrays origin_columns(const std::vector<detail::Origin>& origins) {
+NamedArrays origin_columns(std::span<const detail::Origin> origins) {
+  if (origins.empty()) return {};
   std::vector<std::string> files;
   std::vector<std::uint32_t> numbers;
   for (const detail::Origin& origin : origins) {
@@ -53,6 +55,68 @@ NamedArrays origin_columns(const std::vector<detail::Origin>& origins) {
   return columns;
 }
 
+/// What an output's scores stand for, if they have names. A lone score is that of the second class.
+std::vector<std::string> score_names(const TargetRecipe& target, const Tensor& scores) {
+  if (scores.rank() != 2 || scores.dtype() != float32) return {};
+  const std::size_t width = scores.dim(1);
+  if (!target.classifies)
+    return width > 1 && target.fields.size() == width ? target.fields : std::vector<std::string>();
+  std::vector<std::string> names = target.class_names;
+  if (width == 1) return names.size() == 2 ? std::vector{names[1]} : std::vector<std::string>();
+  while (!names.empty() && names.size() < width) names.push_back(fmt::format("unused_{}", names.size()));
+  return names.size() == width ? names : std::vector<std::string>();
+}
+
+NamedArrays scores_by_class(const Model& model, const Tensors& predictions) {
+  const std::vector<TargetRecipe> targets = saved_targets(model);
+  const NamedArrays outputs = name_predictions(model, predictions);
+  NamedArrays columns;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const std::vector<std::string> names = score_names(targets[i], predictions[i]);
+    if (names.empty()) {
+      columns.push_back(outputs[i]);
+      continue;
+    }
+    const std::vector<float> scores = predictions[i].to_vector();
+    for (std::size_t number = 0; number < names.size(); ++number) {
+      std::vector<float> column;
+      for (std::size_t at = number; at < scores.size(); at += names.size()) column.push_back(scores[at]);
+      columns.emplace_back(outputs[i].first + "_" + names[number],
+                           Tensor(std::move(column), {predictions[i].dim(0)}));
+    }
+  }
+  return columns;
+}
+
+NamedArrays class_columns(const Model& model, const Tensors& predictions) {
+  const std::vector<TargetRecipe> targets = saved_targets(model);
+  const NamedArrays outputs = name_predictions(model, predictions);
+  NamedArrays columns;
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    if (!targets[i].classifies || predictions[i].rank() != 2) continue;
+    const auto classes = likeliest_classes(predictions[i], threshold_of(model, i, targets[i]));
+    columns.emplace_back(targets.size() == 1 ? "class" : outputs[i].first + "_class",
+                         class_column(classes, targets[i].class_names));
+  }
+  return columns;
+}
+
+/// The kept fields have the first claim to their names.
+NamedArrays after_their_sources(NamedArrays results, const Data& data) {
+  if (!data.files) return results;
+  const NamedArrays kept = data.files->kept_fields();
+  const auto avoid_kept = [&](NamedArrays& columns, const char* prefix) {
+    for (auto& column : columns) {
+      while (std::ranges::count(kept, column.first, &NamedArrays::value_type::first) > 0)
+        column.first.insert(0, prefix);
+    }
+  };
+  NamedArrays origins = origin_columns(data.files->shown_origins());
+  avoid_kept(origins, "source_");
+  avoid_kept(results, "predicted_");
+  return joined(joined(origins, kept), results);
+}
+
 }  // namespace
 
 std::vector<std::string> class_names(const Model& model, std::size_t output) {
@@ -61,18 +125,13 @@ std::vector<std::string> class_names(const Model& model, std::size_t output) {
 }
 
 NamedArrays describe_predictions(const Model& model, const Tensors& predictions, const Data& data) {
-  const NamedArrays scores = name_predictions(model, predictions);
-  NamedArrays columns;
-  if (data.files && !data.files->origins().empty()) columns = origin_columns(data.files->origins());
-  const std::vector<TargetRecipe> targets = saved_targets(model);
-  for (std::size_t i = 0; i < targets.size(); ++i) {
-    if (!targets[i].classifies || predictions[i].rank() != 2) continue;
-    const auto classes = likeliest_classes(predictions[i], threshold_of(model, i, targets[i]));
-    columns.emplace_back(targets.size() == 1 ? "class" : scores[i].first + "_class",
-                         class_column(classes, targets[i].class_names));
-  }
-  columns.insert(columns.end(), scores.begin(), scores.end());
-  return columns;
+  return after_their_sources(joined(class_columns(model, predictions), name_predictions(model, predictions)),
+                             data);
+}
+
+NamedArrays tabulate_predictions(const Model& model, const Tensors& predictions, const Data& data) {
+  return after_their_sources(joined(class_columns(model, predictions), scores_by_class(model, predictions)),
+                             data);
 }
 
 }  // namespace octavo

@@ -7,6 +7,8 @@
 #include <charconv>
 #include <cmath>
 #include <limits>
+#include <span>
+#include <vector>
 
 #include "base/text.h"
 #include "data/csv/names.h"
@@ -25,30 +27,77 @@ bool parse_whole(std::string_view text, Number& number) {
   return error == std::errc() && end == last;
 }
 
-bool is_grouped(std::string_view text) {
-  if (text.empty() || !is_digit(text.front())) return false;
-  bool has_group = false;
-  while (!text.empty()) {
-    const std::size_t digits = std::ranges::find_if_not(text, is_digit) - text.begin();
-    if (digits == 0) return false;
-    text.remove_prefix(digits);
-    for (const std::string_view separator : {",", ".", " ", "'", "\u2019", "\u00a0", "\u202f"}) {
-      if (!text.starts_with(separator)) continue;
-      text.remove_prefix(separator.size());
-      has_group |= std::ranges::find_if_not(text, is_digit) - text.begin() == 3;
-      break;
-    }
+std::string_view take_digits(std::string_view& text) {
+  const std::string_view digits(text.begin(), std::ranges::find_if_not(text, is_digit));
+  text.remove_prefix(digits.size());
+  return digits;
+}
+
+std::string_view take_separator(std::string_view& text) {
+  for (const std::string_view separator : {",", ".", " ", "'", "\u2019", "\u00a0", "\u2009", "\u202f"}) {
+    if (!text.starts_with(separator)) continue;
+    text.remove_prefix(separator.size());
+    return separator;
   }
-  return has_group;
+  return {};
+}
+
+/// Runs of digits, each after a separator but the first.
+struct DigitGroup {
+  std::string_view separator, digits;
+};
+
+/// Empty if the text is anything else.
+std::vector<DigitGroup> digit_groups(std::string_view text) {
+  std::vector<DigitGroup> groups;
+  for (std::string_view separator; !text.empty() || !separator.empty(); separator = take_separator(text)) {
+    groups.push_back({separator, take_digits(text)});
+    if (groups.back().digits.empty()) return {};
+  }
+  return groups;
+}
+
+/// Threes, or India's twos before a last three.
+bool are_thousands(std::span<const DigitGroup> groups) {
+  if (groups.size() < 2 || groups.back().digits.size() != 3) return false;
+  const std::size_t size = groups[1].separator == "," && groups[1].digits.size() == 2 ? 2 : 3;
+  if (groups[0].digits.size() > size || groups[0].digits[0] == '0') return false;
+  return std::ranges::all_of(groups.subspan(1), [&](const DigitGroup& group) {
+    return group.separator == groups[1].separator &&
+           (group.digits.size() == size || &group == &groups.back());
+  });
+}
+
+Cell read_grouped(std::string_view text) {
+  const std::vector<DigitGroup> groups = digit_groups(text);
+  const auto is_three = [](const DigitGroup& group) {
+    return !group.separator.empty() && group.digits.size() == 3;
+  };
+  if (std::ranges::none_of(groups, is_three)) return {};
+  const std::string_view thousands = groups[1].separator, last = groups.back().separator;
+  const bool has_fraction = last != thousands && (last == "." || last == ",");
+  if (!are_thousands(std::span(groups).first(groups.size() - has_fraction))) return {Kind::grouped};
+
+  std::string plain;
+  for (const DigitGroup& group : groups) {
+    if (has_fraction && &group == &groups.back()) plain += '.';
+    plain += group.digits;
+  }
+  Cell cell{has_fraction ? Kind::real : Kind::integer};
+  if (thousands == "," || thousands == ".") cell.mark = thousands == "," ? '.' : ',';
+  if (has_fraction) cell.mark = last[0];
+  return parse_whole(plain, cell.value) ? cell : Cell{Kind::grouped};
 }
 
 Cell read_word(std::string_view text) {
-  constexpr std::array missing{"na",  "n/a",  "#n/a",     "<na>",      "nan", "-nan", "null",    "none",
-                               "inf", "-inf", "infinity", "-infinity", "?",   "-",    "#div/0!", "#value!"};
+  constexpr std::array missing{"na",   "n/a", "#n/a", "<na>", "nan",     "-nan",   "null",
+                               "none", "\\n", "?",    "-",    "#div/0!", "#value!"};
+  constexpr std::array infinite{"inf", "+inf", "-inf", "infinity", "-infinity"};
   if (text.size() > 9) return {};
   const std::string word = lowercase(text);
   if (word == "true" || word == "false") return {Kind::integer, word == "true" ? 1.0 : 0.0};
-  return {std::ranges::find(missing, word) != missing.end() ? Kind::missing : Kind::word};
+  if (std::ranges::count(infinite, word) > 0) return {Kind::missing, std::numeric_limits<double>::infinity()};
+  return {std::ranges::count(missing, word) > 0 ? Kind::missing : Kind::word};
 }
 
 /// `digits` has no sign.
@@ -59,8 +108,7 @@ Cell read_magnitude(std::string_view digits) {
   if (whole < digits.size() && (digits[whole] == '.' || digits[whole] == ',')) cell.mark = digits[whole];
   std::string with_point;
   if (cell.mark == ',') (with_point = digits)[whole] = '.';
-  if (!parse_whole(cell.mark == ',' ? with_point : digits, cell.value))
-    return {is_grouped(digits) ? Kind::grouped : Kind::word};
+  if (!parse_whole(cell.mark == ',' ? with_point : digits, cell.value)) return read_grouped(digits);
   cell.may_be_group = cell.mark != 0 && whole >= 1 && whole <= 3 && digits[0] != '0' &&
                       digits.size() == whole + 4 && std::ranges::all_of(digits.substr(whole + 1), is_digit);
   return cell;
@@ -89,6 +137,12 @@ Cell read_cell(std::string_view text) {
   return cell;
 }
 
+Cell read_cell(std::string_view text, const DecimalMark& decimal) {
+  const Cell cell = read_cell(text);
+  if (!cell.may_be_group || cell.mark == decimal.mark || !decimal.other_is_thousands) return cell;
+  return {Kind::integer, std::round(cell.value * 1000)};
+}
+
 bool holds(DType dtype, double value) {
   constexpr double rounds_to_infinity = 0x1.ffffffp127;
   if (is_floating(dtype)) return std::abs(value) < rounds_to_infinity;
@@ -97,22 +151,29 @@ bool holds(DType dtype, double value) {
   return dtype == uint8 ? holds_integer<std::uint8_t>(value) : value == 0 || value == 1;
 }
 
-std::string why_unusable(std::string_view text, char decimal, DType dtype) {
-  const Cell cell = read_cell(text);
+std::string why_unusable(std::string_view text, const DecimalMark& known, DType dtype) {
+  const Cell cell = read_cell(text, known);
+  const char decimal = known.mark;
   const std::string value = shown(text);
-  if (cell.kind == Kind::empty) return "the cell is empty; fill it in or remove the row";
+  if (cell.is_absent()) {
+    return fmt::format(
+        "{}; fill it in, drop such rows (--skip-bad-records) or, in an input, say what takes its place "
+        "(--missing mean, median or a number)",
+        cell.kind == Kind::empty ? "the cell is empty" : value + " is not a finite number");
+  }
   if (cell.kind == Kind::missing) return value + " is not a finite number; put one there or remove the row";
-  if (cell.kind == Kind::grouped) return value + " seems to have thousands separators; save it without them";
+  if (cell.kind == Kind::grouped)
+    return value + " is not a number, since its groups of digits are not thousands; correct it";
   if (cell.kind == Kind::word) return value + " is not a number; write a plain one, without units or symbols";
   if (cell.mark != 0 && cell.mark != decimal && cell.may_be_group) {
     return fmt::format(
-        "the '{1}' in {0} may mark decimals or thousands; for decimals say so (--decimal {1}), "
-        "and otherwise save the file without thousands separators",
-        value, cell.mark);
+        "the '{1}' in {0} may mark decimals or thousands; name the decimal mark: --decimal {1} for decimals, "
+        "or --decimal {2} for thousands",
+        value, cell.mark, cell.mark == ',' ? '.' : ',');
   }
   if (cell.mark != 0 && decimal != 0 && cell.mark != decimal) {
     return fmt::format(
-        "{} has the decimal mark '{}', but the file is read with '{}'; use one throughout "
+        "{} is written for the decimal mark '{}', but the file is read with '{}'; use one throughout "
         "(--decimal)",
         value, cell.mark, decimal);
   }

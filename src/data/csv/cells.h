@@ -15,21 +15,56 @@ struct Cell {
     empty,
     integer,  // true and false too
     real,
-    grouped,  // digits with thousands separators, or not a number at all
+    grouped,  // digits in groups that are not those of thousands
     missing,  // NA, nan, inf and the like
     word,
   };
 
   bool is_number() const { return kind == Kind::integer || kind == Kind::real; }
+  /// Whether it says that there is no value. An infinity is one.
+  bool is_absent() const { return kind == Kind::empty || (kind == Kind::missing && value == 0); }
+  /// Whether it can only have been written with that decimal mark.
+  bool shows_mark() const { return mark != 0 && !may_be_group; }
 
   Kind kind = Kind::word;
   double value = 0;
-  char mark = 0;              // the decimal mark that it was read with, if it has one
+  char mark = 0;              // the decimal mark that it has, or that its thousands separators imply
   bool may_be_group = false;  // as in 1,234, where the mark could also separate thousands
 };
 
 /// Takes either decimal mark.
 Cell read_cell(std::string_view text);
+
+/// What is known of a file's decimal mark.
+struct DecimalMark {
+  /// The first rows may not show the mark. The first later number that does settles it.
+  void learn_from(const Cell& cell) {
+    if (!cell.shows_mark() || is_settled) return;
+    if (mark == 0) mark = cell.mark;
+    is_settled = true;
+    other_is_thousands = mark == cell.mark;
+  }
+
+  char mark = 0;  // 0 if nothing suggests one
+  bool is_settled = false;
+  bool other_is_thousands = false;  // so that 1,234 is a whole number where the mark is a point
+};
+/// The same in a file of which that is known.
+Cell read_cell(std::string_view text, const DecimalMark& decimal);
+
+/// Counts what a column's cells are.
+struct CellCounts {
+  void add(const Cell& cell) {
+    numbers += cell.is_number();
+    words += cell.kind == Cell::Kind::word || cell.kind == Cell::Kind::grouped;
+    all_integers &= !cell.is_number() || cell.kind == Cell::Kind::integer;
+  }
+  /// A few words among numbers are mistakes, which reading the column as numbers then reports.
+  bool are_numbers() const { return numbers > words; }
+
+  std::int64_t numbers = 0, words = 0;
+  bool all_integers = true;
+};
 
 /// Whether a tensor of numbers can hold the value, with no more than a float's rounding.
 bool holds(DType dtype, double value);
@@ -40,6 +75,6 @@ inline bool is_usable(const Cell& cell, char decimal, DType dtype) {
   return cell.is_number() && mark_agrees && holds(dtype, cell.value);
 }
 /// Why it is not, with the fix.
-std::string why_unusable(std::string_view text, char decimal, DType dtype);
+std::string why_unusable(std::string_view text, const DecimalMark& known, DType dtype);
 
 }  // namespace octavo::csv

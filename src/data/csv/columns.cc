@@ -1,12 +1,12 @@
 #include "data/csv/columns.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "base/fail.h"
 #include "base/numbers.h"
 #include "data/csv/cells.h"
 #include "data/csv/names.h"
-#include "tensor/host.h"
 
 namespace octavo::csv {
 namespace {
@@ -30,54 +30,52 @@ ColumnReader::ColumnReader(std::string path, Layout layout, const std::vector<Cs
     names.insert(names.end(), tensor.names.items.begin(), tensor.names.items.end());
   positions_ = concerning(path_, [&] { return layout_.find(names); });
   auto first = positions_.begin();
+  ir::Types types;
   for (const CsvColumns& tensor : columns) {
-    const auto last = first + std::ssize(tensor.names.items);
-    if (tensor.dtype != DType::string) number_positions_.insert(number_positions_.end(), first, last);
-    first = last;
+    const std::int64_t count = std::ssize(tensor.names.items);
+    if (tensor.dtype != DType::string)
+      number_positions_.insert(number_positions_.end(), first, first + count);
+    first += count;
+    types.push_back({tensor.dtype, count == 1 ? Shape{} : Shape{count}});
   }
+  packing_ = std::make_shared<const detail::PackedRow::Layout>(std::move(types));
 }
 
 void ColumnReader::settle_decimal(const Row& row) {
-  if (layout_.decimal != 0 || row.text.find_first_of(".,") == std::string::npos) return;
+  if (layout_.decimal.is_settled) return;
   for (const std::size_t position : number_positions_) {
-    const Cell cell = read_cell(row[position]);
-    if (layout_.decimal == 0 && !cell.may_be_group) layout_.decimal = cell.mark;
+    const std::string_view text = row[position];
+    if (std::ranges::any_of(text, [](char letter) { return letter == '.' || letter == ','; }))
+      layout_.decimal.learn_from(read_cell(text));
   }
 }
 
-Tensors ColumnReader::read(const Row& row) const {
-  Tensors tensors;
-  tensors.reserve(columns_.size());
-  std::span rest(positions_);
-  for (const CsvColumns& tensor : columns_) {
-    tensors.push_back(gather(row, tensor, rest.first(tensor.names.items.size())));
-    rest = rest.subspan(tensor.names.items.size());
+detail::Element ColumnReader::read(const Row& row, detail::Origin origin) const {
+  std::size_t text_bytes = 0;
+  if (number_positions_.size() < positions_.size()) text_bytes = row.text.size();
+  detail::PackedRow packed(packing_, text_bytes);
+  auto position = positions_.begin();
+  for (std::size_t i = 0; i < columns_.size(); ++i) {
+    const CsvColumns& tensor = columns_[i];
+    for (std::size_t item = 0; item < tensor.names.items.size(); ++item, ++position) {
+      if (tensor.dtype == DType::string) {
+        packed.set_string(i, item, row[*position]);
+      } else {
+        store(packed.memory(i), item, tensor.dtype, number_at(row, *position, tensor, item));
+      }
+    }
   }
-  return tensors;
+  return {.tensors = nullptr, .origin = std::move(origin), .packed = std::move(packed)};
 }
 
-Tensor ColumnReader::gather(const Row& row, const CsvColumns& columns,
-                            std::span<const std::size_t> positions) const {
-  const Shape shape = positions.size() == 1 ? Shape{} : Shape{std::ssize(positions)};
-  if (columns.dtype == DType::string) {
-    std::vector<std::string_view> texts;
-    for (const std::size_t position : positions) texts.push_back(row[position]);
-    return make_string_tensor(shape, texts);
-  }
-  return make_host_tensor(columns.dtype, shape, [&](std::byte* to) {
-    for (std::size_t i = 0; i < positions.size(); ++i)
-      store(to, i, columns.dtype, number_at(row, positions[i], columns));
-  });
-}
-
-double ColumnReader::number_at(const Row& row, std::size_t position, const CsvColumns& columns) const {
-  const Cell cell = read_cell(row[position]);
+double ColumnReader::number_at(const Row& row, std::size_t position, const CsvColumns& columns,
+                               std::size_t item) const {
+  const Cell cell = read_cell(row[position], layout_.decimal);
+  if (is_usable(cell, layout_.decimal.mark, columns.dtype)) return cell.value;
   if (cell.kind == Cell::Kind::empty && columns.default_value) return *columns.default_value;
-  if (!is_usable(cell, layout_.decimal, columns.dtype)) {
-    refuse_record("{}: line {}, column {}: {}", path_, row.line, shown(layout_.names[position]),
-                  why_unusable(row[position], layout_.decimal, columns.dtype));
-  }
-  return cell.value;
+  if (cell.is_absent() && !columns.missing_values.empty()) return columns.missing_values[item];
+  refuse_record("{}: line {}, column {}: {}", path_, row.line, shown(layout_.names[position]),
+                why_unusable(row[position], layout_.decimal, columns.dtype));
 }
 
 }  // namespace octavo::csv

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/csv/table_reader.h"
+#include "data/stage.h"
 
 namespace octavo::csv {
 
@@ -10,23 +11,26 @@ class ColumnReader {
   /// It refers to `columns`. A name that the layout lacks is refused.
   ColumnReader(std::string path, Layout layout, const std::vector<CsvColumns>& columns);
 
-  /// The first rows may not show the decimal mark. The first later one that does settles it.
+  /// Learns the decimal mark, if the first rows did not show it.
   void settle_decimal(const Row& row);
-  Tensors read(const Row& row) const;
+  detail::Element read(const Row& row, detail::Origin origin) const;
 
  private:
-  Tensor gather(const Row& row, const CsvColumns& columns, std::span<const std::size_t> positions) const;
-  double number_at(const Row& row, std::size_t position, const CsvColumns& columns) const;
+  /// `item` counts the tensor's columns.
+  double number_at(const Row& row, std::size_t position, const CsvColumns& columns, std::size_t item) const;
 
   std::string path_;
   Layout layout_;
   const std::vector<CsvColumns>& columns_;
   std::vector<std::size_t> positions_;         // of each tensor's columns in turn
   std::vector<std::size_t> number_positions_;  // those that are read as numbers
+  std::shared_ptr<const detail::PackedRow::Layout> packing_;
 };
 
 /// `csv_dataset`, with a choice for blank rows.
 Dataset table_dataset(const Files& files, const std::vector<CsvColumns>& columns, const CsvOptions& options,
                       BlankRows blanks);
+/// `csv_fields`, with a choice for the columns whose first rows hold no value.
+std::vector<RecordField> table_fields(const Files& files, const CsvOptions& options, DType blank_columns);
 
 }  // namespace octavo::csv

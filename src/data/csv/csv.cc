@@ -27,13 +27,19 @@ void check(const CsvOptions& options) {
 
 void check(const CsvColumns& columns) {
   if (columns.names.items.empty()) refuse("csv_dataset: each tensor needs the name of at least one column");
-  if (!columns.default_value) return;
-  const bool fits = is_floating(columns.dtype) ||
-                    (columns.dtype != DType::string && csv::holds(columns.dtype, *columns.default_value));
-  if (!fits) {
-    refuse("csv_dataset: the default value {} of column {} is not a {}", *columns.default_value,
-           shown(columns.names.items[0]), to_string(columns.dtype));
-  }
+  const std::vector<std::string>& names = columns.names.items;
+  const auto require_fit = [&](double value, const std::string& name) {
+    if (is_floating(columns.dtype) || (columns.dtype != DType::string && csv::holds(columns.dtype, value)))
+      return;
+    refuse("csv_dataset: the default value {} of column {} is not a {}", value, shown(name),
+           to_string(columns.dtype));
+  };
+  if (columns.default_value) require_fit(*columns.default_value, names[0]);
+  if (columns.missing_values.empty()) return;
+  if (columns.missing_values.size() != names.size())
+    refuse("csv_dataset: there are {} missing_values for {} columns", columns.missing_values.size(),
+           names.size());
+  for (std::size_t i = 0; i < names.size(); ++i) require_fit(columns.missing_values[i], names[i]);
 }
 
 /// The rows of one file.
@@ -49,7 +55,7 @@ class TableStream final : public detail::ElementStream {
     const Row* const row = table_.next();
     if (row == nullptr) return std::nullopt;
     columns_.settle_decimal(*row);
-    return detail::element_of(columns_.read(*row), {path_, "line", row->line});
+    return columns_.read(*row, {path_, "line", row->line});
   }
 
  private:
@@ -90,7 +96,7 @@ class CsvFormat final : public detail::RecordFormat {
           origin.number,
           {file.delimiter, origin.number <= file.last_quoting_line ? Quotes::enclose : Quotes::are_text});
       reader.next(row);
-      return detail::element_of(file.columns.read(row), std::move(origin));
+      return file.columns.read(row, std::move(origin));
     };
   }
 
@@ -107,19 +113,17 @@ class CsvFormat final : public detail::RecordFormat {
   std::deque<File> files_;
 };
 
-/// A few words among numbers are mistakes, which reading the column as numbers then reports.
-DType dtype_of_column(const std::vector<Row>& rows, std::size_t position) {
-  std::int64_t numbers = 0, words = 0;
-  bool all_integers = true;
-  for (const Row& row : rows) {
-    const Cell cell = csv::read_cell(row[position]);
-    words += cell.kind == Cell::Kind::word;
-    if (!cell.is_number() && cell.kind != Cell::Kind::grouped) continue;
-    ++numbers;
-    all_integers &= cell.kind == Cell::Kind::integer && csv::holds(int32, cell.value);
+DType dtype_of_column(const csv::Layout& layout, std::size_t position, DType if_blank) {
+  csv::CellCounts counts;
+  bool fit_int32 = true;
+  for (const Row& row : layout.first_rows) {
+    const Cell cell = csv::read_cell(row[position], layout.decimal);
+    counts.add(cell);
+    fit_int32 &= !cell.is_number() || csv::holds(int32, cell.value);
   }
-  if (numbers <= words) return DType::string;
-  return all_integers ? int32 : float32;
+  if (counts.numbers + counts.words == 0) return if_blank;
+  if (!counts.are_numbers()) return DType::string;
+  return counts.all_integers && fit_int32 ? int32 : float32;
 }
 
 }  // namespace
@@ -145,14 +149,18 @@ Dataset csv::table_dataset(const Files& files, const std::vector<CsvColumns>& co
 }
 
 std::vector<RecordField> csv_fields(const Files& files, const CsvOptions& options) {
+  return csv::table_fields(files, options, DType::string);
+}
+
+std::vector<RecordField> csv::table_fields(const Files& files, const CsvOptions& options, DType blank_columns) {
   check(options);
   const std::vector<std::string> paths = match_files(files.items);
   if (paths.empty()) refuse("csv_fields: name at least one file");
-  InputStream input = InputStream::maybe_gzipped(paths[0]);
+  InputStream input = InputStream::of_text(paths[0], options.encoding);
   const csv::Layout layout = csv::find_layout(input, options);
   std::vector<RecordField> fields;
   for (std::size_t i = 0; i < layout.names.size(); ++i) {
-    if (!layout.names[i].empty()) fields.push_back({layout.names[i], dtype_of_column(layout.first_rows, i)});
+    if (!layout.names[i].empty()) fields.push_back({layout.names[i], dtype_of_column(layout, i, blank_columns)});
   }
   return fields;
 }

@@ -101,18 +101,25 @@ Reading best_reading(InputStream& input, const CsvOptions& options) {
   return best;
 }
 
-char find_decimal(const Layout& layout) {
+/// Only columns of numbers count, since a version or an address can look like one.
+DecimalMark find_decimal(const Layout& layout) {
   std::int64_t points = 0, commas = 0;
-  for (const Row& row : layout.first_rows) {
-    if (row.text.find_first_of(".,") == std::string::npos) continue;
-    for (std::size_t i = 0; i < layout.names.size(); ++i) {
+  for (std::size_t i = 0; i < layout.names.size(); ++i) {
+    CellCounts counts;
+    std::int64_t own_points = 0, own_commas = 0;
+    for (const Row& row : layout.first_rows) {
       const Cell cell = read_cell(row[i]);
-      if (cell.mark != 0 && !cell.may_be_group) ++(cell.mark == '.' ? points : commas);
+      counts.add(cell);
+      if (cell.shows_mark()) ++(cell.mark == '.' ? own_points : own_commas);
     }
+    if (!counts.are_numbers()) continue;
+    points += own_points;
+    commas += own_commas;
   }
-  if (layout.dialect.delimiter == ',') return commas > 0 && points == 0 ? ',' : '.';
-  if (points + commas == 0) return 0;
-  return commas > points ? ',' : '.';
+  const bool has_commas_between = layout.dialect.delimiter == ',';
+  if (points + commas == 0) return {has_commas_between ? '.' : '\0'};
+  const bool is_comma = has_commas_between ? points == 0 : commas > points;
+  return {.mark = is_comma ? ',' : '.', .is_settled = true, .other_is_thousands = points == 0 || commas == 0};
 }
 
 std::string listed(const std::vector<std::string>& names) {
@@ -173,7 +180,7 @@ Layout layout_of(const Reading& reading, const CsvOptions& options) {
   for (const Row& row : table.subspan(layout.has_header)) {
     if (row.fault == Row::Fault::sound && layout.accepts(row)) layout.first_rows.push_back(row);
   }
-  layout.decimal = options.decimal != 0 ? options.decimal : find_decimal(layout);
+  layout.decimal = options.decimal != 0 ? DecimalMark{options.decimal, true, true} : find_decimal(layout);
   return layout;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "data/csv/cells.h"
 #include "data/csv/rows.h"
 #include "octavo/csv.h"
 
@@ -19,7 +20,7 @@ struct Layout {
   std::vector<std::size_t> find(const std::vector<std::string>& wanted) const;
 
   Dialect dialect;
-  char decimal = 0;                // 0 if nothing shows it
+  DecimalMark decimal;
   std::vector<std::string> names;  // empty for a nameless column
   std::size_t width = 0;           // with the nameless columns at the end
   std::int64_t top_line = 0;       // of the header, or else of the first values

@@ -37,11 +37,18 @@ std::string column_key(std::string_view name) {
 
 std::string composed(std::string_view text) { return mapped(text, UTF8PROC_COMPOSE); }
 
-std::string shown(std::string_view text) {
+std::string shortened(std::string_view text) {
   constexpr std::size_t longest = 60;
   std::size_t size = std::min({text.size(), text.find('\n'), longest});
   while (size > 0 && size < text.size() && (text[size] & 0xc0) == 0x80) --size;  // inside a character
-  return '"' + std::string(text.substr(0, size)) + (size < text.size() ? "...\"" : "\"");
+  return std::string(text.substr(0, size)) + (size < text.size() ? "..." : "");
+}
+
+std::string shown(std::string_view text) {
+  std::string start = shortened(text);
+  std::ranges::replace_if(
+      start, [](unsigned char letter) { return letter < ' ' && letter != '\t'; }, '?');
+  return '"' + start + '"';
 }
 
 }  // namespace octavo

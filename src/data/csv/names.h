@@ -14,7 +14,10 @@ std::string column_key(std::string_view name);
 /// In Unicode's composed form, so that an accent is one character however it was typed.
 std::string composed(std::string_view text);
 
-/// In quotes and cut short, for a message.
+/// Its start and "...", if it is long or has several lines.
+std::string shortened(std::string_view text);
+
+/// The same in quotes, for a message. A terminal would obey control characters, so those become "?".
 std::string shown(std::string_view text);
 
 }  // namespace octavo

@@ -18,7 +18,26 @@ constexpr unsigned char no_quote = 0xff;  // no UTF-8 text holds it
 
 /// No table holds a zero byte, and UTF-16 is full of them.
 bool is_table_text(std::string_view text) {
-  return is_utf8(text) && text.find('\0') == std::string_view::npos;
+  unsigned char all_bits = 0;
+  for (const unsigned char byte : text) all_bits |= byte;
+  return (all_bits < 0x80 || is_utf8(text)) && text.find('\0') == std::string_view::npos;
+}
+
+/// Gives what libcsv does for a line without quotes, several times faster.
+void split_unquoted(std::string_view line, char delimiter, Row& row) {
+  const auto is_space = [&](char letter) { return (letter == ' ' || letter == '\t') && letter != delimiter; };
+  if (std::ranges::all_of(line, is_space)) return;
+  row.text.resize(line.size());
+  char *const first = row.text.data(), *to = first;
+  for (auto from = line.begin();; ++from) {
+    const char* const cell = to;
+    from = std::find_if_not(from, line.end(), is_space);
+    while (from != line.end() && *from != delimiter) *to++ = *from++;
+    while (to != cell && is_space(to[-1])) --to;
+    row.ends.push_back(to - first);
+    if (from == line.end()) break;
+  }
+  row.text.resize(to - first);
 }
 
 }  // namespace
@@ -30,8 +49,12 @@ std::size_t Row::used() const {
 std::string Row::fault_text() const {
   const auto at_line = [&](std::string_view what) { return fmt::format("line {}: {}", fault_line, what); };
   if (fault == Fault::not_utf8 && text.find('\0') != std::string::npos)
-    return at_line("there is a zero byte, which is not text; remove it, or save the file as UTF-8");
-  if (fault == Fault::not_utf8) return at_line("this is not UTF-8 text; save the file as UTF-8");
+    return at_line(
+        "there is a zero byte, which is not text; remove it, save the file as UTF-8, or name its encoding "
+        "(such as --encoding utf-16)");
+  if (fault == Fault::not_utf8)
+    return at_line(
+        "this is not UTF-8 text; save the file as UTF-8, or name its encoding (such as --encoding cp1252)");
   if (fault == Fault::too_long)
     return at_line(fmt::format("the row is longer than the limit of {} MB", max_row_bytes >> 20));
   return at_line(fmt::format(
@@ -122,8 +145,6 @@ void RowReader::skip_line() {
 /// Returns where the next row starts. After a bad quote that is the line below the one where it opened, so
 /// that it takes no other rows with it.
 RowReader::Place RowReader::split(Row& row) {
-  csv_fini(parser_.get(), nullptr, nullptr, nullptr);
-  csv_set_quote(parser_.get(), dialect_.quotes == Quotes::are_text ? no_quote : '"');
   row.text.clear();
   row.ends.clear();
   row.line = row.fault_line = place_.line;
@@ -135,6 +156,14 @@ RowReader::Place RowReader::split(Row& row) {
     if (line.after.line == at.line) {
       row.fault = is_first ? Fault::too_long : Fault::unclosed_quote;
       return is_first ? line.after : after_opening;
+    }
+    if (is_first && line.text.find('"') == std::string_view::npos) {
+      split_unquoted(line.text, dialect_.delimiter, row);
+      return line.after;
+    }
+    if (is_first) {
+      csv_fini(parser_.get(), nullptr, nullptr, nullptr);
+      csv_set_quote(parser_.get(), dialect_.quotes == Quotes::are_text ? no_quote : '"');
     }
     const std::size_t cells_before = row.size();
     const bool parsed = feed(line.text, row) && feed("\n", row);

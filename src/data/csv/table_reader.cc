@@ -16,7 +16,7 @@ bool looks_like_total(const Row& row) {
 }  // namespace
 
 TableReader::TableReader(const std::string& path, const CsvOptions& options, BlankRows blanks)
-    : input_(InputStream::maybe_gzipped(path)),
+    : input_(InputStream::of_text(path, options.encoding)),
       layout_(find_layout(input_, options)),
       reader_(input_, layout_.dialect),
       blanks_(blanks) {

@@ -13,6 +13,6 @@ std::unique_ptr<RecordFormat> csv_format(const std::vector<CsvColumns>& columns,
 std::unique_ptr<RecordFormat> example_format(const std::vector<Feature>& features);
 std::unique_ptr<RecordFormat> fixed_length_format(std::int64_t record_bytes,
                                                   const FixedLengthOptions& options);
-std::unique_ptr<RecordFormat> text_line_format();
+std::unique_ptr<RecordFormat> text_line_format(const std::string& encoding = {});
 
 }  // namespace octavo::detail

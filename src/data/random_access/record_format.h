@@ -14,11 +14,11 @@ struct StoredRecord {
   /// The bytes at `offset` in the stream.
   static StoredRecord at(const InputStream& input, std::int64_t offset, std::string_view bytes,
                          std::int64_t number) {
-    return {bytes, input.is_inflated() ? none : offset, number};
+    return {bytes, input.is_as_stored() ? offset : none, number};
   }
 
   std::string_view bytes;
-  std::int64_t offset = none;  // in the file, or `none` if that is compressed
+  std::int64_t offset = none;  // in the file, or `none` if that is compressed or decoded
   std::int64_t number = 0;     // of its Origin
 };
 

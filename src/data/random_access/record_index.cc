@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "io/scattered_reader.h"
 #include "io/scratch_file.h"
+#include "io/standard_input.h"
 
 namespace octavo::detail {
 namespace {
@@ -128,7 +129,7 @@ class IndexWindow final : public RecordWindow {
     for (const Entry& entry : entries) extents.push_back({entry.offset, entry.size});
     if (entries[0].place != Entry::Place::file) return bytes_.read(index_.copies.path(), extents);
     const std::string& path = *index_.files[entries[0].file];
-    concerning(path, [&] { bytes_.read(path, extents); });
+    concerning(path, [&] { bytes_.read(openable_path(path), extents); });
     if (file_version(path) != index_.versions[entries[0].file])
       refuse("{}: the file has changed while it was being read; train on a copy that stays as it is", path);
   }

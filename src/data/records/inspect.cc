@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "data/csv/survey.h"
 #include "data/records/named_arrays.h"
 #include "data/records/record_source.h"
 #include "data/stage.h"
@@ -38,6 +39,10 @@ DataSummary inspect_data(const std::string& path, const SourceOptions& options) 
                       std::ssize(source->files) + std::ssize(folder.paths),
                       0,
                       {}};
+  if (source->kind == SourceKind::table) {
+    csv::survey_tables(source->files, options, summary);
+    return summary;
+  }
   for (std::size_t i = 0; i < folder.class_names.size(); ++i)
     summary.classes.emplace_back(folder.class_names[i],
                                  std::ranges::count(folder.labels, static_cast<std::int32_t>(i)));

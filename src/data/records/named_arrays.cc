@@ -59,7 +59,8 @@ Tensor ArraySource::load_quantities(const std::string& name, std::int64_t length
 }
 
 bool ArraySource::can_be_mapped() const {
-  return format_ == ArrayFormat::npy && !is_remote(path_) && !starts_as_gzip(read_file_start(path_, 2));
+  return format_ == ArrayFormat::npy && !is_remote(path_) &&
+         !starts_as_gzip(read_file_start(copy_->path(), 2));
 }
 
 Dataset ArraySource::rows(const std::string& name) const {

@@ -47,7 +47,7 @@ void refuse_other_containers(const std::string& path, std::string_view start) {
 }
 
 /// What is not recognized counts as an array file, whose reader explains.
-SourceKind kind_of_file(const std::string& path, const SourceUse& use) {
+SourceKind kind_of_file(const std::string& path, const SourceOptions& options, const SourceUse& use) {
   if (is_tfrecord_file(path)) return SourceKind::tfrecord;
   InputStream stream = InputStream::maybe_gzipped(path);
   const std::string_view start = stream.peek(1).substr(0, 4096);
@@ -59,7 +59,11 @@ SourceKind kind_of_file(const std::string& path, const SourceUse& use) {
   if (extension == ".npz" || extension == ".npy") return SourceKind::arrays;
   const std::optional<SourceKind> named = kind_by_name(path);
   if (named && named != SourceKind::texts) return *named;
-  if (!named && (start.empty() || start.find('\0') != std::string_view::npos)) return SourceKind::arrays;
+  // UTF-16 is full of zero bytes, and the reader of text says what to do about it.
+  const bool is_text =
+      !options.csv.encoding.empty() || start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff");
+  if (!named && !is_text && (start.empty() || start.find('\0') != std::string_view::npos))
+    return SourceKind::arrays;
   return use.wants_lines ? SourceKind::lines : SourceKind::table;
 }
 
@@ -102,17 +106,17 @@ std::shared_ptr<const RecordSource> open_records(const std::string& path, const 
   if (is_builtin_dataset(path) || (is_remote(path) && extension_of(path) == ".npz")) return nullptr;
   const bool in_folder = is_folder(path);
   auto [kind, files] = in_folder ? commonest_kind(path) : std::pair(SourceKind::arrays, match_files({path}));
-  if (!in_folder) kind = kind_of_file(files[0], use);
+  if (!in_folder) kind = kind_of_file(files[0], options, use);
   if (in_folder && (kind == SourceKind::table || kind == SourceKind::tfrecord))
     require_one_split(path, files);
   switch (kind) {
     case SourceKind::table:
       return table_source(files, use.settle_table ? use.settle_table(files) : options.csv,
-                          use.accounts_for_rows);
+                          use);
     case SourceKind::tfrecord:
       return tfrecord_source(files);
     case SourceKind::lines:
-      return line_source(files);
+      return line_source(files, options.csv.encoding);
     case SourceKind::images:
       return folder_source(
           kind, in_folder ? find_images(path, {.labelled = use.labelled}) : FolderFiles{files, {}, {}});
@@ -144,7 +148,7 @@ std::shared_ptr<const RecordSource> open_for_copying(const std::string& path, co
   };
   const bool has_classes = options.record_bytes == 0 && is_folder(path) &&
                            std::ranges::any_of(commonest_kind(path).second, is_nested);
-  return open_records(path, options, {has_classes, extension_of(path) == ".txt" && !is_set(options.csv)});
+  return open_records(path, options, {.labelled = has_classes, .wants_lines = extension_of(path) == ".txt" && !is_set(options.csv), .blank_columns = DType::string});
 }
 
 Paths data_files(const std::string& path, const SourceOptions& options) {

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/host_random.h"
 #include "data/csv/columns.h"
+#include "data/file_stream.h"
 #include "data/random_access/formats.h"
 #include "data/random_access/record_index.h"
 #include "tensor/host.h"
@@ -64,20 +65,22 @@ Dataset joined_by_request(const Dataset& records, const Requests& requests) {
 
 class TableSource final : public FileSource {
  public:
-  TableSource(const Paths& paths, const CsvOptions& options, bool accounts_for_rows)
-      : FileSource(SourceKind::table, paths, csv_fields(paths, options)),
+  TableSource(const Paths& paths, const CsvOptions& options, const SourceUse& use)
+      : FileSource(SourceKind::table, paths, csv::table_fields(paths, options, use.blank_columns)),
         options_(options),
-        accounts_for_rows_(accounts_for_rows) {}
+        accounts_for_rows_(use.accounts_for_rows) {}
 
  private:
   Plan plan(const Requests& requests) const override {
     using enum csv::BlankRows;
     std::vector<CsvColumns> columns;
-    for (const Request& request : requests) columns.push_back({request.fields, request.dtype});
-    // An empty cell is a text, but no number.
-    const bool only_texts =
-        std::ranges::count(requests, DType::string, &Request::dtype) == std::ssize(requests);
-    const csv::BlankRows blanks = !accounts_for_rows_ ? ignored : only_texts ? kept : reported;
+    for (const Request& request : requests)
+      columns.push_back({request.fields, request.dtype, {}, request.missing_values});
+    // An empty cell is a text, but no number. In a table of one column, it can only be a missing one.
+    const bool takes_empty_cells = std::ranges::all_of(requests, [&](const Request& request) {
+      return request.dtype == DType::string || (fields.size() == 1 && !request.missing_values.empty());
+    });
+    const csv::BlankRows blanks = !accounts_for_rows_ ? ignored : takes_empty_cells ? kept : reported;
     return {[=, options = options_](const Paths& paths) {
               return csv::table_dataset(paths, columns, options, blanks);
             },
@@ -154,14 +157,18 @@ class FixedLengthSource final : public FileSource {
 
 class LineSource final : public FileSource {
  public:
-  explicit LineSource(const Paths& paths) : FileSource(SourceKind::lines, paths, {{"text", DType::string}}) {}
+  LineSource(const Paths& paths, std::string encoding)
+      : FileSource(SourceKind::lines, paths, {{"text", DType::string}}), encoding_(std::move(encoding)) {}
 
  private:
   Plan plan(const Requests& requests) const override {
     const auto repeat = [count = requests.size()](const Tensor& line) { return Tensors(count, line); };
-    return {[](const Paths& paths) { return text_line_dataset(paths); }, detail::text_line_format,
+    const auto format = [encoding = encoding_] { return detail::text_line_format(encoding); };
+    return {[=](const Paths& paths) { return detail::read_files_in_turn(paths, format()); }, format,
             [=](const Dataset& lines) { return lines.map(repeat); }};
   }
+
+  std::string encoding_;
 };
 
 class FolderSource final : public RecordSource {
@@ -202,8 +209,8 @@ class FolderSource final : public RecordSource {
 }  // namespace
 
 std::shared_ptr<RecordSource> table_source(const Paths& files, const CsvOptions& options,
-                                           bool accounts_for_rows) {
-  return std::make_shared<TableSource>(files, options, accounts_for_rows);
+                                           const SourceUse& use) {
+  return std::make_shared<TableSource>(files, options, use);
 }
 
 std::shared_ptr<RecordSource> tfrecord_source(const Paths& files) {
@@ -214,7 +221,9 @@ std::shared_ptr<RecordSource> fixed_length_source(const Paths& files, const Sour
   return std::make_shared<FixedLengthSource>(files, options);
 }
 
-std::shared_ptr<RecordSource> line_source(const Paths& files) { return std::make_shared<LineSource>(files); }
+std::shared_ptr<RecordSource> line_source(const Paths& files, const std::string& encoding) {
+  return std::make_shared<LineSource>(files, encoding);
+}
 
 std::shared_ptr<RecordSource> folder_source(SourceKind kind, FolderFiles folder) {
   std::vector<RecordField> fields{{kind == SourceKind::images ? "image" : "text", DType::string}};

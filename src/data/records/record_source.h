@@ -18,6 +18,7 @@ struct Request {
   std::vector<std::string> fields;
   DType dtype = float32;    // a wish: only tables can give whatever is asked
   bool any_length = false;  // for a lone feature, whose first records may all happen to have one length
+  std::vector<double> missing_values{};  // for a table: see CsvColumns
 };
 using Requests = std::vector<Request>;
 
@@ -67,6 +68,7 @@ struct SourceUse {
   bool wants_lines = false;  // a .txt file is lines of text, and not a table
   bool accounts_for_rows =
       false;  // a table's blank rows are given or reported, since results follow the rows
+  DType blank_columns = float32;  // those of a table whose first rows are all empty or NA
   /// If it is set, it gives the options for files that turn out to be tables.
   std::function<CsvOptions(const std::vector<std::string>& files)> settle_table{};
 };

@@ -108,9 +108,9 @@ TEST_F(Csv, QuotesEncloseCellsOrAreText) {
 TEST_F(Csv, DoubtfulValuesAreNamedAndNotGuessed) {
   for (const auto& [value, cause] : std::vector<std::pair<std::string, std::string>>{{"1,234", "--decimal ,"},
                                                                                      {"1.234", "--decimal ."},
-                                                                                     {"1.234,5", "thousands"},
-                                                                                     {"12 345", "thousands"},
-                                                                                     {"NA", "finite"},
+                                                                                     {"1.234.56", "not thousands"},
+                                                                                     {"1234 567", "not thousands"},
+                                                                                     {"NA", "--missing"},
                                                                                      {"nan", "finite"},
                                                                                      {"-inf", "finite"},
                                                                                      {"5%", "not a number"},
@@ -130,6 +130,58 @@ TEST_F(Csv, DoubtfulValuesAreNamedAndNotGuessed) {
   EXPECT_THAT(read("a\n2.5\n256\n255\n", {{"a", uint8}}),
               ElementsAre(HasSubstr("whole"), HasSubstr("range"), "255"));
   EXPECT_TRUE(refuses([&] { read("a,b;c\nd,e;f\n"); }, "--delimiter"));
+}
+
+TEST_F(Csv, ThousandsSeparatorsAreReadWhereTheyAreUnambiguous) {
+  for (const char* value : {"1,234,567.5", "1.234.567,5", "1 234 567,5", "1\u202f234\u202f567,5", "1'234'567.5", "12,34,567.5"})
+    EXPECT_THAT(read(fmt::format("a;b\n{0};-{0}\n", value)), ElementsAre("1234567.5/-1234567.5")) << value;
+  // Another number shows which mark is the decimal one.
+  EXPECT_THAT(read("a,b\n\"1,234\",0.5\n"), ElementsAre("1234/0.5"));
+  EXPECT_THAT(read("a,b\n\"1,001\",\"2,000,000\"\n", {{{"a", "b"}, int32}}), ElementsAre("1001/2000000"));
+  EXPECT_THAT(read("a;b\n1.234;0,5\n"), ElementsAre("1234/0.5"));
+  EXPECT_THAT(read("a;b\n1.234;2\n", {{"a"}}, {.decimal = ','}), ElementsAre("1234"));
+  // Text shows nothing, and neither does a file with both marks.
+  EXPECT_THAT(read("a,ip\n1.234,192.168.100.200\n2.345,10.0.0.1\n", {{"a"}}), ElementsAre("1.234", "2.345"));
+  EXPECT_THAT(read("a;b;c;d\n1,234;0.5;1.5;2,5\n", {{"a"}}), ElementsAre(HasSubstr("--decimal")));
+}
+
+TEST_F(Csv, MissingValuesStandForEmptyAndMarkedCells) {
+  const std::vector<CsvColumns> filled{{.names = {"a", "b"}, .missing_values = {7, 8}}};
+  EXPECT_THAT(read("a,b\n1,\nNA,2\nnull,#N/A\ninf,3\nx,4\n", filled),
+              ElementsAre("1/8", "7/2", "7/8", HasSubstr("finite"), HasSubstr("not a number")));
+  EXPECT_TRUE(refuses([&] { read("a,b\n1,2\n", {{.names = {"a", "b"}, .missing_values = {7}}}); }, "1 missing_values for 2"));
+}
+
+TEST_F(Csv, ANamedEncodingIsDecoded) {
+  EXPECT_THAT(read("a;b\r\nf\xfcr;\x80\r\n", texts, {.encoding = "cp1252"}), ElementsAre("für/€"));
+  // The pieces in which the file is read end inside characters.
+  std::u16string wide = u"\ufeffa,b\n";
+  for (int i = 0; i < 100'000; ++i) wide += u"\U0001f600,é\n";
+  const std::string bytes(reinterpret_cast<const char*>(wide.data()), 2 * wide.size());
+  EXPECT_TRUE(read(bytes, texts, {.encoding = "UTF-16"}) == Strings(100'000, "\U0001f600/é"));
+  EXPECT_TRUE(refuses([&] { read("a,b\nx,y\n\x81,z\n", texts, {.encoding = "cp1252"}); }, "line 3: this is not cp1252"));
+  EXPECT_TRUE(refuses([&] { read("a,b\n", texts, {.encoding = "klingon"}); }, "no encoding is named 'klingon'"));
+  EXPECT_THAT(read("a,b\nf\xfcr,x\n", texts), ElementsAre(HasSubstr("--encoding")));
+}
+
+/// A quote sends a line to libcsv, which is then the oracle for the quicker way that other lines take.
+TEST_F(Csv, LinesAreSplitAlikeWithAndWithoutQuotes) {
+  std::mt19937 random(3);
+  const auto cells_of = [](const std::string& line, char delimiter) {
+    InputStream input = InputStream::in_memory();
+    input.refill(line);
+    csv::Row row;
+    csv::RowReader(input, {delimiter}).next(row);
+    Strings cells;
+    for (std::size_t i = 0; i < row.size(); ++i) cells.emplace_back(row[i]);
+    return cells;
+  };
+  for (int round = 0; round < 3000; ++round) {
+    const char delimiter = ",\t;"[round % 3];
+    std::string rest(1, delimiter);
+    for (auto count = random() % 9; count > 0; --count) rest += "ab ,;\t"[random() % 6];
+    EXPECT_EQ(cells_of("x" + rest, delimiter), cells_of("\"x\"" + rest, delimiter)) << rest;
+  }
 }
 
 TEST_F(Csv, ABadRowNamesItsLineAndTheNextIsRead) {
