@@ -2,6 +2,7 @@
 
 // What a binding for another language needs, to take Keras's arguments and give its results.
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,11 @@ namespace octavo {
 /// In the order of `inputs` and `outputs`. They are empty unless Keras made the model from a dict of them.
 const std::vector<std::string>& input_keys(const Model& model);
 const std::vector<std::string>& output_keys(const Model& model);
+
+/// Whether it is an int64 that only lookup and hashing layers read. Its integers may come as decimal strings.
+bool takes_wide_integers(const Model& model, std::size_t input);
+/// With copies of the strings.
+Tensor tensor_of_strings(const Shape& shape, std::span<const std::string_view> strings);
 
 /// The outputs that have a loss or a metric, and so need targets. Before `compile`, all of them.
 std::vector<std::size_t> scored_outputs(const Model& model);

@@ -6,6 +6,7 @@
 #include "octavo/layers/applications.h"
 #include "octavo/layers/attention.h"
 #include "octavo/layers/augmentation.h"
+#include "octavo/layers/categorical.h"
 #include "octavo/layers/conv_lstm.h"
 #include "octavo/layers/convolution.h"
 #include "octavo/layers/core.h"

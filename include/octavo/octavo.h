@@ -27,6 +27,7 @@
 #include "octavo/ops.h"
 #include "octavo/profiler.h"
 #include "octavo/random.h"
+#include "octavo/raw_values.h"
 #include "octavo/replica.h"
 #include "octavo/strategy.h"
 #include "octavo/symbolic.h"

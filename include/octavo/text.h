@@ -16,6 +16,9 @@ struct TextVectorizer;
 #pragma GCC visibility push(default)
 namespace octavo {
 
+class Layer;
+class Symbol;
+
 struct TextVectorizationOptions {
   std::int64_t max_tokens = none;  ///< the padding and unknown tokens included
   /// Also "lower", "strip_punctuation", or "" for neither.
@@ -25,10 +28,11 @@ struct TextVectorizationOptions {
   std::string output_mode = "int";     ///< also "multi_hot", "count" and "tf_idf"
   std::int64_t output_sequence_length = none;
   bool pad_to_max_tokens = false;
+  std::string name{};  ///< as a layer
 };
 
-/// Keras's layer of that name. It takes strings, so it belongs in a dataset's `map`, where any number of
-/// threads may call it, and not in a model. Copies share the vocabulary.
+/// Keras's layer of that name, for a model whose input is strings or for a dataset's `map`. Any number of
+/// threads may call it. Copies share the vocabulary.
 class TextVectorization {
  public:
   explicit TextVectorization(const TextVectorizationOptions& options = {});
@@ -44,6 +48,10 @@ class TextVectorization {
 
   /// A string scalar gives one row, and a batch of strings gives a row each.
   Tensor operator()(const Tensor& texts) const;
+  /// Wires it into a functional model.
+  Symbol operator()(const Symbol& texts) const;
+  /// For a Sequential. The layer shares the vocabulary too.
+  operator Layer() const;
 
  private:
   std::shared_ptr<detail::TextVectorizer> state_;

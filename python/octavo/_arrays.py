@@ -30,6 +30,49 @@ def as_array(value: Any, what: str) -> Array:
     return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
 
 
+def as_input(value: Any, what: str, takes_wide_integers: bool = False) -> Array:
+    """An input may also be strings, which become an array of objects."""
+    if _starts_with_text(value):  # NumPy's own strings are all as wide as the longest, and drop zero bytes
+        return _as_strings(np.array(value, object), what)
+    if hasattr(value, "detach"):
+        return as_array(value, what)
+    array = _dense(value)
+    if array.dtype.kind in "UST" or (array.dtype.kind == "O" and any(map(_is_text, array.flat))):
+        return _as_strings(array.astype(object, copy=False), what)
+    if takes_wide_integers and array.dtype.kind in "iu" and not np.array_equal(array, array.astype(np.int32)):
+        return array.astype(np.int64).astype(str).astype(object)
+    return as_array(array if array.dtype.kind != "O" else value, what)
+
+
+def dtype_name(array: Array) -> str:
+    """As Keras has it."""
+    return "string" if array.dtype.hasobject else array.dtype.name
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str | bytes)
+
+
+def _starts_with_text(value: Any) -> bool:
+    return isinstance(value, list | tuple) and bool(value) and (_is_text(value[0]) or _starts_with_text(value[0]))
+
+
+def _as_strings(array: Array, what: str) -> Array:
+    """A missing text is the empty one, as in a CSV file."""
+    if all(issubclass(kind, str | bytes) for kind in set(map(type, array.flat))):
+        return array
+    filled = array.copy()
+    for index, item in np.ndenumerate(array):
+        if item is None or type(item).__name__ == "NAType" or (isinstance(item, float) and item != item):
+            filled[index] = ""
+        elif not _is_text(item):
+            raise TypeError(
+                f"{what} must be a dense array of numbers or of strings, but it has both strings and "
+                f"{item!r:.40}; give each kind an input of its own"
+            )
+    return filled
+
+
 def _dense(value: Any) -> Array:
     if hasattr(value, "toarray"):  # SciPy's sparse matrices
         return np.asarray(value.toarray())
@@ -86,7 +129,15 @@ def map_arrays(value: Any, function: Callable[[Array], Any], most_rows: int | No
         return None
     if most_rows is not None and not hasattr(value, "toarray"):
         value = getattr(value, "iloc", value)[:most_rows]
-    return function(as_array(value.tocsr()[:most_rows] if hasattr(value, "tocsr") else value, "the data"))
+    return function(_as_example(value.tocsr()[:most_rows] if hasattr(value, "tocsr") else value, most_rows))
+
+
+def _as_example(value: Any, most_rows: int | None) -> Array:
+    """Only the form of an example counts, so integers beyond 32 bits may wrap."""
+    if most_rows is not None and "int64" in str(getattr(value, "dtype", "")) and not hasattr(value, "detach"):
+        wide = _dense(value)
+        return as_array(wide.astype(np.uint32 if wide.dtype.kind == "u" else np.int32), "the data")
+    return as_input(value, "the data")
 
 
 def flat_arrays(value: Any) -> list[Array]:
@@ -94,11 +145,15 @@ def flat_arrays(value: Any) -> list[Array]:
     if isinstance(value, Mapping):
         value = [value[key] for key in (value if isinstance(value, OrderedDict) else sorted(value))]
     elif not _holds_parts(value):
-        return [] if value is None else [as_array(value, "the data")]
+        return [] if value is None else [as_input(value, "the data")]
     return [array for item in value for array in flat_arrays(item)]
 
 
 def arrays_for(names: Sequence[str], value: Any, what: str) -> list[Array | None]:
+    return [None if item is None else as_array(item, what) for item in items_for(names, value, what)]
+
+
+def items_for(names: Sequence[str], value: Any, what: str) -> list[Any]:
     """One for each name, from an array, a list or a dict. What is left out is None."""
     if isinstance(value, Mapping):
         if unknown := [key for key in value if key not in names]:
@@ -114,4 +169,4 @@ def arrays_for(names: Sequence[str], value: Any, what: str) -> list[Array | None
         raise ValueError(
             f"{what} has {len(items)} array(s), but the model needs one for each of {list(names)}"
         )
-    return [None if item is None else as_array(item, what) for item in items]
+    return items

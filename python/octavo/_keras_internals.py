@@ -15,8 +15,10 @@ from unittest import mock
 
 import keras
 
+from octavo._arrays import dtype_name
 from octavo._tracing.patches import Patches
 from octavo._tracing.tracers import Size, Tracer, leaves_of
+from octavo._vocabularies import vocabularies_in_configs
 
 if TYPE_CHECKING:
     from octavo._tracing.recorder import Recorder
@@ -153,7 +155,7 @@ def serialize_architecture(model: Any) -> dict[str, Any]:
     """Without the compile config, and with shared layers marked as such."""
     was_compiled, model.compiled = model.compiled, False
     try:
-        with _private("saving.serialization_lib", "ObjectSharingScope")():
+        with _private("saving.serialization_lib", "ObjectSharingScope")(), vocabularies_in_configs(model):
             return serialize_or_name(model)
     finally:
         model.compiled = was_compiled
@@ -169,6 +171,17 @@ def plain_tracebacks() -> Iterator[None]:
     finally:
         if was_filtering:
             keras.config.enable_traceback_filtering()
+
+
+def build_on(model: Any, x: Any) -> None:
+    """Only TensorFlow has tensors of strings, so for those a symbolic call has to do."""
+    if any(array.dtype.hasobject for array in keras.tree.flatten(x)):
+        x = keras.tree.map_structure(_symbolic, x)
+    model(x)
+
+
+def _symbolic(x: Any) -> Any:
+    return None if x is None else keras.KerasTensor((None, *x.shape[1:]), dtype_name(x))
 
 
 def all_layers(layer: Any) -> list[Any]:
@@ -256,9 +269,13 @@ def inner_layers(layer: Any) -> list[Any]:
     return list(layer._flatten_layers(include_self=False, recursive=False))
 
 
-def parts_of(layer: Any) -> list[int]:
-    """It changes when a layer is added or replaced, or a weight is added, as by `enable_lora`."""
-    return [*map(id, layer._layers), len(layer._trainable_variables), len(layer._non_trainable_variables)]
+def parts_of(layer: Any) -> list[Any]:
+    """It changes when a layer is added, replaced or adapted, or a weight is added, as by `enable_lora`."""
+    attributes = vars(layer)
+    counts = len(layer._trainable_variables), len(layer._non_trainable_variables)
+    boundaries = attributes.get("bin_boundaries")
+    adapted = attributes.get("lookup_table"), None if boundaries is None else list(boundaries)
+    return [*map(id, layer._layers), *counts, *adapted]
 
 
 def compiled_objects(model: Any, optimizer: Any) -> list[Any]:
@@ -269,11 +286,7 @@ def compiled_objects(model: Any, optimizer: Any) -> list[Any]:
 
 def build_scores(model: Any, batch: tuple[Any, Any, Any], y_pred: Any) -> None:
     """Makes the compiled metrics' variables, without a call of the model."""
-
-    def symbolic(x: Any) -> Any:
-        return None if x is None else keras.KerasTensor((None, *x.shape[1:]), x.dtype.name)
-
-    x, y, weights = keras.tree.map_structure(symbolic, batch)
+    x, y, weights = keras.tree.map_structure(_symbolic, batch)
     if model._compile_loss is not None and not model._compile_loss.built:
         model._compile_loss.build(y, y_pred)
     if model._compile_metrics is not None and not model._compile_metrics.built:

@@ -147,7 +147,7 @@ class Mirror:
             and form
             and (job == "predict" or not own_methods(source, ["train_step", "test_step"]))
         ):
-            source(form.parts[0])
+            internals.build_on(source, form.parts[0])
         if self._recording is None and (has_custom_code(source) or not is_as_configured(source)):
             self._recording = Recording(source)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from octavo import _core
-from octavo._arrays import Array, arrays_for, as_array, flat_arrays, is_nested
+from octavo._arrays import Array, arrays_for, as_array, as_input, flat_arrays, is_nested, items_for
 
 
 @dataclass(frozen=True)
@@ -50,16 +50,51 @@ class RowReader:
     def read(self, x: Any, y: Any = None, sample_weight: Any = None) -> Rows:
         if self._takes_any_parts:
             return Rows(flat_arrays(x), flat_arrays(y), flat_arrays(sample_weight))
+        inputs = self._from_columns(x) or self._from_arrays(x)
+        return Rows(inputs, self._targets(y), self._weights(sample_weight)) if self._scored else Rows(inputs)
+
+    def _from_arrays(self, x: Any) -> list[Array]:
         if self.input_count > 1 and is_nested(x):
             x = flat_arrays(x)
         if isinstance(x, Mapping):  # Keras passes over inputs that the model does not have
             if missing := [name for name in self._inputs if name not in x]:
                 raise ValueError(f"x has no key {missing[0]!r}: it has {list(x)}, and needs {self._inputs}")
             x = {name: x[name] for name in self._inputs}
-        inputs = [array for array in arrays_for(self._inputs, x, "x") if array is not None]
-        if len(inputs) < len(self._inputs):
+        items = items_for(self._inputs, x, "x")
+        if any(item is None for item in items):
             raise ValueError(f"x needs an array for each of {self._inputs}, not None")
-        return Rows(inputs, self._targets(y), self._weights(sample_weight)) if self._scored else Rows(inputs)
+        return [self._as_input(index, item, "x") for index, item in enumerate(items)]
+
+    def _as_input(self, index: int, value: Any, what: str) -> Array:
+        return as_input(value, what, self.model.takes_wide_integers(index))
+
+    def _from_columns(self, x: Any) -> list[Array] | None:
+        """None unless it is a dict or a DataFrame with the columns that the model takes."""
+        if not isinstance(x, Mapping) and not hasattr(x, "columns"):
+            return None
+        wanted = [self.model.input_columns(index) for index in range(self.input_count)]
+        has_saved_columns = wanted != [[name] for name in self._inputs]
+        if not has_saved_columns and (is_nested(x) or self._reads_whole(x)):
+            return None
+        given = {str(key).lower(): key for key in x} | {str(key): key for key in x}
+        keys = [[given.get(name, given.get(name.lower())) for name in names] for names in wanted]
+        missing = [name for names in wanted for name in names if not {name, name.lower()} & set(given)]
+        if not missing:
+            return [self._joined(index, wanted[index], [x[key] for key in own]) for index, own in enumerate(keys)]
+        if has_saved_columns and 0 < len(missing) < sum(map(len, wanted)):
+            raise ValueError(f"x has no column {missing[0]!r}, which the model was trained on")
+        return None
+
+    def _reads_whole(self, x: Any) -> bool:
+        """As in Keras, a lone input takes all the columns of a DataFrame if it has room for them."""
+        return self.input_count == 1 and hasattr(x, "columns") and self.model.input_shapes()[0][1:] not in ([], [1])
+
+    def _joined(self, index: int, names: list[str], values: list[Any]) -> Array:
+        columns = [(name, self._as_input(index, x, f"x[{name!r}]")) for name, x in zip(names, values, strict=True)]
+        arrays = [array for _, array in columns]
+        if all(array.dtype.hasobject for array in arrays):
+            return arrays[0] if len(arrays) == 1 else np.column_stack(arrays)
+        return self.model.input_from_columns(index, columns)
 
     def _targets(self, y: Any) -> list[Array | None]:
         if y is None:

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "octavo/interop.h"
+
 namespace octavo::python {
 namespace {
 
@@ -32,12 +34,37 @@ nb::handle as_array(const Tensor& tensor) {
       .release();
 }
 
+std::string_view bytes_of(nb::handle text) {
+  if (nb::isinstance<nb::bytes>(text)) {
+    const auto bytes = nb::borrow<nb::bytes>(text);
+    return {bytes.c_str(), bytes.size()};
+  }
+  Py_ssize_t size = 0;
+  const char* const utf8 = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (utf8 == nullptr) throw nb::python_error();
+  return {utf8, static_cast<std::size_t>(size)};
+}
+
+/// From an array of objects that are all `str` or `bytes`.
+bool copy_strings(nb::handle array, Tensor& tensor) noexcept try {
+  if (!nb::cast<bool>(array.attr("dtype").attr("hasobject"))) return false;
+  Shape shape;
+  for (const nb::handle size : array.attr("shape")) shape.push_back(nb::cast<std::int64_t>(size));
+  const nb::object items = array.attr("ravel")().attr("tolist")();
+  std::vector<std::string_view> strings;
+  for (const nb::handle item : items) strings.push_back(bytes_of(item));
+  tensor = tensor_of_strings(shape, strings);
+  return true;
+} catch (const std::exception&) {
+  return false;
+}
+
 }  // namespace
 
 bool view_array(nb::handle array, Tensor& tensor) noexcept {
   // It takes the GIL when it is destroyed, so any thread may drop the tensor.
   const auto owner = std::make_shared<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>>();
-  if (!nb::try_cast(array, *owner, false)) return false;
+  if (!nb::try_cast(array, *owner, false)) return copy_strings(array, tensor);
   const auto found = std::ranges::find(dtypes, owner->dtype(), &Pair::second);
   if (found == dtypes.end()) return false;
   const Shape shape(owner->shape_ptr(), owner->shape_ptr() + owner->ndim());

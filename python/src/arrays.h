@@ -8,7 +8,8 @@
 
 namespace octavo::python {
 
-/// Uses the array's memory in place. It must be row-major, with a dtype that tensors have.
+/// Uses the array's memory in place. It must be row-major, with a dtype that tensors have. An array
+/// of strings is copied.
 bool view_array(nanobind::handle array, Tensor& tensor) noexcept;
 /// A read-only view of a tensor on the host.
 nanobind::handle view_tensor(const Tensor& tensor);

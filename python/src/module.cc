@@ -23,6 +23,7 @@
 #include "octavo/precision.h"
 #include "octavo/profiler.h"
 #include "octavo/random.h"
+#include "octavo/raw_values.h"
 
 namespace octavo::python {
 namespace {
@@ -172,6 +173,9 @@ void bind_model(nb::module_& module) {
       .def("output_names", &Model::output_names)
       .def("input_keys", input_keys)
       .def("output_keys", output_keys)
+      .def("takes_wide_integers", takes_wide_integers)
+      .def("input_columns", input_columns)
+      .def("input_from_columns", input_from_columns, Released())
       .def("input_shapes", [](M model) { return shapes_of(model.inputs()); })
       .def("output_shapes", [](M model) { return shapes_of(model.outputs()); })
       .def("scored_outputs", scored_outputs)

@@ -61,8 +61,9 @@ void require_no_saved_model(const fs::path& path) {
 }
 
 /// Keras does not compress weights, and weights hardly compress. A member that does could fill the disk.
-void require_modest_inflation(std::int64_t member_bytes, std::int64_t archive_bytes) {
-  constexpr std::int64_t always_allowed = 256 << 20, most_ratio = 100;
+void require_modest_inflation(std::int64_t member_bytes, std::int64_t archive_bytes,
+                              std::int64_t always_allowed = 256 << 20) {
+  constexpr std::int64_t most_ratio = 100;
   if (member_bytes > always_allowed && member_bytes > most_ratio * archive_bytes) {
     refuse("it inflates to {}, more than {} times the archive's size", readable_bytes(member_bytes),
            most_ratio);
@@ -153,6 +154,19 @@ Config ModelFile::read_traced() const {
   return archive.contains(traced_member) ? read_json_member(archive, traced_member) : Config();
 }
 
+std::optional<std::string> ModelFile::read_asset(const std::string& name) const {
+  if (!is_archive()) return std::nullopt;
+  const ZipReader archive(path_);
+  if (!archive.contains(name)) return std::nullopt;
+  return concerning(name, [&] {
+    const std::unique_ptr<ByteReader> reader = archive.open(name);
+    require_modest_inflation(reader->most_left(), readable_file_size(path_), /*always_allowed=*/1 << 20);
+    std::string text = reader->read_string(reader->most_left());
+    reader->finish();
+    return text;
+  });
+}
+
 Hdf5Reader ModelFile::open_weights() const {
   if (kind_ == Kind::json) refuse("it holds no weights; they are in an .h5 or .keras file");
   return kind_ == Kind::hdf5 ? Hdf5Reader(path_) : open_archived_weights(path_);
@@ -166,6 +180,7 @@ void require_model_target(const fs::path& path, std::string_view suffix) {
 
 void write_keras_archive(const fs::path& path, const Config& config, const Config& keras_version,
                          const Config& preprocessing, const Config& traced,
+                         const std::map<std::string, std::string>& assets,
                          const std::function<void(const fs::path&)>& write_weights) {
   Config about = Config::Object{{"keras_version", keras_version}, {"date_saved", local_time()}};
   if (!preprocessing.is_null()) about.set(preprocessing_key, preprocessing);
@@ -179,6 +194,7 @@ void write_keras_archive(const fs::path& path, const Config& config, const Confi
                                    {config_member, std::vector<std::string_view>{config_text}},
                                    {weights_member, weights.path()}};
     if (!traced.is_null()) members.push_back({traced_member, std::vector<std::string_view>{traced_text}});
+    for (const auto& [name, text] : assets) members.push_back({name, std::vector<std::string_view>{text}});
     write_zip(temporary, members);
   });
 }

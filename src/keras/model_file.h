@@ -4,6 +4,8 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
+#include <optional>
 
 #include "keras/hdf5_file.h"
 #include "keras/legacy/version.h"
@@ -24,6 +26,8 @@ class ModelFile {
   Config read_preprocessing() const;
   /// The graphs that stand for a model's Python code; null if there are none.
   Config read_traced() const;
+  /// A member of an archive, if it has one of that name.
+  std::optional<std::string> read_asset(const std::string& name) const;
   bool is_archive() const { return kind_ == Kind::archive; }
   bool has_weights() const { return kind_ != Kind::json; }
   Hdf5Reader open_weights() const;
@@ -41,6 +45,7 @@ void require_model_target(const std::filesystem::path& path, std::string_view su
 /// `write_weights` is given the path of an HDF5 file to fill.
 void write_keras_archive(const std::filesystem::path& path, const Config& config, const Config& keras_version,
                          const Config& preprocessing, const Config& traced,
+                         const std::map<std::string, std::string>& assets,
                          const std::function<void(const std::filesystem::path&)>& write_weights);
 
 }  // namespace octavo

@@ -10,6 +10,7 @@
 #include "keras/model_file.h"
 #include "keras/optimizer_layout.h"
 #include "keras/read_model.h"
+#include "keras/vocabularies.h"
 #include "nn/network.h"
 #include "nn/optimizers/loss_scale.h"
 #include "nn/serialization.h"
@@ -124,12 +125,14 @@ void load_variables(const Model& model, const fs::path& path, const StateOptions
   if (path.string().ends_with(".weights.h5")) warn_of_old_slope(model);
   // A vocabulary belongs with the embedding that was trained on it, so it comes with the weights.
   Config preprocessing = file.read_preprocessing();
+  const LoadedVocabularies vocabularies = read_vocabularies(file, arrays, model);
   if (state.wanted && recorded_steps(model) == nullptr) {
     if (state.is_own_file && !version.is_2) scale_loss_as_saved(model, arrays);
     read_optimizer_state(arrays, model, order, state.was_scheduled).assign();
   }
   if (is_traced(model)) read_recorded_state(arrays, model).assign();
   weights.assign();
+  vocabularies.assign();
   Network::of(model).loaded_weights_checksum = checksum_of(weights.values);
   if (!preprocessing.is_null()) Network::of(model).preprocessing = std::move(preprocessing);
 }
@@ -190,6 +193,7 @@ void Model::save(const fs::path& path) const {
     config.set("compile_config", Config::Object{});
   }
   write_keras_archive(path, config, keras_version_for(*this), network.preprocessing, traced_member_of(*this),
+                      vocabulary_files(*this),
                       [&](const fs::path& weights) { write_weights(*this, weights, rescalings); });
 }
 

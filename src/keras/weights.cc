@@ -5,6 +5,7 @@
 #include "base/notice.h"
 #include "keras/legacy/weights.h"
 #include "keras/optimizer_layout.h"
+#include "keras/vocabularies.h"
 #include "nn/network.h"
 #include "nn/optimizers/loss_scale.h"
 #include "nn/traced/recording.h"
@@ -107,6 +108,7 @@ void write_weights(const Model& model, const std::filesystem::path& path,
     }
     file.write(weight.path, value);
   }
+  write_idf_weights(file, model);
   const auto& recording = Network::of(model).recording;
   const bool has_own_optimizer = model.compile_options() && recorded_steps(model) == nullptr;
   if (recording) write_recorded_state(file, *recording, has_own_optimizer);
@@ -132,7 +134,8 @@ void LoadedValues::assign() const {
 bool is_layer_weight(const std::string& path) {
   // A nested model that was once compiled by itself brings its own optimizer and metrics.
   const auto within = [&](const char* group) { return path.find(group) != std::string::npos; };
-  return path.starts_with("layers/") && within("/vars/") && !within("/optimizer/") && !within("metrics/");
+  return path.starts_with("layers/") && within("/vars/") && !within("/optimizer/") && !within("metrics/") &&
+         !is_idf_weights(path);
 }
 
 LoadedValues read_layer_weights(const Hdf5Reader& file, const Model& model, const WeightOrder& order) {

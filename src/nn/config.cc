@@ -91,10 +91,10 @@ Config to_config(DType dtype) { return to_string(dtype); }
 
 void from_config(const Config& config, DType& dtype) {
   static const std::map<std::string, DType> by_name{
-      {"bool", boolean},   {"uint8", uint8},       {"int8", int32},      {"int16", int32},
-      {"uint16", int32},   {"int32", int32},       {"int64", int32},     {"uint32", uint32},
-      {"uint64", uint32},  {"bfloat16", bfloat16}, {"float16", float16}, {"float32", float32},
-      {"float64", float32}};
+      {"bool", boolean},    {"uint8", uint8},         {"int8", int32},      {"int16", int32},
+      {"uint16", int32},    {"int32", int32},         {"int64", int32},     {"uint32", uint32},
+      {"uint64", uint32},   {"bfloat16", bfloat16},   {"float16", float16}, {"float32", float32},
+      {"float64", float32}, {"string", DType::string}};
   const auto found = by_name.find(config.as_string());
   if (found == by_name.end()) refuse("dtype {} is not supported", to_string(config));
   dtype = found->second;

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/notice.h"
+#include "nn/host/strings.h"
 #include "nn/network.h"
 #include "nn/structure.h"
 #include "tensor/trace.h"
@@ -98,7 +99,7 @@ ir::Types traced_types(const detail::LayerCall& call, std::int64_t rows, std::in
     Shape shape = input.shape();
     if (!shape.empty() && shape[0] == none) shape[0] = rows;
     std::ranges::replace(shape, none, other_sizes);
-    types.push_back({input.dtype(), shape});
+    types.push_back({traced_dtype(input.dtype()), shape});
   }
   const OnHost outside_any_trace;
   Trace trace;
@@ -141,8 +142,9 @@ void infer_results(detail::LayerCall& call) {
     first = traced_types(call, 1024, *sizes.begin());
     second = traced_types(call, 2048, *sizes.begin());
   }
+  const bool gives_strings = call.inputs[0].dtype() == DType::string && only_rearranges(call.layer);
   for (std::size_t i = 0; i < first.size(); ++i) {
-    call.dtypes.push_back(first[i].dtype);
+    call.dtypes.push_back(gives_strings ? DType::string : first[i].dtype);
     Shape& shape = call.shapes.emplace_back(first[i].shape);
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
       if (shape[axis] != second.at(i).shape.at(axis)) shape[axis] = none;
@@ -169,6 +171,8 @@ Tensors OperationDefinition::call(const Tensors& inputs, const CallOptions& /*op
 }
 
 Tensors detail::LayerCall::run(const Tensors& values, bool training) const {
+  if (!values.empty() && values[0].dtype() == DType::string && only_rearranges(layer))
+    return rearrange_strings(values, [&](const Tensors& positions) { return run(positions, training); });
   if (auto* operation = dynamic_cast<OperationDefinition*>(&layer.definition())) {
     const NameScope scope(layer.name());
     return concerning("operation '" + layer.name() + "'",
@@ -214,6 +218,7 @@ Symbols wire_call(const Layer& layer, const Config& arguments, const Symbols& sy
   });
   concerning(fmt::format("layer '{}'", layer.name()), [&] {
     if (call->inputs.empty()) refuse("it is called on nothing that comes from an Input");
+    check_string_inputs(*call);
     if (is_operation(layer)) return;
     std::vector<Shape> shapes;
     for (const Config* leaf : Arguments(layer.definition().signature(), call->arguments).inputs)

@@ -10,6 +10,7 @@
 #include "nn/outputs.h"
 #include "nn/serialization.h"
 #include "nn/traced/recording.h"
+#include "octavo/interop.h"
 
 namespace octavo {
 namespace {
@@ -155,6 +156,12 @@ const Loss& loss_of_output(const Model& model, std::size_t output) {
 const std::vector<std::string>& input_keys(const Model& model) { return Network::of(model).input_keys; }
 
 const std::vector<std::string>& output_keys(const Model& model) { return Network::of(model).output_keys; }
+
+bool takes_wide_integers(const Model& model, std::size_t input) {
+  const Network& network = Network::of(model);
+  return network.host_inputs.contains(input) &&
+         network.inputs[input].call().layer.get_config()["dtype"] == "int64";
+}
 
 LossTargets loss_targets(const Model& model, std::size_t output) {
   if (!model.compile_options()) return {};

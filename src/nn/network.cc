@@ -6,8 +6,12 @@
 #include "base/axes.h"
 #include "base/fail.h"
 #include "base/text.h"
+#include "nn/host/preprocessing_calls.h"
+#include "nn/host/strings.h"
 #include "nn/stateful.h"
 #include "octavo/ops.h"
+#include "tensor/access.h"
+#include "tensor/host.h"
 
 namespace octavo {
 namespace {
@@ -86,6 +90,10 @@ void Network::wire(const Symbols& new_inputs, const Symbols& new_outputs) {
       refuse("the outputs depend on '{}', which is not among the model's inputs", call->layer.name());
     }
   }
+  for (const Symbol& output : new_outputs) {
+    if (output.dtype() == DType::string)
+      refuse("the output '{}' is strings, but a model's outputs must be numbers", output.call().layer.name());
+  }
   walk.sort_layers();
   std::set<std::string> names;
   for (const Layer& layer : walk.layers) {
@@ -107,6 +115,15 @@ void Network::wire(const Symbols& new_inputs, const Symbols& new_outputs) {
     const int count = counts[stem]++;
     add_layer(count == 0 ? "layers/" + stem : fmt::format("layers/{}_{}", stem, count), layer);
   }
+  find_host_calls(*this);
+}
+
+void Network::check_input(std::size_t input, const Tensor& given) const {
+  conformed_shape(input, given.shape());
+  const bool is_text = given.dtype() == DType::string, takes_text = inputs[input].dtype() == DType::string;
+  if (is_text == takes_text || (is_text && host_inputs.contains(input))) return;
+  refuse("input '{}' takes {}, but the data is {}", inputs[input].call().layer.name(),
+         takes_text ? "strings" : "numbers", is_text ? "strings" : to_string(given.dtype()));
 }
 
 Shape Network::conformed_shape(std::size_t input, const Shape& given) const {
@@ -122,8 +139,13 @@ Shape Network::conformed_shape(std::size_t input, const Shape& given) const {
 Tensors Network::call(const Tensors& arguments, const CallOptions& options) {
   std::map<const LayerCall*, Tensors> results;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const Tensor rows = reshape(arguments[i], conformed_shape(i, arguments[i].shape()));
-    results[&inputs[i].call()] = {with_mask(cast(rows, inputs[i].dtype()), mask_of(arguments[i]))};
+    const Tensor& given = arguments[i];
+    if (!is_traced(given)) check_input(i, given);
+    const Shape shape = conformed_shape(i, given.shape());
+    const Tensor rows = given.dtype() == DType::string
+                            ? host_reshape(given, shape)
+                            : cast(reshape(given, shape), traced_dtype(inputs[i].dtype()));
+    results[&inputs[i].call()] = {with_mask(rows, mask_of(given))};
   }
   const auto values_of = [&](const Symbols& symbols) {
     Tensors values;

@@ -14,6 +14,18 @@ class RecordedSteps;
 class Trainer;
 struct Recording;
 
+using SharedCalls = std::vector<std::shared_ptr<const detail::LayerCall>>;
+
+/// What `load_data` learned from raw files, and a place for what is costly to make of it for each prediction.
+struct SavedPreprocessing : Config {
+  SavedPreprocessing& operator=(Config config) {
+    Config::operator=(std::move(config));
+    converters = nullptr;
+    return *this;
+  }
+  std::shared_ptr<const void> converters;  // made and used by preprocess/raw_values.cc
+};
+
 /// What a Model is.
 class Network final : public LayerDefinition {
  public:
@@ -24,6 +36,8 @@ class Network final : public LayerDefinition {
   void wire(const Symbols& new_inputs, const Symbols& new_outputs);
   /// Refuses data that does not fit an input. As in Keras, a last axis of size 1 may be added or dropped.
   Shape conformed_shape(std::size_t input, const Shape& given) const;
+  /// Also refuses numbers for strings, and strings for numbers.
+  void check_input(std::size_t input, const Tensor& given) const;
 
   std::string class_name() const override { return is_sequential ? "Sequential" : "Functional"; }
   Tensors call(const Tensors& arguments, const CallOptions& options) override;
@@ -42,9 +56,12 @@ class Network final : public LayerDefinition {
   Config known_options;              // those that that file has, by class; see keras/known_options.h
   Config keras_version;              // that wrote that file
 
+  SharedCalls host_calls;             // see nn/host/; they are flat, and in the order of the model's calls
+  std::set<std::size_t> host_inputs;  // those that only host layers read, which may be given as strings
+
   std::shared_ptr<Recording> recording;  // for a model with Python code
 
-  Config preprocessing;  // what `load_data` learned from raw files; it is saved with the model
+  SavedPreprocessing preprocessing;
   std::int64_t loaded_weights_checksum = 0;  // of those that last came from a file
 
   Strategy strategy = Strategy::current();

@@ -196,6 +196,7 @@ class Learner {
 
   std::string kind_of(std::size_t index, const Names& fields, const InputRecipe* saved) const {
     if (model_.inputs()[index].dtype() == DType::string) return "strings";
+    if (source_.kind == SourceKind::table && takes_wide_integers(model_, index)) return "strings";
     if (source_.kind == SourceKind::images) return "image";
     const char* text = takes_ids(model_, index) ? "word_ids" : "bag_of_words";
     if (fields.size() > 1) return "numbers";

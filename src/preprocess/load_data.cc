@@ -8,6 +8,7 @@
 #include "io/standard_input.h"
 #include "io/storage.h"
 #include "preprocess/adapt.h"
+#include "preprocess/adapt_layers.h"
 #include "preprocess/array_data.h"
 #include "preprocess/file_rows.h"
 #include "preprocess/open_source.h"
@@ -58,9 +59,7 @@ Learned learn_from(const std::string& path, const Model& model, const RecordSour
   }
 }
 
-}  // namespace
-
-Data load_data(const Model& model, const std::filesystem::path& path, const DataOptions& options) {
+Data read_data(const Model& model, const std::filesystem::path& path, const DataOptions& options) {
   const OpenedSource opened = open_source(model, path, options);
   const std::shared_ptr<const RecordSource>& source = opened.records;
   require_suitable_options(path, source.get(), options);
@@ -100,6 +99,14 @@ Data load_data(const Model& model, const std::filesystem::path& path, const Data
     data.y = subvector(*arrays, inputs, targets);
     if (std::ssize(*arrays) > inputs + targets) data.sample_weight = arrays->back();
   }
+  return data;
+}
+
+}  // namespace
+
+Data load_data(const Model& model, const std::filesystem::path& path, const DataOptions& options) {
+  Data data = read_data(model, path, options);
+  if (is_training(options)) adapt_layers(model, data, options.validation_split);
   return data;
 }
 

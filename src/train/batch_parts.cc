@@ -10,6 +10,7 @@
 #include "nn/outputs.h"
 #include "nn/traced/recorded_steps.h"
 #include "octavo/interop.h"
+#include "preprocess/raw_values.h"
 #include "tensor/host.h"
 
 namespace octavo {
@@ -67,8 +68,11 @@ Tensors flatten_batch(const Model& model, const Data& data, bool with_targets) {
     refuse("the model has {} input(s) ({}), but was given {} array(s)", network.inputs.size(),
            join(model.input_names()), data.x.size());
   }
-  for (std::size_t i = 0; i < data.x.size(); ++i) network.conformed_shape(i, data.x[i].shape());
-  Tensors arrays = data.x;
+  Tensors arrays;
+  for (std::size_t i = 0; i < data.x.size(); ++i) {
+    arrays.push_back(from_raw_values(model, i, data.x[i]));
+    network.check_input(i, arrays.back());
+  }
   if (!with_targets || (data.y.empty() && network.train_step)) return arrays;
   const Tensors targets = of_scored_outputs(model, data.y, "targets");
   if (!std::ranges::all_of(targets, &Tensor::defined))

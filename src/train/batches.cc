@@ -9,6 +9,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "data/array_batches.h"
+#include "data/stages/generated.h"
 #include "distribute/steps.h"
 #include "nn/network.h"
 #include "nn/outputs.h"
@@ -18,6 +19,7 @@
 #include "tensor/host.h"
 #include "tensor/index_checks.h"
 #include "tensor/random_state.h"
+#include "train/host_stage.h"
 
 namespace octavo {
 namespace {
@@ -46,6 +48,10 @@ bool holds_arrays(const Data& data) {
   return !data.dataset && !data.datasets_from_function && (!data.files || !data.x.empty());
 }
 
+bool is_steered(const Data& data) {
+  return data.dataset && dynamic_cast<const detail::Steered*>(&data.dataset->stage()) != nullptr;
+}
+
 bool shuffles(const Model& model, const FitOptions& options) {
   return options.shuffle.value_or(!is_stateful(model));
 }
@@ -55,8 +61,8 @@ Data with_weights(Data data, const Tensor& sample_weight) {
   return data;
 }
 
-detail::Batches batches_of(const Model& model, const Data& data, std::int64_t batch_size, bool with_targets,
-                           std::optional<std::int64_t> first_step) {
+detail::Batches flat_batches_of(const Model& model, const Data& data, std::int64_t batch_size,
+                                bool with_targets, std::optional<std::int64_t> first_step) {
   if (!data.dataset && !data.datasets_from_function)
     check_stateful_batches(model, batch_size, first_step.has_value());
   if (holds_arrays(data))
@@ -87,6 +93,18 @@ detail::Batches batches_of(const Model& model, const Data& data, std::int64_t ba
   return {{batches}, detail::Batches::Of::process, sample_row};
 }
 
+detail::Batches batches_of(const Model& model, const Data& data, std::int64_t batch_size, bool with_targets,
+                           std::optional<std::int64_t> first_step) {
+  if (has_host_stage(model) && holds_arrays(data)) {
+    if (const auto arrays = run_host_stage_ahead(model, flatten_batch(model, data, with_targets))) {
+      check_stateful_batches(model, batch_size, first_step.has_value());
+      return {{array_batches(*arrays, batch_size, first_step, is_stateful(model))}};
+    }
+  }
+  return with_host_stage(model, flat_batches_of(model, data, batch_size, with_targets, first_step),
+                         /*reads_ahead=*/!is_steered(data));
+}
+
 ir::Types types_in_batch(const Model& model, const Data& data, bool with_targets) {
   if (holds_arrays(data)) return types_of(flatten_batch(model, data, with_targets));
   if (!data.dataset && !data.datasets_from_function) {
@@ -94,9 +112,20 @@ ir::Types types_in_batch(const Model& model, const Data& data, bool with_targets
     return types_of(with_targets && has_unscored_outputs(model) ? drop_unscored(model, row) : row);
   }
   const std::optional<Tensors> first =
-      batches_of(model, data, 1, with_targets).datasets[0].iterator({}).next();
+      flat_batches_of(model, data, 1, with_targets).datasets[0].iterator({}).next();
   if (!first) refuse("the dataset has no batches");
   return types_of(*first);
+}
+
+ir::Types types_in_step(const Model& model, const Data& data, bool with_targets) {
+  if (!has_host_stage(model)) return types_in_batch(model, data, with_targets);
+  constexpr std::int64_t rows = 32;  // their longest text gives a length that the model leaves open
+  const Dataset batches =
+      flat_batches_of(model, data, is_stateful(model) ? fixed_batch_size(model.inputs()) : rows, with_targets)
+          .datasets[0];
+  const std::optional<Tensors> first = batches.iterator({}).next();
+  if (!first) refuse("the dataset has no batches");
+  return types_of(run_host_stage(model, *first));
 }
 
 void check_indices(const Model& model, const Data& data, std::int64_t batch_size,

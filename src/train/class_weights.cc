@@ -89,7 +89,7 @@ ClassWeights balancing_weights(const Model& model, const Data& data, const Class
   if (holds_arrays(data)) {
     count(flatten_batch(model, data, true));
   } else {
-    const detail::Batches own = batches_of(model, data, batch_size, true);
+    const detail::Batches own = flat_batches_of(model, data, batch_size, true);
     for (const Dataset& dataset : own.datasets) {
       if (dataset.cardinality() == Dataset::infinite)
         refuse("the dataset never ends, so its classes cannot be counted; give class_weight");

@@ -13,6 +13,7 @@
 #include "nn/outputs.h"
 #include "nn/stateful.h"
 #include "train/batches.h"
+#include "train/host_stage.h"
 #include "train/launch_size.h"
 #include "train/out_of_memory.h"
 #include "train/trainer.h"
@@ -31,17 +32,18 @@ ir::Types implied_types(const Model& model, bool with_targets) {
   for (const Symbol& input : model.inputs()) types.push_back({input.dtype(), input.shape()});
   for (const std::size_t i : with_targets ? scored_outputs(model) : std::vector<std::size_t>())
     types.push_back(implied_target(model.outputs()[i].shape(), loss_targets(model, i).kind));
-  for (const ir::Type& type : types) {
-    if (std::ranges::count(type.shape, none) == 1) continue;
-    refuse("shape {} leaves sizes open; give data of the real shape", to_string(type.shape));
-  }
   return types;
 }
 
 ir::Types batch_types(const Model& model, const StepOptions& options) {
   if (options.training) model.optimizer();  // refuses a model that is not compiled
-  return options.like.empty() ? implied_types(model, options.training)
-                              : types_in_batch(model, options.like, options.training);
+  if (!options.like.empty()) return types_in_step(model, options.like, options.training);
+  ir::Types types = types_after_host_stage(model, implied_types(model, options.training));
+  for (const ir::Type& type : types) {
+    if (std::ranges::count(type.shape, none) == 1) continue;
+    refuse("shape {} leaves sizes open; give data of the real shape", to_string(type.shape));
+  }
+  return types;
 }
 
 ir::Types with_rows(ir::Types types, std::int64_t rows) {

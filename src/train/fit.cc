@@ -21,6 +21,7 @@
 #include "train/class_weights.h"
 #include "train/divergence.h"
 #include "train/evaluate.h"
+#include "train/host_stage.h"
 #include "train/validation.h"
 
 namespace octavo {
@@ -32,16 +33,16 @@ detail::Batches training_batches(const Model& model, Data& data, const FitOption
   const auto weigh = class_weigher(model, data, options);
   if (weigh && holds_arrays(data))
     data.sample_weight = weigh(unflatten_batch(model, flatten_batch(model, data, true))).sample_weight;
-  detail::Batches batches = batches_of(model, data, options.batch_size, true,
-                                       shuffles(model, options) ? std::optional(first_step) : std::nullopt);
-  if (!weigh || holds_arrays(data)) return batches;
+  const auto shuffled_from = shuffles(model, options) ? std::optional(first_step) : std::nullopt;
+  if (!weigh || holds_arrays(data)) return batches_of(model, data, options.batch_size, true, shuffled_from);
+  detail::Batches batches = flat_batches_of(model, data, options.batch_size, true, shuffled_from);
   const auto weigh_flat = [model, weigh](const Tensors& batch) {
     return flatten_batch(model, weigh(unflatten_batch(model, batch)), true);
   };
   for (Dataset& dataset : batches.datasets) dataset = dataset.map(weigh_flat);
   if (batches.sample_row)
     batches.sample_row = [weigh_flat, row = batches.sample_row] { return weigh_flat(row()); };
-  return batches;
+  return with_host_stage(model, batches, /*reads_ahead=*/!is_steered(data));
 }
 
 /// The built-in engine stands still while a batch is read. Other devices go on with earlier steps, so for
@@ -50,10 +51,6 @@ bool is_input_bound(const Model& model, double seconds_reading, double seconds) 
   constexpr double least_seconds = 0.5;
   return seconds_reading > least_seconds &&
          seconds_reading > seconds * (is_host(model.strategy().devices()[0]) ? 0.5 : 0.8);
-}
-
-bool is_steered(const Data& data) {
-  return data.dataset && dynamic_cast<const detail::Steered*>(&data.dataset->stage()) != nullptr;
 }
 
 void add_epoch(History& history, const Logs& logs, const RunPosition& run_position) {
@@ -169,7 +166,7 @@ class Fitting {
   /// The choice must not depend on where a run resumes, since it changes the rounding.
   void keep_frozen_features() {
     const std::int64_t epochs = options_.epochs - options_.initial_epoch;
-    if (fit_.epoch >= options_.epochs || is_stateful(model_)) return;
+    if (fit_.epoch >= options_.epochs || is_stateful(model_) || has_host_stage(model_)) return;
     const auto keep = [&](StepRunner& runner, const Data& data, std::int64_t batch_size, std::int64_t runs,
                           std::optional<std::int64_t> first_step) {
       if (!holds_arrays(data) || runs * runner.expected_steps() < 2 * runner.feed().cardinality()) return;

@@ -7,6 +7,7 @@
 #include "tensor/host.h"
 #include "train/batches.h"
 #include "train/callbacks/events.h"
+#include "train/host_stage.h"
 #include "train/out_of_memory.h"
 #include "train/progress.h"
 #include "train/trainer.h"
@@ -78,8 +79,8 @@ Tensor Model::predict(const OneOrMore<Tensor>& x, const PredictOptions& options)
 
 Tensor Model::predict(const Tensor& x, const PredictOptions& options) const {
   // One row needs no batching, padding or gathering.
-  const bool direct = x.rank() > 0 && x.dim(0) == 1 && outputs().size() == 1 &&
-                      strategy().num_replicas_in_sync() == 1 && !is_stateful(*this);
+  const bool direct = x.dtype() != DType::string && !has_host_stage(*this) && x.rank() > 0 && x.dim(0) == 1 &&
+                      outputs().size() == 1 && strategy().num_replicas_in_sync() == 1 && !is_stateful(*this);
   if (!direct || options.verbose > 0 || !options.callbacks.empty())
     return predict(OneOrMore<Tensor>(x), options);
   return Access::state(Trainer::of(*this)->predict_step)

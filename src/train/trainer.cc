@@ -12,6 +12,7 @@
 #include "octavo/replica.h"
 #include "tensor/function_state.h"
 #include "train/batch_parts.h"
+#include "train/host_stage.h"
 
 namespace octavo {
 namespace {
@@ -118,7 +119,9 @@ Tensor Trainer::forward(const Data& batch, bool training) const {
   return loss;
 }
 
-void Trainer::train(const Tensors& batch) const {
+void Trainer::train(const Tensors& given) const {
+  FedResults fed;
+  const Tensors batch = feed_host_layers(model_, given, fed);
   if (recorded_ != nullptr) {
     recorded_->run(true, batch);
   } else {
@@ -133,7 +136,9 @@ void Trainer::train(const Tensors& batch) const {
   finite_steps.assign_add(cast(size <= std::numeric_limits<float>::max(), int32));
 }
 
-void Trainer::test(const Tensors& batch) const {
+void Trainer::test(const Tensors& given) const {
+  FedResults fed;
+  const Tensors batch = feed_host_layers(model_, given, fed);
   if (recorded_ != nullptr) return recorded_->run(false, batch);
   forward(unflatten_batch(model_, batch), false);
 }
@@ -149,7 +154,9 @@ void Trainer::update_weights(const Data& batch) const {
   optimizer.apply(gradients(optimizer.scale_loss(forward(batch, true)), variables), variables);
 }
 
-Tensors Trainer::predict(const Tensors& batch) const {
+Tensors Trainer::predict(const Tensors& given) const {
+  FedResults fed;
+  const Tensors batch = feed_host_layers(model_, given, fed);
   Tensors outputs = model_.call(input_parts(model_, batch));
   for (Tensor& output : outputs) {
     if (is_floating(output.dtype())) output = cast(output, float32);

@@ -31,7 +31,7 @@ class Trainer {
   Direction direction_of(const std::string& log_name) const;
 
   const Function<void>& step(bool training) const { return training ? train_step : test_step; }
-  // Each takes a batch in the flat form of batch_parts.h.
+  // Each takes a batch in the flat form of batch_parts.h, as host_stage.h leaves it.
   const Function<void> train_step, test_step;
   const Function<Tensors> predict_step;  // takes the inputs alone, and ignores any more
   /// How many training steps since it was last zeroed came before the first loss that was not finite.
@@ -40,11 +40,11 @@ class Trainer {
  private:
   void add_compiled_metrics(const std::vector<Metric>& metrics, bool weighted);
 
-  void train(const Tensors& batch) const;
-  void test(const Tensors& batch) const;
+  void train(const Tensors& given) const;
+  void test(const Tensors& given) const;
   void update_weights(const Data& batch) const;
   Tensor forward(const Data& batch, bool training) const;
-  Tensors predict(const Tensors& batch) const;
+  Tensors predict(const Tensors& given) const;
 
   Model model_;  // does not own the network, which owns this
   const RecordedSteps* recorded_;

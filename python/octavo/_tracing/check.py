@@ -7,7 +7,7 @@ import numpy as np
 
 from octavo import _core
 from octavo import _keras_internals as internals
-from octavo._arrays import Array, as_array
+from octavo._arrays import Array, as_input
 from octavo._custom_code import own_methods
 
 _TOLERANCE = 0.05  # of the outputs' norm; it leaves room for bfloat16, on either side
@@ -15,7 +15,8 @@ _TOLERANCE = 0.05  # of the outputs' norm; it leaves room for bfloat16, on eithe
 
 def require_same_prediction(source: Any, model: _core.Model, example: Any) -> None:
     """It leaves the Keras model's weights as they were."""
-    if own_methods(source, ["predict_step"]):
+    has_strings = any(array.dtype.hasobject for array in keras.tree.flatten(example))
+    if own_methods(source, ["predict_step"]) or (has_strings and keras.backend.backend() != "tensorflow"):
         return
     kept = [weight.numpy() for weight in source.non_trainable_weights]
     given = keras.tree.map_structure(keras.ops.convert_to_tensor, example)
@@ -30,7 +31,7 @@ def require_same_prediction(source: Any, model: _core.Model, example: Any) -> No
         weight.assign(value)
     if changed or _differ(first, second, 0):  # it keeps state or draws numbers, so no one answer is right
         return
-    if _differ(model.predict_on_batch([as_array(array, "x") for array in rows]), first, _TOLERANCE):
+    if _differ(model.predict_on_batch([as_input(array, "x") for array in rows]), first, _TOLERANCE):
         raise ValueError(
             f"the traced copy of model '{source.name}' predicts other values than Keras; "
             "its code must compute with keras.ops alone, and not depend on the batch size"

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 
 from octavo import _keras_internals as internals
-from octavo._arrays import flat_arrays
+from octavo._arrays import dtype_name, flat_arrays
 from octavo._custom_code import own_methods
 from octavo._forms import Form, FreeShape
 from octavo._tracing import steps
@@ -18,6 +18,7 @@ from octavo._tracing.graph import as_rows, describe
 from octavo._tracing.model_parts import ModelParts
 from octavo._tracing.recording import FORMAT, LENGTHS, batch_spec, record, record_steadily
 from octavo._tracing.tracers import Spec, Tracer, leaves_of
+from octavo._vocabularies import lookup_layers
 
 Result = TypeVar("Result")
 _TRIAL_LENGTH = 16
@@ -75,17 +76,19 @@ class Recording:
     def _add_call_for(self, form: Form) -> Form:
         rows = form.parts[0]
         pairs = enumerate(zip(flat_arrays(rows), form.shapes, strict=True))
-        inputs = [keras.KerasTensor(shape, x.dtype.name, name=f"input_{i + 1}") for i, (x, shape) in pairs]
+        inputs = [keras.KerasTensor(shape, dtype_name(x), name=f"input_{i + 1}") for i, (x, shape) in pairs]
         self._record_call(keras.tree.pack_sequence_as(rows, inputs))
         self.unchecked_example = rows
         return form
 
     def _record_call(self, inputs: Any) -> Any:
-        """Returns rows that the model takes."""
+        """Returns rows that the model takes, or None if they cannot be invented."""
         flat = keras.tree.flatten(inputs)
 
         def attempt(specs: list[Spec]) -> Any:
             self.call = self._call_graphs(inputs, specs)
+            if lookup_layers(self._model) or any(spec.dtype == "string" for spec in specs):
+                return None
             return keras.tree.pack_sequence_as(inputs, _invented_rows(specs))
 
         return _at_some_lengths([(x.dtype, x.shape) for x in flat], attempt)
@@ -163,7 +166,7 @@ class Recording:
             return steps.Step(form, graph, logs, rows)
 
         pairs = zip(flat_arrays(form.data), form.shapes, strict=True)
-        return _at_some_lengths([(x.dtype.name, shape) for x, shape in pairs], attempt)
+        return _at_some_lengths([(dtype_name(x), shape) for x, shape in pairs], attempt)
 
     def member(self, with_steps: bool) -> dict[str, Any]:
         """As a file has it, but for the architecture."""
@@ -265,7 +268,7 @@ def _ends_without_call(form: Form) -> dict[str, Any]:
     """A model may have only steps. The library's models need an output, so its first input stands in."""
     pairs = zip(flat_arrays(form.parts[0]), form.shapes, strict=False)
     inputs = [
-        {"name": f"input_{i + 1}", "dtype": x.dtype.name, "shape": shape[1:]}
+        {"name": f"input_{i + 1}", "dtype": dtype_name(x), "shape": shape[1:]}
         for i, (x, shape) in enumerate(pairs)
     ]
     output = inputs[0] | {"name": "output_1", "shape": form.shapes[0]}

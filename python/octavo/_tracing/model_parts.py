@@ -12,6 +12,7 @@ from octavo._custom_code import has_custom_code, is_built_in
 from octavo._tracing.functions import trace_weight_function
 from octavo._tracing.tracers import Tracer, leaves_of
 from octavo._unsaved import is_as_configured
+from octavo._vocabularies import vocabularies_in_configs
 
 
 class ModelParts:
@@ -100,7 +101,8 @@ def _config_if_supported(layer: Any) -> dict[str, Any] | None:
     if has_custom_code(layer) or not is_as_configured(layer):
         return None
     try:
-        config: dict[str, Any] = keras.saving.serialize_keras_object(layer)
+        with vocabularies_in_configs(layer):
+            config: dict[str, Any] = keras.saving.serialize_keras_object(layer)
         config["config"].pop("activity_regularizer", None)
         return config if _core.supports_layer(json.dumps(config)) else None
     except (TypeError, NotImplementedError):  # an option that cannot be written

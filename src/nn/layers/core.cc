@@ -27,13 +27,13 @@ struct InputDefinition : LayerDefinition {
   Tensors call(const Tensors& inputs, const CallOptions&) override { return inputs; }
 
   Shape batch_shape;
-  DType dtype = float32;
+  std::string dtype = "float32";  // as Keras has it, since an int64 input must be saved as one
 };
 
 Layer make_input_layer(const Shape& shape, DType dtype, const InputOptions& options) {
   InputDefinition definition;
   definition.batch_shape = joined(Shape{options.batch_size}, shape);
-  definition.dtype = dtype;
+  definition.dtype = to_string(dtype);
   return {definition, options.name};
 }
 
@@ -152,8 +152,10 @@ Input input_of(const Layer& input_layer) {
     refuse("input '{}' cannot have shape {}", input_layer.name(), to_string(shape));
   }
   shape[0] = none;
-  return LayerInternals::as_input(Symbol(
-      std::make_shared<detail::LayerCall>(detail::LayerCall{input_layer, {}, {input->dtype}, {shape}}), 0));
+  DType dtype = float32;
+  concerning("input '" + input_layer.name() + "'", [&] { from_config(input->dtype, dtype); });
+  return LayerInternals::as_input(
+      Symbol(std::make_shared<detail::LayerCall>(detail::LayerCall{input_layer, {}, {dtype}, {shape}}), 0));
 }
 
 Input::Input(const Shape& shape, DType dtype, const InputOptions& options)

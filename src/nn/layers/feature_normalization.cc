@@ -4,6 +4,7 @@
 
 #include "base/axes.h"
 #include "base/fail.h"
+#include "nn/adaptable.h"
 #include "nn/factories.h"
 #include "nn/layer_internals.h"
 #include "nn/layers/numbers.h"
@@ -11,7 +12,6 @@
 #include "octavo/dataset.h"
 #include "octavo/layers/preprocessing.h"
 #include "octavo/ops.h"
-#include "tensor/trace.h"
 
 namespace octavo {
 namespace {
@@ -45,7 +45,7 @@ class RunningMoments {
   std::vector<double> means_, squares_;
 };
 
-struct NormalizationDefinition : LayerDefinition {
+struct NormalizationDefinition : LayerDefinition, Adaptable {
   explicit NormalizationDefinition(const NormalizationOptions& options = {})
       : axis(one_or_list(options.axis.items)), invert(options.invert) {
     if (!options.mean.items.empty()) given_mean = one_or_list(options.mean.items);
@@ -82,6 +82,34 @@ struct NormalizationDefinition : LayerDefinition {
     const Tensor centre = statistic("mean", mean, given_mean);
     const Tensor deviation = maximum(sqrt(statistic("variance", variance, given_variance)), 1e-7);
     return {cast(invert ? centre + x * deviation : (x - centre) / deviation, compute_dtype())};
+  }
+
+  bool needs_adapting() const override {
+    const auto holds_only = [](const Variable& statistic, float value) {
+      return std::ranges::count(statistic.value().to_vector(), value) == element_count(statistic.shape());
+    };
+    return mean.defined() && !invert && holds_only(mean, 0) && holds_only(variance, 1);
+  }
+
+  std::unique_ptr<Adaptation> start_adapting() override {
+    struct Moments : Adaptation {
+      explicit Moments(const NormalizationDefinition& adapted) : layer(adapted) {}
+      void add(const Tensor& x) override {
+        layer.require_fit(x.shape());
+        if (!moments) moments.emplace(element_count(layer.kept_shape));
+        const Axes order = joined(other_axes(x.rank(), layer.kept_axes), layer.kept_axes);
+        moments->add((std::ranges::is_sorted(order) ? x : transpose(x, order)).to_vector());
+      }
+      void finish() override {
+        if (!moments || moments->empty()) refuse("there is no data to adapt it to");
+        layer.mean.assign(moments->mean(layer.kept_shape));
+        layer.variance.assign(moments->variance(layer.kept_shape));
+      }
+      const NormalizationDefinition& layer;
+      std::optional<RunningMoments> moments;
+    };
+    if (!given_mean.is_null()) refuse("it was given its mean and variance, so it cannot be adapted");
+    return std::make_unique<Moments>(*this);
   }
 
   Shape kept_sizes(const Shape& shape) const {
@@ -121,31 +149,7 @@ Factories feature_normalization_layer_classes() { return factories<Normalization
 Normalization::Normalization(const NormalizationOptions& options)
     : Layer(NormalizationDefinition(options), options.name) {}
 
-void Normalization::adapt(const Tensor& rows) const {
-  constexpr std::int64_t rows_at_once = 1024;
-  adapt(Dataset::from_tensor_slices(rows).batch(rows_at_once));
-}
-
-void Normalization::adapt(const Dataset& batches) const {
-  concerning("layer '" + name() + "'", [&] {
-    const auto& layer = static_cast<const NormalizationDefinition&>(definition());
-    if (!layer.given_mean.is_null()) refuse("it was given its mean and variance, so it cannot be adapted");
-    if (batches.cardinality() == Dataset::infinite) refuse("it cannot be adapted to an endless dataset");
-    const OnHost untraced;
-    std::optional<RunningMoments> moments;
-    DatasetIterator iterator = batches.iterator();
-    while (const std::optional<Tensors> batch = iterator.next()) {
-      const Tensor x = cast(batch->at(0), float32);
-      if (x.rank() == 0) refuse("it is adapted to batches, not to scalars");
-      LayerInternals::prepare(*this, {joined(Shape{none}, subvector(x.shape(), 1))});
-      layer.require_fit(x.shape());
-      if (!moments) moments.emplace(element_count(layer.kept_shape));
-      moments->add(transpose(x, joined(other_axes(x.rank(), layer.kept_axes), layer.kept_axes)).to_vector());
-    }
-    if (!moments || moments->empty()) refuse("there is no data to adapt it to");
-    layer.mean.assign(moments->mean(layer.kept_shape));
-    layer.variance.assign(moments->variance(layer.kept_shape));
-  });
-}
+void Normalization::adapt(const Tensor& rows) const { adapt_layer(*this, rows); }
+void Normalization::adapt(const Dataset& batches) const { adapt_layer(*this, batches); }
 
 }  // namespace octavo

@@ -1,5 +1,6 @@
 #include "nn/traced/recorded_size.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "base/fail.h"
@@ -45,6 +46,13 @@ std::int64_t size_from(const Config& expression, const Tensors& inputs) {
 }
 
 }  // namespace
+
+bool has_sizes(const Config& structure) {
+  return std::ranges::any_of(leaves_of(structure), [](const Config* leaf) {
+    return (*leaf)["class_name"] == "__size__" ||
+           ((*leaf)["class_name"] == "__slice__" && has_sizes((*leaf)["config"]));
+  });
+}
 
 Config with_sizes(const Config& structure, const Tensors& inputs) {
   return with_leaves(structure, [&](const Config& leaf) -> Config {

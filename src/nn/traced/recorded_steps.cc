@@ -5,6 +5,7 @@
 #include "base/axes.h"
 #include "base/fail.h"
 #include "base/text.h"
+#include "nn/host/strings.h"
 #include "nn/operations/arguments.h"
 #include "octavo/ops.h"
 #include "tensor/access.h"
@@ -85,6 +86,7 @@ RecordedSteps::Mode RecordedSteps::read_mode(const Config& given, const Recorded
     for (const Config& input : graph["inputs"].as_list()) {
       if (!inputs.emplace_back(read_recorded_value(input)).is_batch)
         refuse("a step's inputs must be batches");
+      inputs.back().dtype = traced_dtype(inputs.back().dtype);
     }
     mode.cases.push_back({inputs, RecordedGraph(graph, std::vector<bool>(inputs.size(), true), parts)});
     if (mode.cases.back().graph.output_count() != mode.logs.size())

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "nn/layer_internals.h"
+#include "nn/network.h"
 #include "nn/traced/recorded_steps.h"
 #include "octavo/optimizers.h"
 
@@ -10,6 +10,7 @@ namespace octavo {
 struct Recording {
   Config traced, keras_config;  // both are saved as they came
   RecordedParts parts{};
+  SharedCalls preprocessing_calls{};  // see recorded_preprocessing.h
   /// The variables that are not weights, such as those of a step's optimizers and metrics.
   std::vector<SavedWeight> state{};
   /// Keras saves some weights merged, as with LoRA. The graph gives a value for each path.

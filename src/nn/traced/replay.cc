@@ -6,6 +6,7 @@
 #include "base/axes.h"
 #include "base/fail.h"
 #include "base/notice.h"
+#include "nn/host/strings.h"
 #include "nn/steps_as_rows.h"
 #include "octavo/ops.h"
 #include "tensor/global_batch.h"
@@ -46,7 +47,7 @@ void Replay::run_node(const RecordedNode& node) {
       refuse("it gives shape {}, but gave {} when it was traced; give the model's Input these sizes",
              to_string(tensor.shape()), to_string(recorded.shape));
     }
-    values_[node.results[i]] = {with_mask(cast(tensor, recorded.dtype), {}), is_split};
+    values_[node.results[i]] = {with_mask(cast(tensor, traced_dtype(recorded.dtype)), {}), is_split};
   }
 }
 

@@ -1,9 +1,11 @@
 #include "nn/traced/traced_model.h"
 
 #include "base/fail.h"
+#include "nn/host/preprocessing_calls.h"
 #include "nn/network.h"
 #include "nn/operations/arguments.h"
 #include "nn/serialization.h"
+#include "nn/traced/recorded_preprocessing.h"
 #include "nn/traced/recording.h"
 #include "octavo/layers/masking.h"
 #include "octavo/ops.h"
@@ -186,6 +188,9 @@ Model read_traced_model(const Config& traced, const Config& config) {
   network.input_keys = recorded_keys(traced["input_keys"], inputs.size());
   network.output_keys = recorded_keys(traced["output_keys"], network.outputs.size());
   network.recording = recording;
+  if (!traced["inference"].is_null())
+    recording->preprocessing_calls = recorded_preprocessing(traced["inference"], inputs, recording->parts);
+  find_host_calls(network);
   return model;
 }
 

@@ -42,6 +42,12 @@ TEST(GpuLayers, ARecurrenceIsOneKernelEachWay) {
   }
 }
 
+TEST(GpuLayers, StringsStayOnTheHost) {
+  const TextVectorization words({.max_tokens = 100, .output_sequence_length = 20});
+  compile_for("h100x2", Sequential{Input({1}, DType::string), words, Embedding(100, 8), Flatten(), Dense(1)});
+  EXPECT_THAT(compiled_hlo(), HasSubstr("16,20]"));
+}
+
 TEST(GpuLayers, AStepWithScansIsOneCudaGraph) {
   compile_for("a100", Sequential{Input({100, 8}), LSTM(512, {.return_sequences = true}), SimpleRNN(16)});
   EXPECT_EQ(occurrences(compiled_launches(), "kWhile"), 4);

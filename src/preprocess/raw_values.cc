@@ -1,0 +1,157 @@
+#include "preprocess/raw_values.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "base/vectors.h"
+#include "data/array_batches.h"
+#include "nn/network.h"
+#include "octavo/interop.h"
+#include "preprocess/input_step.h"
+#include "tensor/host.h"
+
+namespace octavo {
+namespace {
+
+struct InputConverter {
+  InputRecipe recipe;
+  FieldStep step;
+};
+using InputConverters = std::vector<InputConverter>;
+
+/// They are kept, since making one indexes its vocabulary. There are none, or one for each input.
+std::shared_ptr<const InputConverters> converters_of(const Model& model) {
+  static std::mutex mutex;  // several threads may predict with one model
+  const std::lock_guard lock(mutex);
+  std::shared_ptr<const void>& kept = Network::of(model).preprocessing.converters;
+  if (!kept) {
+    auto made = std::make_shared<InputConverters>();
+    for (const InputRecipe& recipe : saved_preprocessing(model).inputs)
+      made->push_back({recipe, input_step(recipe)});
+    kept = made;
+  }
+  return std::static_pointer_cast<const InputConverters>(kept);
+}
+
+Tensor converted_rows(const InputConverter& converter, const Tensor& values) {
+  const std::int64_t count = common_row_count({values});
+  if (count == 0) refuse("the data has no rows");
+  const auto convert = [&](std::int64_t row) {
+    return concerning(fmt::format("row {}", row + 1), [&] {
+      const Tensor one = host_rows(values, row, 1);
+      const Tensor converted = converter.step(host_reshape(one, subvector(one.shape(), 1)));
+      return host_reshape(converted, joined(Shape{1}, converted.shape()));
+    });
+  };
+  const std::int64_t rows_at_once = converter.recipe.kind == "image" ? 1 : 256;
+  const auto convert_piece = [&](const Tensor& start) {
+    const std::int64_t first = start.item<std::int32_t>();
+    Tensors rows;
+    for (std::int64_t row = first; row < std::min(count, first + rows_at_once); ++row)
+      rows.push_back(convert(row));
+    return host_concatenate(rows);
+  };
+  if (count <= rows_at_once) return convert_piece(Tensor(0));
+  Tensors pieces;
+  const Dataset all =
+      Dataset::range(0, count, rows_at_once).map(convert_piece, {.num_parallel_calls = autotune});
+  for (DatasetIterator next = all.iterator(); const std::optional<Tensors> piece = next.next();)
+    pieces.push_back(piece->front());
+  return host_concatenate(pieces);
+}
+
+template <class Value>
+std::vector<Value> side_by_side(const Tensors& columns, const auto& values_of) {
+  const std::int64_t rows = common_row_count(columns);
+  std::int64_t width = 0;
+  for (const Tensor& column : columns) width += element_count(subvector(column.shape(), 1));
+  std::vector<Value> table(rows * width);
+  std::int64_t first = 0;
+  for (const Tensor& column : columns) {
+    const std::int64_t own = element_count(subvector(column.shape(), 1));
+    const auto values = values_of(column);
+    for (std::int64_t row = 0; row < rows; ++row)
+      std::copy_n(values.begin() + row * own, own, table.begin() + row * width + first);
+    first += own;
+  }
+  return table;
+}
+
+/// With a row for each of theirs.
+Tensor joined_columns(const Tensors& columns, DType dtype) {
+  const std::int64_t rows = common_row_count(columns);
+  if (rows == 0) refuse("the data has no rows");
+  if (dtype == DType::string) {
+    const auto table = side_by_side<std::string_view>(columns, [](const Tensor& x) { return x.strings(); });
+    return make_string_tensor({rows, std::ssize(table) / rows}, table);
+  }
+  const auto numbers = [&]<class Number>(Number /*kind*/) {
+    auto table = side_by_side<Number>(columns, [](const Tensor& x) { return x.to_vector<Number>(); });
+    const Shape shape{rows, std::ssize(table) / rows};
+    return Tensor(std::move(table), shape);
+  };
+  return is_floating(dtype) ? numbers(0.0F) : numbers(0);
+}
+
+/// As in a table's header, letter case counts only where it tells two names apart.
+const Tensor& column_named(const NamedArrays& columns, const std::string& name) {
+  auto found = std::ranges::find(columns, name, &NamedArrays::value_type::first);
+  const auto is_alike = [&](const auto& column) { return lowercase(column.first) == lowercase(name); };
+  if (found == columns.end() && std::ranges::count_if(columns, is_alike) == 1)
+    found = std::ranges::find_if(columns, is_alike);
+  if (found != columns.end()) return found->second;
+  std::vector<std::string> names;
+  for (const auto& [other, values] : columns) names.push_back(other);
+  refuse("the model takes the column '{}', which is not among: {}", name, join_first(names));
+}
+
+}  // namespace
+
+Tensor from_raw_values(const Model& model, std::size_t input, const Tensor& values) {
+  if (values.dtype() != DType::string || model.inputs()[input].dtype() == DType::string) return values;
+  const std::shared_ptr<const InputConverters> converters = converters_of(model);
+  if (converters->empty() || (*converters)[input].recipe.is_numeric() ||
+      (*converters)[input].recipe.kind == "strings")
+    return values;
+  return concerning("input '" + model.input_names()[input] + "'",
+                    [&] { return converted_rows((*converters)[input], values); });
+}
+
+Tensor tensor_of_strings(const Shape& shape, std::span<const std::string_view> strings) {
+  if (element_count(shape) != std::ssize(strings))
+    refuse("shape {} does not hold {} strings", to_string(shape), strings.size());
+  return make_string_tensor(shape, strings);
+}
+
+std::vector<std::string> input_columns(const Model& model, std::size_t input) {
+  if (input >= model.inputs().size()) refuse("the model has no input {}", input);
+  const std::shared_ptr<const InputConverters> converters = converters_of(model);
+  if (!converters->empty()) return (*converters)[input].recipe.fields;
+  const std::vector<std::string>& keys = Network::of(model).input_keys;
+  return {keys.empty() ? model.input_names()[input] : keys[input]};
+}
+
+Tensor input_from_columns(const Model& model, std::size_t input, const NamedArrays& columns) {
+  const std::shared_ptr<const InputConverters> converters = converters_of(model);
+  const bool is_numeric = !converters->empty() && (*converters)[input].recipe.is_numeric();
+  Tensors own;
+  for (const std::string& name : input_columns(model, input)) {
+    own.push_back(column_named(columns, name));
+    if (is_numeric && own.back().dtype() == DType::string) refuse("the column '{}' must be numbers", name);
+  }
+  if (!is_numeric) return own.size() == 1 ? own[0] : joined_columns(own, DType::string);
+  return concerning("input '" + model.input_names()[input] + "'", [&] {
+    return converted_rows((*converters)[input], joined_columns(own, model.inputs()[input].dtype()));
+  });
+}
+
+Data data_from_columns(const Model& model, const NamedArrays& columns) {
+  Data data;
+  for (std::size_t i = 0; i < model.inputs().size(); ++i)
+    data.x.push_back(input_from_columns(model, i, columns));
+  return data;
+}
+
+}  // namespace octavo
