@@ -63,7 +63,14 @@ class ImageLearner {
                          model.outputs()[question.output].call().layer.get_config()["activation"] ==
                              "sigmoid") {}
 
-  TargetRecipe learn() { return holds_masks() ? masks() : images(); }
+  TargetRecipe learn() {
+    constexpr std::int64_t one_pixel = 3;
+    if (row_.empty() || (row_.size() == 1 && (picks_one_class(loss_) || row_[0] <= one_pixel))) {
+      refuse("'{}' holds images, but its rows of shape {} have no pixels; --label names another target",
+             question_.field, to_string(row_));
+    }
+    return holds_masks() ? masks() : images();
+  }
 
  private:
   const InputRecipe* input_with_images() const {
@@ -90,33 +97,30 @@ class ImageLearner {
     if (input != nullptr && input->fields[0] == question_.field) return false;
     if (loss_.kind == LossTargets::Kind::quantities) return false;
     // Such a loss suits both masks and the clean images of a denoiser.
-    if (saved_ != nullptr) return saved_->decoding->kind == "mask";
+    if (classes() > 1) return (classes() != 3 && classes() != 4) || census().greatest <= classes();
     constexpr std::int32_t darkest_image = 32;
-    if (classes() == 1) return census().has_two_values_each || census().greatest < darkest_image;
-    return (classes() != 3 && classes() != 4) || census().greatest <= classes();
+    return census().greatest < darkest_image || (census().has_two_values_each && !was_trained_on("image"));
+  }
+  bool was_trained_on(std::string_view kind) const {
+    return saved_ != nullptr && saved_->decoding->kind == kind;
   }
 
+  /// Masks that have neither 0 nor the greatest value count as they did before.
   bool counts_from_one() {
     const std::int64_t ignored = loss_.ignored_class.value_or(-1);
-    if (classes() == 1 || (ignored >= 0 && ignored <= classes())) return false;
-    return census().least > 0 && census().greatest == classes();
+    if (classes() == 1 || (ignored >= 0 && ignored <= classes()) || census().least == 0) return false;
+    if (was_trained_on("mask") && saved_->first_class == 1) return true;
+    if (census().greatest != classes()) return false;
+    notice(fmt::format("the masks' values 1 to {} stand for the model's classes from 0 on", classes()));
+    return true;
   }
 
   TargetRecipe masks() {
-    if (row_.size() < 2 && has_class_axis(row_, loss_))
-      refuse("'{}' holds images, but its shape has one score for each class", question_.field);
     const Shape pixels = has_class_axis(row_, loss_) ? subvector(row_, 0, std::ssize(row_) - 1) : row_;
     InputRecipe decoding{"mask", {question_.field}, loss_.kind == LossTargets::Kind::sparse ? pixels : row_};
     decoding.image_shape = image_shape_for(pixels, {});
     if (decoding.image_shape[2] != 1) refuse("its rows of shape {} cannot be masks", to_string(row_));
-    TargetRecipe recipe{.fields = decoding.fields, .decoding = decoding};
-    if (saved_ != nullptr && saved_->decoding->kind == "mask") {
-      recipe.first_class = saved_->first_class;
-    } else if (counts_from_one()) {
-      notice(fmt::format("the masks' values 1 to {} stand for the model's classes from 0 on", classes()));
-      recipe.first_class = 1;
-    }
-    return recipe;
+    return {.fields = decoding.fields, .decoding = decoding, .first_class = counts_from_one() ? 1 : 0};
   }
 
   TargetRecipe images() const {
@@ -128,7 +132,7 @@ class ImageLearner {
     decoding.scale = options_.scale.value_or(input != nullptr ? input->scale : unchanged);
     if (stays_below_one_ && decoding.scale * 254 > 1) {
       decoding.scale = 1.0 / 255;
-      if (saved_ == nullptr)
+      if (!was_trained_on("image"))
         notice("the target images are divided by 255, since the output lies from 0 to 1");
     }
     return {.fields = decoding.fields, .decoding = decoding};

@@ -1,7 +1,7 @@
 #include "preprocess/image_files.h"
 
 #include <algorithm>
-#include <filesystem>
+#include <cctype>
 #include <set>
 
 #include "base/fail.h"
@@ -45,13 +45,18 @@ class ImageFinder {
   static bool is_complete(const std::string& path) { return path.starts_with('/') || is_remote(path); }
   static bool exists(const std::string& path) { return !file_version(path).empty(); }
 
-  /// Tables also come from Windows, and many give only an id for the name.
-  static std::vector<std::string> spellings(std::string path) {
-    std::vector<std::string> all{path};
+  /// Tables also come from Windows and macOS, and many give only an id for the name.
+  static std::vector<std::string> spellings(const std::string& typed) {
+    std::vector<std::string> all{typed};
+    std::string path = composed(typed);
     std::ranges::replace(path, '\\', '/');
-    if (path != all[0]) all.push_back(path);
+    if (path != typed) all.push_back(path);
     if (has_image_suffix(path)) return all;
     for (const std::string& suffix : image_suffixes()) all.push_back(path + suffix);
+    for (std::string suffix : image_suffixes()) {
+      for (char& letter : suffix) letter = static_cast<char>(std::toupper(letter));
+      all.push_back(path + suffix);
+    }
     return all;
   }
 

@@ -9,6 +9,7 @@
 #include "base/host_random.h"
 #include "base/notice.h"
 #include "base/text.h"
+#include "base/vectors.h"
 #include "data/csv/names.h"
 #include "data/images/formats.h"
 #include "data/records/readers.h"
@@ -18,6 +19,8 @@
 namespace octavo {
 namespace {
 
+namespace fs = std::filesystem;
+
 /// A folder's images, as one field of the records.
 struct ImageColumn {
   std::string field, folder;
@@ -26,9 +29,10 @@ struct ImageColumn {
 
 class PairedImages final : public RecordSource {
  public:
-  PairedImages(std::vector<RecordField> all_fields, std::vector<Names> records)
+  PairedImages(std::vector<RecordField> all_fields, std::vector<Names> records, bool has_origins)
       : RecordSource(SourceKind::images, {}, std::move(all_fields)),
-        records_(std::make_shared<const std::vector<Names>>(std::move(records))) {}
+        records_(std::make_shared<const std::vector<Names>>(std::move(records))),
+        has_origins_(has_origins) {}
 
   Dataset read(const Requests& requests, const Paths& /*all of them*/) const override {
     std::vector<std::size_t> columns;
@@ -37,15 +41,14 @@ class PairedImages final : public RecordSource {
         refuse("one image is needed, but there are: {}; pick it with --features", join(request.fields));
       columns.push_back(&field(request.fields.at(0)) - fields.data());
     }
-    const auto open = [records = records_, columns] {
+    const auto open = [records = records_, has_origins = has_origins_, columns] {
       return detail::make_stream([&, i = std::size_t{0}]() mutable -> std::optional<detail::Element> {
         if (i == records->size()) return std::nullopt;
         Tensors paths;
         for (const std::size_t column : columns) paths.push_back(Tensor::from_string((*records)[i][column]));
-        // A lone file names its record; each of several is named where it is read.
         const Names& record = (*records)[i++];
         return detail::element_of(std::move(paths),
-                                  {record.size() == 1 ? std::make_shared<std::string>(record[0]) : nullptr});
+                                  {has_origins ? std::make_shared<std::string>(record[0]) : nullptr});
       });
     };
     return detail::make_source(open, std::ssize(*records_));
@@ -62,11 +65,12 @@ class PairedImages final : public RecordSource {
 
  private:
   std::shared_ptr<const std::vector<Names>> records_;
+  bool has_origins_;
 };
 
 /// The path within the folder, without its suffix.
 std::string stem_within(const std::string& folder, const std::string& path) {
-  const std::filesystem::path inside = path.substr(folder.size());
+  const fs::path inside = path.substr(folder.size());
   return composed(inside.relative_path().replace_extension().string());
 }
 
@@ -93,7 +97,8 @@ Names partners_of(const ImageColumn& leading, const ImageColumn& other) {
   return partners;
 }
 
-std::shared_ptr<const RecordSource> paired_images(std::vector<ImageColumn> columns, bool skips) {
+std::shared_ptr<const RecordSource> paired_images(std::vector<ImageColumn> columns,
+                                                  const DataOptions& options) {
   std::vector<RecordField> fields;
   std::vector<std::string> strays;
   for (ImageColumn& column : columns) {
@@ -107,40 +112,95 @@ std::shared_ptr<const RecordSource> paired_images(std::vector<ImageColumn> colum
   for (std::size_t c = 1; c < columns.size(); ++c) {
     const Names partners = partners_of(columns[0], columns[c]);
     for (std::size_t i = 0; i < records.size(); ++i) {
-      if (partners[i].empty() && !skips) {
-        refuse("{}: {} has no image of its name; add one, or drop such images (--skip-bad-records)",
-               records[i][0], columns[c].folder);
+      if (partners[i].empty() && !options.source.skip_bad_records) {
+        refuse(
+            "{}: {} has no image of its name; add one, pair the files in a table of paths, or drop such "
+            "images (--skip-bad-records)",
+            records[i][0], columns[c].folder);
       }
       records[i].push_back(partners[i]);
     }
   }
   if (const std::size_t alone =
           std::erase_if(records, [](const Names& paths) { return std::ranges::count(paths, "") > 0; }))
-    notice(fmt::format("{}: skipped {} image(s) without a target", columns[0].folder, alone));
+    notice(fmt::format("{}: skipped {} image(s) without a partner", columns[0].folder, alone));
   // Names often follow the classes or the time, which would make a poor validation split and poor shards.
   HostRandom random(0, 0);
-  for (std::int64_t i = std::ssize(records) - 1; i > 0; --i)
+  for (std::int64_t i = std::ssize(records) - 1; i > 0 && !options.inputs_only; --i)
     std::swap(records[i], records[random.below(i + 1)]);
-  const auto source = std::make_shared<PairedImages>(std::move(fields), std::move(records));
+  // Each of several files is named where it is read, but predictions follow the first.
+  const bool has_origins = columns.size() == 1 || options.inputs_only;
+  const auto source = std::make_shared<PairedImages>(std::move(fields), std::move(records), has_origins);
   source->folder.strays = std::ssize(strays);
   source->folder.stray_paths = std::move(strays);
   return source;
 }
 
-/// Those with images in them. An image in the folder itself gives an empty name.
-std::set<std::string> image_subfolders(const std::string& folder) {
-  std::set<std::string> names;
-  for (const std::string& path : files_under(folder)) {
-    const std::string inside = stem_within(folder, path);
-    const std::size_t slash = inside.find('/');
-    if (has_image_suffix(path)) names.insert(slash == std::string::npos ? "" : inside.substr(0, slash));
-  }
-  return names;
-}
-
 bool is_among(const std::string& name, const Names& names) {
   return std::ranges::any_of(names,
                              [&](const std::string& one) { return column_key(one) == column_key(name); });
+}
+
+/// Empty unless the folder holds mostly images.
+Names images_in(const std::string& path, const SourceOptions& options) {
+  if (options.record_bytes != 0 || !is_folder(path)) return {};
+  Names files = data_files(path, options);
+  return !files.empty() && has_image_suffix(files[0]) ? files : Names();
+}
+
+/// Those that hold any of the images.
+Names subfolders_with(const Names& images, const std::string& folder) {
+  std::set<std::string> names;
+  for (const std::string& path : images) {
+    const fs::path inside = fs::path(path.substr(folder.size())).relative_path();
+    if (inside.has_parent_path()) names.insert(*inside.begin());
+  }
+  return {names.begin(), names.end()};
+}
+
+Names only_among(Names names, const Names& wanted) {
+  std::erase_if(names, [&](const std::string& name) { return !is_among(name, wanted); });
+  return names;
+}
+Names except_for(Names names, const Names& unwanted) {
+  std::erase_if(names, [&](const std::string& name) { return is_among(name, unwanted); });
+  return names;
+}
+
+std::shared_ptr<const RecordSource> paired_subfolders(const std::string& folder, const Names& subfolders,
+                                                      const DataOptions& options) {
+  std::vector<ImageColumn> columns;
+  for (const std::string& name : subfolders) columns.push_back({name, fs::path(folder) / name});
+  return paired_images(std::move(columns), options);
+}
+
+std::shared_ptr<const RecordSource> paired_with_targets(const std::string& folder,
+                                                        const DataOptions& options) {
+  const std::string targets = options.targets;
+  if (!is_folder(targets))
+    refuse("{}: there is no such folder; for targets that are no images, give a table of paths as --data",
+           targets);
+  if (std::error_code absent; fs::equivalent(folder, targets, absent)) {
+    refuse(
+        "{}: it cannot hold both the images and their targets; pair them in a table of paths, or give "
+        "--label image for the images themselves",
+        targets);
+  }
+  return paired_images({{"image", folder}, {"target", targets}}, options);
+}
+
+/// A folder to predict on may still have its targets' subfolder, whose images are no inputs.
+std::shared_ptr<const RecordSource> input_subfolders(const std::string& folder, const DataOptions& options,
+                                                     const Preprocessing& saved) {
+  Names inputs = options.features.items;
+  for (const InputRecipe& input : saved.inputs) {
+    if (options.features.items.empty() && input.is_image()) inputs.push_back(input.fields[0]);
+  }
+  const auto is_subfolder = [&](const std::string& name) { return is_folder(fs::path(folder) / name); };
+  const bool was_paired = std::ranges::any_of(
+      saved.targets, [](const TargetRecipe& target) { return target.decoding.has_value(); });
+  if (inputs.empty() || (!was_paired && options.features.items.empty()) || !is_folder(folder)) return nullptr;
+  return std::ranges::all_of(inputs, is_subfolder) ? paired_subfolders(folder, inputs, options) : nullptr;
 }
 
 /// The label, or else the fields whose images the model has learned to give.
@@ -157,47 +217,32 @@ Names wanted_targets(const DataOptions& options, const Preprocessing& saved) {
 std::shared_ptr<const RecordSource> open_image_folders(const Model& model, const std::string& path,
                                                        const DataOptions& options,
                                                        const Preprocessing& saved) {
-  const bool skips = options.source.skip_bad_records;
-  const std::string target_folder = options.targets.string();
-  Names targets = wanted_targets(options, saved);
+  if (options.inputs_only) return input_subfolders(path, options, saved);
+  const Names targets = wanted_targets(options, saved), &features = options.features.items;
   const bool gives_pixels =
       std::ranges::any_of(model.outputs(), [](const Symbol& output) { return output.shape().size() > 3; });
-  if (options.inputs_only || (target_folder.empty() && targets.empty() && !gives_pixels)) return nullptr;
-  if (options.source.record_bytes != 0 || !is_folder(path)) return nullptr;
-  if (const Names files = data_files(path, options.source); files.empty() || !has_image_suffix(files[0]))
-    return nullptr;
+  if (!options.targets.empty() && has_image_suffix(path))
+    refuse("{}: to pair images with --targets, name their folder", path);
+  if (options.targets.empty() && !gives_pixels && except_for(targets, {"label"}).empty()) return nullptr;
+  const Names images = images_in(path, options.source);
+  if (images.empty()) return nullptr;
+  if (!options.targets.empty()) return paired_with_targets(path, options);
 
-  if (!target_folder.empty()) {
-    if (!is_folder(target_folder)) {
-      refuse("{}: the targets of a folder of images must be a folder too; give a table of paths as --data",
-             target_folder);
-    }
-    return paired_images({{"image", path}, {"target", target_folder}}, skips);
-  }
-  std::set<std::string> subfolders = image_subfolders(path);
-  subfolders.erase("");
-  const auto has_subfolder = [&](const std::string& name) {
-    return is_among(name, {subfolders.begin(), subfolders.end()});
-  };
-  if (gives_pixels && options.label.items.empty() && std::ranges::none_of(targets, has_subfolder) &&
-      !is_among("image", targets))
-    targets = {"mask", "masks", "label", "labels", "target"};
-  const bool means_classes = !gives_pixels && is_among("label", targets);
-  if (!means_classes && subfolders.size() > 1 && std::ranges::any_of(targets, has_subfolder)) {
-    std::vector<ImageColumn> inputs, outputs;
-    for (const std::string& name : subfolders) {
-      const ImageColumn column{name, (std::filesystem::path(path) / name).string()};
-      if (is_among(name, targets)) outputs.push_back(column);
-      const Names& features = options.features.items;
-      if (features.empty() ? !is_among(name, targets) : is_among(name, features)) inputs.push_back(column);
-    }
-    std::erase_if(outputs,
-                  [&](const ImageColumn& column) { return is_among(column.field, options.features.items); });
-    inputs.insert(inputs.end(), outputs.begin(), outputs.end());
-    return paired_images(std::move(inputs), skips);
+  const Names subfolders = subfolders_with(images, path);
+  Names outputs = only_among(subfolders, targets);
+  if (outputs.empty() && gives_pixels && options.label.items.empty() && !is_among("image", targets))
+    outputs = only_among(subfolders, {"mask", "masks", "label", "labels", "target"});
+  const Shape& first_output = model.outputs()[0].shape();
+  const bool tells_them_apart = first_output.size() == 2 && first_output[1] <= std::ssize(subfolders);
+  if (!outputs.empty() && subfolders.size() > 1 && (gives_pixels || !tells_them_apart)) {
+    const Names inputs =
+        features.empty() ? except_for(subfolders, outputs) : only_among(subfolders, features);
+    if (const Names absent = except_for(features, subfolders); !absent.empty())
+      refuse("{}: it has no subfolder '{}' with images, only: {}", path, absent[0], join_first(subfolders));
+    return paired_subfolders(path, joined(inputs, except_for(outputs, inputs)), options);
   }
   if (model.outputs().size() > 1) return nullptr;  // another output may tell the classes
-  if (is_among("image", targets)) return paired_images({{"image", path}}, skips);
+  if (is_among("image", targets)) return paired_images({{"image", path}}, options);
   if (!gives_pixels) return nullptr;
   refuse(
       "{}: the model gives images, so say where its targets are: --targets FOLDER, --label SUBFOLDER, or "

@@ -67,7 +67,7 @@ TEST_F(ImageData, ATablesPathsStartInItsFolder) {
 }
 
 TEST_F(ImageData, BareIdsAreFoundInTheImageFolder) {
-  put("train/007.bmp", bitmap({1, 2, 3, 4}));
+  put("train/007.JPEG", bitmap({1, 2, 3, 4}));
   const auto table = put("t.csv", "id,label\n007,1\n");
   EXPECT_TRUE(refuses([&] { load_data(regressor, table); }, "--image-folder"));
   const Data data = load_data(regressor, table, {.source = {.image_folder = folder / "train"}});
@@ -113,6 +113,10 @@ TEST_F(ImageData, TargetImagesAreScaledAsTheInputsAre) {
   EXPECT_TRUE(close(floats(target_for(pixel_model(1, binary), {0, 51, 102, 255})), floats({0, 0.2, 0.4, 1})));
 }
 
+TEST_F(ImageData, ImagesAreNoTargetsForALoneNumber) {
+  EXPECT_TRUE(refuses([&] { target_for(regressor, {1, 2, 3, 4}); }, "'mask' holds images, but"));
+}
+
 TEST_F(ImageData, AnAutoencoderRemembersThatItsTargetsAreItsInputs) {
   const auto table = paired_with(bitmap({0, 0, 0, 0}));
   Sequential model{Input({4}), Dense(4)};
@@ -144,6 +148,7 @@ TEST_F(ImageData, MasksThatCountFromOneKeepDoingSo) {
   const Model model = pixel_model(3, sparse);
   EXPECT_EQ(target_for(model, {1, 2, 3, 3}), (Pixels{0, 1, 2, 2}));
   EXPECT_EQ(target_for(model, {1, 2, 2, 2}, {.split = Split::test}), (Pixels{0, 1, 1, 1}));
+  EXPECT_EQ(target_for(model, {0, 2, 2, 2}), (Pixels{0, 2, 2, 2}));
 }
 
 TEST_F(ImageData, MasksWithOtherValuesAreRefusedUnlessIgnored) {
@@ -159,6 +164,51 @@ TEST_F(ImageData, MasksWithOtherValuesAreRefusedUnlessIgnored) {
   EXPECT_TRUE(refuses([&] { target_for(model, {0, 1, 255, 2}); }, "ignore_class=255"));
   model.compile({.optimizer = "sgd", .loss = SparseCategoricalCrossentropy({.ignore_class = 255})});
   EXPECT_EQ(target_for(model, {0, 1, 255, 2}), (Pixels{0, 1, 255, 2}));
+}
+
+/// Each image is as grey as its number, and so is its mask.
+class ImageFolders : public ImageData {
+ protected:
+  ImageFolders() {
+    for (const int i : {0, 1, 2, 10, 11}) {
+      put("set/images/im_" + std::to_string(i) + ".JPG", bitmap({i, i, i, i}));
+      put("set/masks/im_" + std::to_string(i) + (i < 2 ? ".png" : "_mask.gif"), bitmap({i, i, i, i}));
+    }
+  }
+  static void expect_pairs(const Data& data, std::int64_t count = 5) {
+    EXPECT_EQ(data.x[0].dim(0), count);
+    EXPECT_EQ(data.y[0].to_vector(), data.x[0].to_vector());
+  }
+
+  const std::filesystem::path set = folder / "set", images = set / "images", masks = set / "masks";
+};
+
+TEST_F(ImageFolders, ArePairedByName) {
+  expect_pairs(load_data(pixel_model(12, sparse), images, {.targets = masks}));
+  expect_pairs(load_data(pixel_model(12, sparse), set));
+  put("set/notes/a.png", bitmap({0, 0, 0, 0}));
+  const Model model = pixel_model(12, sparse);
+  expect_pairs(load_data(model, set, {.label = "Masks", .features = "images"}));
+  const Data inputs = load_data(model, set, {.inputs_only = true});
+  EXPECT_EQ(inputs.x[0].dim(0), 5);
+  EXPECT_EQ(describe_predictions(model, {inputs.x[0]}, inputs)[0].second.strings()[1], images / "im_1.JPG");
+}
+
+TEST_F(ImageFolders, NeedOneTargetForEachImage) {
+  const Model model = pixel_model(12, sparse);
+  put("set/images/im_3.bmp", bitmap({3, 3, 3, 3}));
+  EXPECT_TRUE(refuses([&] { load_data(model, set); }, "im_3.bmp: " + masks.string() + " has no image"));
+  expect_pairs(load_data(model, set, {.source = {.skip_bad_records = true}}));
+  for (const char* name : {"set/masks/im_3_a.png", "set/masks/im_3_b.png"}) put(name, bitmap({3, 3, 3, 3}));
+  EXPECT_TRUE(refuses([&] { load_data(model, set); }, "it could go with any of"));
+  EXPECT_TRUE(refuses([&] { load_data(model, images, {.targets = images}); }, "cannot hold both"));
+}
+
+TEST_F(ImageFolders, AreTheirOwnTargetsOnlyIfTold) {
+  const Model model = pixel_model(1, "mse");
+  EXPECT_TRUE(refuses([&] { load_data(model, images); }, "--label image"));
+  expect_pairs(load_data(model, images, {.label = "image"}));
+  expect_pairs(load_data(model, masks, {.split = Split::test}));
 }
 
 TEST_F(ImageData, RecordsHoldEncodedMasks) {
