@@ -15,14 +15,20 @@ endif()
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# Programs find lib/octavo as they do in an installation, even if each configuration has its own folder.
+set(layout ${PROJECT_BINARY_DIR})
+get_property(has_configurations GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+if(has_configurations)
+  string(APPEND layout /$<CONFIG>)
+endif()
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${layout}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${layout}/lib)
 include(cmake/dependencies.cmake)
 include(cmake/pjrt.cmake)
 include(cmake/unity.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cc)
-list(FILTER library_sources EXCLUDE REGEX "/src/(cli|engine/remote|comm)/[^/]*$")
+list(FILTER library_sources EXCLUDE REGEX "/src/(cli|engine/remote|[a-z/]+/module)/[^/]*$")
 
 # The library with its internals in reach, for the command, the tests and the kernels' benchmarks.
 add_library(octavo_internals STATIC ${library_sources})
@@ -33,6 +39,7 @@ target_compile_definitions(octavo_internals PUBLIC
   OCTAVO_VERSION="${PROJECT_VERSION}"
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 target_link_libraries(octavo_internals PUBLIC ${octavo_dependencies})
+include(cmake/modules.cmake)
 include(cmake/components.cmake)
 include(cmake/gpu_kernels.cmake)
 octavo_compile_by_folder(octavo_internals)

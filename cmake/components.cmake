@@ -1,19 +1,13 @@
-# The optional parts. Without one, a file takes its place that says so to whoever asks for it.
+# The optional parts. Without one, the library says so to whoever asks for it.
 
 find_package(MPI QUIET COMPONENTS C)
 option(OCTAVO_WITH_MPI "Train over several processes" ${MPI_FOUND})
-target_sources(octavo_internals PRIVATE src/comm/processes.cc)
+# Only this file is told, so that a compiler cache serves the rest to either build.
+set_source_files_properties(src/comm/joining.cc PROPERTIES COMPILE_DEFINITIONS OCTAVO_WITH_MPI=$<BOOL:${OCTAVO_WITH_MPI}>)
 if(OCTAVO_WITH_MPI)
   find_package(MPI REQUIRED COMPONENTS C)
-  set(mpi_sources src/comm/mpi.cc src/comm/mpi_table.cc)
-  target_sources(octavo_internals PRIVATE ${mpi_sources})
-  # Only these files get MPI's flags, so that a compiler cache serves the rest to builds without it.
-  list(TRANSFORM MPI_C_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE mpi_options)
-  set_source_files_properties(${mpi_sources} PROPERTIES
-    COMPILE_OPTIONS "${mpi_options}" COMPILE_DEFINITIONS "OMPI_SKIP_MPICXX;MPICH_SKIP_MPICXX")
-  target_link_libraries(octavo_internals INTERFACE $<LINK_ONLY:MPI::MPI_C>)
-else()
-  target_sources(octavo_internals PRIVATE src/comm/without_mpi.cc)
+  octavo_add_module(mpi SOURCES src/comm/module/mpi.cc src/comm/module/table.cc LIBRARIES MPI::MPI_C)
+  target_compile_definitions(octavo_mpi_module PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 endif()
 
 pkg_check_modules(grpc QUIET IMPORTED_TARGET grpc++ protobuf)
@@ -33,7 +27,8 @@ endif()
 
 set(protocol ${PROJECT_SOURCE_DIR}/src/engine/remote/worker.proto)
 set(generated ${PROJECT_BINARY_DIR}/generated)
-set(protocol_sources ${generated}/worker.pb.cc ${generated}/worker.grpc.pb.cc)
+set(messages ${generated}/worker.pb.cc)
+set(protocol_sources ${messages} ${generated}/worker.grpc.pb.cc)
 file(MAKE_DIRECTORY ${generated})
 add_custom_command(OUTPUT ${protocol_sources} ${generated}/worker.pb.h ${generated}/worker.grpc.pb.h
   COMMAND ${PROTOC} -I ${PROJECT_SOURCE_DIR}/src/engine/remote --cpp_out=${generated} --grpc_out=${generated}
@@ -44,6 +39,13 @@ add_dependencies(octavo_internals octavo_protocol)
 
 file(GLOB remote_sources CONFIGURE_DEPENDS src/engine/remote/*.cc)
 list(FILTER remote_sources EXCLUDE REGEX "without_grpc.cc$")
-target_sources(octavo_internals PRIVATE ${remote_sources} ${protocol_sources})
+target_sources(octavo_internals PRIVATE ${remote_sources} ${messages})
 
-target_link_libraries(octavo_internals PRIVATE PkgConfig::grpc)
+# Messages pass between the library and the module. Each has their code, so both get gRPC's flags.
+pkg_check_modules(octavo_protobuf REQUIRED IMPORTED_TARGET protobuf)
+target_compile_options(PkgConfig::octavo_protobuf INTERFACE ${grpc_CFLAGS_OTHER})
+target_link_libraries(octavo_internals PRIVATE PkgConfig::octavo_protobuf)
+octavo_add_module(grpc SOURCES src/engine/remote/module/grpc.cc ${protocol_sources}
+  LIBRARIES PkgConfig::grpc OpenSSL::Crypto)
+target_include_directories(octavo_grpc_module SYSTEM PRIVATE ${generated})
+add_dependencies(octavo_grpc_module octavo_protocol)

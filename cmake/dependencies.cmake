@@ -4,7 +4,6 @@ find_package(CURL REQUIRED)
 find_package(dnnl CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(GIF REQUIRED)
-find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
@@ -19,9 +18,10 @@ pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+include(${CMAKE_CURRENT_LIST_DIR}/hdf5.cmake)
 
 set(octavo_dependencies
-  OpenMP::OpenMP_CXX DNNL::dnnl fmt::fmt HDF5::HDF5 nlohmann_json::nlohmann_json ZLIB::ZLIB
-  PkgConfig::highway PkgConfig::libzip CURL::libcurl JPEG::JPEG OpenSSL::Crypto PNG::PNG PkgConfig::isal
+  OpenMP::OpenMP_CXX DNNL::dnnl fmt::fmt octavo_hdf5 nlohmann_json::nlohmann_json ZLIB::ZLIB
+  PkgConfig::highway PkgConfig::libzip JPEG::JPEG OpenSSL::Crypto PNG::PNG PkgConfig::isal
   GIF::GIF PkgConfig::utf8proc ${CSV_LIBRARY} ${FARMHASH_LIBRARY} ${CMAKE_DL_LIBS})
 set(octavo_dependency_headers ${CSV_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR} ${SIPHASH_INCLUDE_DIR})

@@ -5,7 +5,13 @@ include(CMakePackageConfigHelpers)
 install(TARGETS octavo octavo_command EXPORT octavo
   RUNTIME DESTINATION bin COMPONENT runtime
   LIBRARY DESTINATION lib COMPONENT runtime NAMELINK_COMPONENT development)
-set_target_properties(octavo octavo_command PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS ${octavo_modules} LIBRARY DESTINATION lib/octavo COMPONENT runtime)
+set_target_properties(octavo octavo_command ${octavo_modules} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+
+if(static_hdf5)
+  install(FILES /usr/share/doc/libhdf5-dev/copyright DESTINATION lib/octavo/licences RENAME libhdf5
+    COMPONENT runtime OPTIONAL)
+endif()
 
 install(DIRECTORY include/ DESTINATION include COMPONENT development)
 install(EXPORT octavo NAMESPACE octavo:: FILE octavo-config.cmake DESTINATION lib/cmake/octavo COMPONENT development)
@@ -30,10 +36,11 @@ if(OCTAVO_SELF_CONTAINED)
   if(OCTAVO_WITH_MPI)
     message(FATAL_ERROR "MPI's library must be that of the host's mpirun, so it cannot be copied: set OCTAVO_WITH_MPI=OFF")
   endif()
+  list(TRANSFORM octavo_modules REPLACE ".+" "lib/octavo/$<TARGET_FILE_NAME:\\0>" OUTPUT_VARIABLE module_files)
   install(CODE "
-    set(prefix \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\")
-    execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND \"${PROJECT_SOURCE_DIR}/scripts/copy-libraries\"
-      \"\${prefix}/lib/octavo\" \"\${prefix}/bin/octavo\" \"\${prefix}/lib/$<TARGET_FILE_NAME:octavo>\")"
+    execute_process(COMMAND_ERROR_IS_FATAL ANY WORKING_DIRECTORY \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\"
+      COMMAND \"${PROJECT_SOURCE_DIR}/scripts/copy-libraries\"
+      lib/octavo bin/octavo lib/$<TARGET_FILE_NAME:octavo> ${module_files})"
     COMPONENT runtime)
 endif()
 

@@ -9,7 +9,12 @@ target_compile_options(octavo_internals PUBLIC ${sanitizers} -gline-tables-only)
 target_compile_definitions(octavo_internals PUBLIC _GLIBCXX_ASSERTIONS)
 target_link_options(octavo_internals PUBLIC ${sanitizers})
 
-
+# No fuzzer reaches the modules.
+list(TRANSFORM sanitizers REPLACE ",fuzzer-no-link" "" OUTPUT_VARIABLE module_sanitizers)
+foreach(module IN LISTS octavo_modules)
+  target_compile_options(${module} PRIVATE ${module_sanitizers} -gline-tables-only)
+  target_link_options(${module} PRIVATE ${module_sanitizers})
+endforeach()
 
 # Kernels would run too slowly without any optimization, and no fuzzer needs to follow their branches.
 set_source_files_properties(${optimized_sources} PROPERTIES COMPILE_OPTIONS -O1)

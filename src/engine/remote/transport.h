@@ -1,6 +1,6 @@
 #pragma once
 
-// All that needs gRPC's headers, which are slow to compile.
+// How requests and replies travel between a client and a worker.
 
 #include <functional>
 #include <memory>

@@ -1,8 +1,6 @@
 #include "engine/xla/machine.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
-#include <link.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -13,6 +11,7 @@
 
 #include "base/environment.h"
 #include "base/fail.h"
+#include "base/installation.h"
 
 namespace octavo::xla {
 namespace {
@@ -68,15 +67,6 @@ Paths python_prefixes() {
   for (const fs::path& home : path_list("HOME")) append(prefixes, {home / ".local"});
   append(prefixes, {"/usr/local/", "/usr/"});
   return prefixes;
-}
-
-/// The shared library that holds this code, or else the program.
-fs::path own_file() {
-  Dl_info symbol{};
-  link_map* object = nullptr;
-  dladdr1(reinterpret_cast<void*>(&own_file), &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
-  std::error_code ignored;
-  return fs::canonical(*object->l_name == '\0' ? "/proc/self/exe" : object->l_name, ignored);
 }
 
 /// The generation of the TPU chip that a PCI device is, if it is one.
@@ -146,7 +136,7 @@ Paths python_package_folders(const fs::path& prefix) {
 }
 
 Machine Machine::local() {
-  const fs::path installation = own_file().parent_path().parent_path();
+  const fs::path& installation = installation_folder();
   Paths folders = path_list("OCTAVO_PLUGIN_PATH");
   append(folders, {installation / "lib/octavo/plugins"});
   // The wheel's extras are its neighbours.

@@ -1,18 +1,20 @@
 #include "io/remote/http.h"
 
-#include <curl/curl.h>
-
 #include <memory>
 #include <mutex>
 #include <vector>
 
 #include "base/environment.h"
 #include "base/fail.h"
+#include "base/modules.h"
 #include "io/loopback.h"
+#include "io/remote/libcurl.h"
 #include "io/remote/retry_policy.h"
 
 namespace octavo::remote {
 namespace {
+
+const Libcurl& libcurl() { return loaded_module<Libcurl>(); }
 
 /// A libcurl handle, on loan. Its connections stay open for the next borrower, on whatever thread.
 class Handle {
@@ -20,7 +22,7 @@ class Handle {
   Handle() {
     const std::lock_guard lock(pool().mutex);
     if (pool().idle.empty()) {
-      curl_ = curl_easy_init();
+      curl_ = libcurl().easy_init();
       if (curl_ == nullptr) fail("libcurl cannot start");
       return;
     }
@@ -30,7 +32,7 @@ class Handle {
   Handle(const Handle&) = delete;
   Handle& operator=(const Handle&) = delete;
   ~Handle() {
-    curl_easy_reset(curl_);
+    libcurl().easy_reset(curl_);
     const std::lock_guard lock(pool().mutex);
     pool().idle.push_back(curl_);
   }
@@ -39,13 +41,13 @@ class Handle {
 
   std::string header(const char* name) const {
     curl_header* found = nullptr;
-    return curl_easy_header(curl_, name, 0, CURLH_HEADER, -1, &found) == CURLHE_OK ? found->value : "";
+    return libcurl().easy_header(curl_, name, 0, CURLH_HEADER, -1, &found) == CURLHE_OK ? found->value : "";
   }
 
   template <class T>
   T info(CURLINFO what) const {
     T value{};
-    curl_easy_getinfo(curl_, what, &value);
+    libcurl().easy_getinfo(curl_, what, &value);
     return value;
   }
 
@@ -64,27 +66,28 @@ class Handle {
 
 void configure(CURL* curl, const Request& request) {
   constexpr long least_bytes_per_second = 128, most_redirects = 10, buffer_bytes = 256 << 10;
-  curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
-  curl_easy_setopt(curl, CURLOPT_USERAGENT, "octavo/" OCTAVO_VERSION);
-  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-  curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, buffer_bytes);
-  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, static_cast<long>(retry_policy.connect.count()));
-  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, least_bytes_per_second);
-  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, static_cast<long>(retry_policy.stall.count()));
+  libcurl().easy_setopt(curl, CURLOPT_URL, request.url.c_str());
+  libcurl().easy_setopt(curl, CURLOPT_USERAGENT, "octavo/" OCTAVO_VERSION);
+  libcurl().easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+  libcurl().easy_setopt(curl, CURLOPT_BUFFERSIZE, buffer_bytes);
+  libcurl().easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, static_cast<long>(retry_policy.connect.count()));
+  libcurl().easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, least_bytes_per_second);
+  libcurl().easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, static_cast<long>(retry_policy.stall.count()));
   // This binds redirects too, so they never lead from https to http, or to a file.
-  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, request.url.starts_with("https:") ? "https" : "http,https");
-  curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, static_cast<long>(request.follow_redirects));
-  curl_easy_setopt(curl, CURLOPT_MAXREDIRS, most_redirects);
+  libcurl().easy_setopt(curl, CURLOPT_PROTOCOLS_STR,
+                        request.url.starts_with("https:") ? "https" : "http,https");
+  libcurl().easy_setopt(curl, CURLOPT_FOLLOWLOCATION, static_cast<long>(request.follow_redirects));
+  libcurl().easy_setopt(curl, CURLOPT_MAXREDIRS, most_redirects);
   // A libcurl that is installed along with Octavo knows only where the build machine kept its certificates.
   if (const std::string file = environment("SSL_CERT_FILE"); !file.empty())
-    curl_easy_setopt(curl, CURLOPT_CAINFO, file.c_str());
-  if (!request.range.empty()) curl_easy_setopt(curl, CURLOPT_RANGE, request.range.c_str());
+    libcurl().easy_setopt(curl, CURLOPT_CAINFO, file.c_str());
+  if (!request.range.empty()) libcurl().easy_setopt(curl, CURLOPT_RANGE, request.range.c_str());
   // This asks for no encoding, and still has libcurl undo one that comes.
-  if (request.decodes) curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "identity");
+  if (request.decodes) libcurl().easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "identity");
   if (request.token.empty()) return;
-  if (!request.url.starts_with("https:")) curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
-  curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-  curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, request.token.c_str());
+  if (!request.url.starts_with("https:")) libcurl().easy_setopt(curl, CURLOPT_NOPROXY, "*");
+  libcurl().easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+  libcurl().easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, request.token.c_str());
 }
 
 bool is_lasting(CURLcode code) {
@@ -145,15 +148,15 @@ Response http_get(const Request& request, const std::function<void(const Respons
   Exchange exchange{request, begin, body};
   CURL* curl = exchange.handle.get();
   configure(curl, request);
-  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &Exchange::receive);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &exchange);
-  curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, &Exchange::note_header);
-  curl_easy_setopt(curl, CURLOPT_HEADERDATA, &exchange);
-  const CURLcode code = curl_easy_perform(curl);
+  libcurl().easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
+  libcurl().easy_setopt(curl, CURLOPT_WRITEFUNCTION, &Exchange::receive);
+  libcurl().easy_setopt(curl, CURLOPT_WRITEDATA, &exchange);
+  libcurl().easy_setopt(curl, CURLOPT_HEADERFUNCTION, &Exchange::note_header);
+  libcurl().easy_setopt(curl, CURLOPT_HEADERDATA, &exchange);
+  const CURLcode code = libcurl().easy_perform(curl);
   if (exchange.thrown) std::rethrow_exception(exchange.thrown);
   if (code != CURLE_OK && !exchange.stopped) {
-    exchange.response.failure = detail[0] != '\0' ? detail : curl_easy_strerror(code);
+    exchange.response.failure = detail[0] != '\0' ? detail : libcurl().easy_strerror(code);
     exchange.response.failure_is_lasting = is_lasting(code);
   } else if (!exchange.began && !exchange.headers_ended) {
     exchange.response.failure = "the headers were cut short";  // libcurl takes that for an empty file
@@ -165,19 +168,19 @@ Response http_get(const Request& request, const std::function<void(const Respons
 
 bool keeps_secrets(const std::string& url) {
   if (url.starts_with("https:")) return true;
-  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
+  const std::unique_ptr<CURLU, decltype(Libcurl::url_cleanup)> parsed(libcurl().url(), libcurl().url_cleanup);
   char* found = nullptr;
-  if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK ||
-      curl_url_get(parsed.get(), CURLUPART_HOST, &found, 0) != CURLUE_OK)
+  if (libcurl().url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK ||
+      libcurl().url_get(parsed.get(), CURLUPART_HOST, &found, 0) != CURLUE_OK)
     return false;
-  const std::unique_ptr<char, decltype(&curl_free)> owner(found, curl_free);
+  const std::unique_ptr<char, decltype(Libcurl::free)> owner(found, libcurl().free);
   return is_loopback_host(found);
 }
 
 std::string url_escaped(std::string_view text) {
   if (text.empty()) return "";
-  const std::unique_ptr<char, decltype(&curl_free)> escaped(
-      curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())), curl_free);
+  const std::unique_ptr<char, decltype(Libcurl::free)> escaped(
+      libcurl().easy_escape(nullptr, text.data(), static_cast<int>(text.size())), libcurl().free);
   if (!escaped) throw std::bad_alloc();
   return escaped.get();
 }

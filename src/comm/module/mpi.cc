@@ -3,24 +3,19 @@
 #include <mpi.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstdlib>
-#include <mutex>
 
-#include "base/fail.h"
-#include "base/notice.h"
-#include "base/optional_parts.h"
-#include "comm/processes.h"
+#include "base/modules.h"
+#include "comm/module/table.h"
+#include "comm/mpi_calls.h"
 
-bool octavo::has_mpi() { return true; }
-
-namespace octavo::processes {
+namespace octavo::mpi {
 namespace {
 
 constexpr std::int64_t most_per_call = 1 << 30;  // MPI counts in int
 
 MPI_Comm everyone;  // apart from the program's own communicators
-std::atomic<bool> is_joined = false;
+int process_count = 0;
 
 struct Sum {
   const std::byte* elements;
@@ -35,8 +30,8 @@ void leave(int status, void*) {
   if (status == 0 && is_over == 0) MPI_Finalize();
 }
 
-void start() {
-  int is_running = 0, threading = 0, count = 0;
+int start() {
+  int is_running = 0, threading = 0;
   MPI_Initialized(&is_running);
   if (is_running == 0) {
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &threading);
@@ -44,29 +39,14 @@ void start() {
   }
   MPI_Comm_dup(MPI_COMM_WORLD, &everyone);
   MPI_Comm_set_errhandler(everyone, MPI_ERRORS_ARE_FATAL);
-  MPI_Comm_size(everyone, &count);
-  if (count != launched().count) {
-    refuse(
-        "the launcher started {} processes, but MPI sees {}; use the mpirun of the MPI that Octavo was built "
-        "with",
-        launched().count, count);
-  }
-  is_joined = true;
-  if (launched().index > 0) mute_notices();
+  MPI_Comm_size(everyone, &process_count);
+  return process_count;
 }
-
-}  // namespace
-
-void join() {
-  static std::once_flag once;
-  std::call_once(once, start);
-}
-
-bool has_joined() { return is_joined; }
 
 void start_sum(std::byte* elements, std::int64_t count, DType dtype) {
+  constexpr std::int64_t element_bytes = 4;
   for (std::int64_t done = 0; done < count; done += most_per_call) {
-    MPI_Iallreduce(MPI_IN_PLACE, elements + done * size_of(dtype),
+    MPI_Iallreduce(MPI_IN_PLACE, elements + done * element_bytes,
                    static_cast<int>(std::min(count - done, most_per_call)),
                    dtype == float32 ? MPI_FLOAT : MPI_INT32_T, MPI_SUM, everyone,
                    &unfinished.emplace_back(Sum{elements, MPI_REQUEST_NULL}).request);
@@ -85,17 +65,30 @@ void advance_sums() {
   for (Sum& sum : unfinished) MPI_Test(&sum.request, &is_done, MPI_STATUS_IGNORE);
 }
 
-void all_gather(std::byte* blocks, std::int64_t bytes_each) {
-  if (bytes_each <= most_per_call) {
-    MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, blocks, static_cast<int>(bytes_each), MPI_BYTE, everyone);
-    return;
-  }
-  for (int from = 0; from < launched().count; ++from) broadcast(blocks + from * bytes_each, bytes_each, from);
-}
-
 void broadcast(std::byte* data, std::int64_t bytes, int from) {
   for (std::int64_t done = 0; done < bytes; done += most_per_call)
     MPI_Bcast(data + done, static_cast<int>(std::min(bytes - done, most_per_call)), MPI_BYTE, from, everyone);
 }
 
-}  // namespace octavo::processes
+void all_gather(std::byte* blocks, std::int64_t bytes_each) {
+  if (bytes_each <= most_per_call) {
+    MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, blocks, static_cast<int>(bytes_each), MPI_BYTE, everyone);
+    return;
+  }
+  for (int from = 0; from < process_count; ++from) broadcast(blocks + from * bytes_each, bytes_each, from);
+}
+
+constexpr processes::MpiCalls calls{.start = start,
+                                    .start_sum = start_sum,
+                                    .finish_sum = finish_sum,
+                                    .advance_sums = advance_sums,
+                                    .all_gather = all_gather,
+                                    .broadcast = broadcast,
+                                    .open_table = open_table,
+                                    .put = put,
+                                    .get = get};
+
+}  // namespace
+}  // namespace octavo::mpi
+
+const void* octavo_module() { return &octavo::mpi::calls; }

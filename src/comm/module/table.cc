@@ -1,6 +1,8 @@
 // Each entry is sent to every process. A thread moves the messages, because the one that puts an entry may
 // then wait for the others inside a plugin, and make no further MPI call.
 
+#include "comm/module/table.h"
+
 #include <mpi.h>
 
 #include <condition_variable>
@@ -8,11 +10,11 @@
 #include <map>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "base/fail.h"
-#include "comm/processes.h"
 
-namespace octavo::processes {
+namespace octavo::mpi {
 namespace {
 
 class Table {
@@ -22,6 +24,7 @@ class Table {
     MPI_Query_thread(&threading);
     if (threading != MPI_THREAD_MULTIPLE) refuse("MPI must be initialized with MPI_THREAD_MULTIPLE");
     MPI_Comm_dup(MPI_COMM_WORLD, &channel_);
+    MPI_Comm_size(channel_, &processes_);
     mover_ = std::jthread([this](const std::stop_token& stop) {
       for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(5)))
         move_messages();
@@ -34,7 +37,7 @@ class Table {
   void put(const std::string& key, const std::string& value) {
     const std::lock_guard lock(mutex_);
     Outgoing& entry = outgoing_.emplace_back(
-        Outgoing{std::to_string(key.size()) + ":" + key + value, std::vector<MPI_Request>(launched().count)});
+        Outgoing{std::to_string(key.size()) + ":" + key + value, std::vector<MPI_Request>(processes_)});
     for (int to = 0; to < std::ssize(entry.requests); ++to) {
       MPI_Isend(entry.message.data(), static_cast<int>(entry.message.size()), MPI_BYTE, to, 0, channel_,
                 &entry.requests[to]);
@@ -84,6 +87,7 @@ class Table {
   }
 
   MPI_Comm channel_{};
+  int processes_ = 0;
   std::mutex mutex_;
   std::condition_variable arrived_;
   std::map<std::string, std::string> entries_;
@@ -104,4 +108,4 @@ std::optional<std::string> get(const std::string& key, std::chrono::milliseconds
   return table().get(key, timeout);
 }
 
-}  // namespace octavo::processes
+}  // namespace octavo::mpi
