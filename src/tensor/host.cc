@@ -59,8 +59,15 @@ std::int64_t checksum_of(const Tensors& tensors) {
   for (const Tensor& tensor : tensors) {
     const std::string type = to_string(type_of(tensor));
     sum = checksum_of(type.data(), std::ssize(type), sum);
-    if (tensor.dtype() != DType::string)
+    if (tensor.dtype() != DType::string) {
       sum = checksum_of(tensor.to(Device()).data(), type_of(tensor).bytes(), sum);
+      continue;
+    }
+    for (const std::string_view string : tensor.strings()) {
+      const std::int64_t size = std::ssize(string);
+      sum = checksum_of(&size, sizeof size, sum);
+      if (size > 0) sum = checksum_of(string.data(), size, sum);
+    }
   }
   return sum;
 }
