@@ -1,6 +1,8 @@
 # Built only on request: cmake --build build --target benchmarks
 add_executable(latency EXCLUDE_FROM_ALL latency.cc)
 target_link_libraries(latency PRIVATE octavo::octavo)
+add_executable(throughput EXCLUDE_FROM_ALL throughput.cc)
+target_link_libraries(throughput PRIVATE octavo::octavo)
 add_executable(input_pipeline EXCLUDE_FROM_ALL input_pipeline.cc)
 target_link_libraries(input_pipeline PRIVATE octavo::octavo)
 add_executable(save_model EXCLUDE_FROM_ALL save_model.cc large_models.cc)
@@ -24,4 +26,4 @@ target_link_libraries(kernel_bench PRIVATE octavo_internals benchmark::benchmark
 add_executable(model_bench EXCLUDE_FROM_ALL models.cc)
 target_link_libraries(model_bench PRIVATE example_support benchmark::benchmark_main)
 
-add_custom_target(benchmarks DEPENDS kernel_bench model_bench latency sharded_table)
+add_custom_target(benchmarks DEPENDS kernel_bench model_bench latency throughput sharded_table)

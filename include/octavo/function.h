@@ -128,7 +128,7 @@ struct Compilation {
   double seconds = 0;
 };
 
-/// Every compilation of a function in this process so far.
+/// The compilations of functions in this process so far, up to the latest 10,000.
 std::vector<Compilation> compilations();
 
 }  // namespace octavo

@@ -360,7 +360,8 @@ class Model:
         limit, level = count_or(0, "steps", steps), verbosity(verbose)
         size = batch_size_for(row_count(inputs), "batch_size", batch_size, limit)
         data = first_steps(inputs, limit, size)
-        with self._turns.take():
+        runs_users_code = bool(callbacks) or isinstance(inputs, Batches)
+        with self._turns.take() if runs_users_code else self._turns.share():
             listeners = self._attach(callbacks, level, limit or steps_in(inputs, size))
             hooks = Hooks(self, listeners, self._arrange)
             return self._arrange(model.predict(data, size, level, hooks, listeners.events))
@@ -396,7 +397,7 @@ class Model:
     def predict_on_batch(self, x: Any) -> Any:
         model, x = self._ready_for("predict", x)
         rows = RowReader(model, with_targets=False).read(x)
-        with self._turns.take():
+        with self._turns.share():
             return self._arrange(model.predict_on_batch(rows.x))
 
     def _arrange(self, outputs: list[Array]) -> Any:

@@ -6,9 +6,8 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-_all_locks: "weakref.WeakSet[Any]" = weakref.WeakSet()
+_all_turns: "weakref.WeakSet[Turns]" = weakref.WeakSet()
 _exiting = threading.Event()
 _owner: int | None = None
 
@@ -28,8 +27,8 @@ def claim_process() -> None:
 def _end_other_threads_calls() -> None:
     """Python kills a daemon thread wherever it asks for the GIL, which inside C++ aborts the process."""
     _exiting.set()
-    for lock in list(_all_locks):
-        lock.acquire(timeout=10)  # not for ever, since a generator may be blocked
+    for turns in list(_all_turns):
+        turns.take_for_good(timeout=10)  # not for ever, since a generator may be blocked
 
 
 def leave_if_exiting() -> None:
@@ -39,13 +38,16 @@ def leave_if_exiting() -> None:
 
 
 class Turns:
+    """One thread at a time may do anything with a model, or any number of them may predict."""
+
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._is_fitting = False
-        _all_locks.add(self._lock)
+        self._sharing: list[int] = []  # the threads that are in `share`
+        self._sharing_changed = threading.Condition(threading.RLock())
+        _all_turns.add(self)
 
-    @contextmanager
-    def take(self) -> Iterator[None]:
+    def _acquire(self) -> None:
         """Waits for other threads, but not for a `fit`, which may be waiting for this one's batches."""
         claim_process()
         while not self._lock.acquire(timeout=0.05):
@@ -53,10 +55,40 @@ class Turns:
                 raise RuntimeError(
                     "another thread is fitting this model; use it from a callback, or afterwards"
                 )
+
+    def _wait_for_sharers(self, timeout: float | None = None) -> None:
+        own = {threading.get_ident()}  # which a signal handler may have interrupted
+        with self._sharing_changed:
+            self._sharing_changed.wait_for(lambda: own.issuperset(self._sharing), timeout)
+
+    @contextmanager
+    def take(self) -> Iterator[None]:
+        self._acquire()
         try:
+            self._wait_for_sharers()
             yield
         finally:
             self._lock.release()
+
+    @contextmanager
+    def share(self) -> Iterator[None]:
+        """For a call that changes no weight and runs none of the user's code."""
+        thread = threading.get_ident()
+        self._acquire()
+        try:
+            self._sharing.append(thread)
+        finally:
+            self._lock.release()
+        try:
+            yield
+        finally:
+            with self._sharing_changed:
+                self._sharing.remove(thread)
+                self._sharing_changed.notify_all()
+
+    def take_for_good(self, timeout: float) -> None:
+        self._lock.acquire(timeout=timeout)
+        self._wait_for_sharers(timeout)
 
     @contextmanager
     def take_outside_fit(self, method: str) -> Iterator[None]:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <deque>
 
 #include "base/fail.h"
 #include "ir/analysis.h"
@@ -19,8 +20,15 @@ std::atomic<MatmulPrecision> chosen_precision{MatmulPrecision::fast};
 thread_local const Device* function_device = nullptr;
 
 struct CompilationLog {
+  void add(Compilation entry) {
+    constexpr std::size_t most_entries = 10'000;
+    const std::lock_guard lock(mutex);
+    if (entries.size() == most_entries) entries.pop_front();
+    entries.push_back(std::move(entry));
+  }
+
   std::mutex mutex;
-  std::vector<Compilation> entries;
+  std::deque<Compilation> entries;
 };
 
 CompilationLog& compilation_log() {
@@ -66,7 +74,7 @@ MatmulPrecision matmul_precision() { return chosen_precision; }
 
 std::vector<Compilation> compilations() {
   const std::lock_guard lock(compilation_log().mutex);
-  return compilation_log().entries;
+  return {compilation_log().entries.begin(), compilation_log().entries.end()};
 }
 
 namespace detail {
@@ -78,6 +86,7 @@ Traced FunctionState::trace(const ir::Types& arguments, int replicas) const {
 }
 
 std::string FunctionState::cause_of(const Compiled& wanted) const {
+  const std::lock_guard lock(mutex_);
   if (compiled_.empty()) return "first call";
   const Compiled& last = *compiled_.front();
   const ir::Types &before = last.arguments, &now = wanted.arguments;
@@ -110,10 +119,22 @@ void FunctionState::compile(Compiled& entry) const {
   if (entry.replicas.total() > 1) require_agreeing_replicas(entry.traced, entry.varies);
   entry.executable = Access::engine(entry.replicas[0])
                          .compile(*entry.traced.graph, compile_options(entry.traced, entry.replicas));
-  entry.launcher.emplace(*entry.executable, entry.traced, entry.replicas).recycle_outputs();
+  entry.is_concurrent = can_launch_concurrently(entry.traced, entry.replicas);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  const std::lock_guard lock(compilation_log().mutex);
-  compilation_log().entries.push_back({name, cause_of(entry), elapsed.count()});
+  compilation_log().add({name, cause_of(entry), elapsed.count()});
+}
+
+std::shared_ptr<FunctionState::Compiled> FunctionState::find(const Replicas& replicas,
+                                                             std::span<const Tensor> arguments,
+                                                             const std::vector<bool>& varies) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find_if(compiled_, [&](const auto& entry) {
+    return entry->replicas == replicas && std::ranges::equal(entry->arguments, arguments, {}, {}, type_of) &&
+           entry->varies == varies && entry->is_current();
+  });
+  if (found == compiled_.end()) return nullptr;
+  compiled_.splice(compiled_.begin(), compiled_, found);
+  return compiled_.front();
 }
 
 std::shared_ptr<FunctionState::Compiled> FunctionState::find_or_compile(const Replicas& replicas,
@@ -121,29 +142,38 @@ std::shared_ptr<FunctionState::Compiled> FunctionState::find_or_compile(const Re
                                                                         const std::vector<bool>& varies) {
   constexpr std::size_t most_traces = 32;
   const std::span<const Tensor> first = arguments.first(arguments.size() / replicas.size());
-  const std::lock_guard lock(mutex_);
-  const auto found = std::ranges::find_if(compiled_, [&](const auto& entry) {
-    return entry->replicas == replicas && std::ranges::equal(entry->arguments, first, {}, {}, type_of) &&
-           entry->varies == varies && entry->is_current();
-  });
-  if (found != compiled_.end()) {
-    compiled_.splice(compiled_.begin(), compiled_, found);
-    return compiled_.front();
-  }
+  if (auto found = find(replicas, first, varies)) return found;
+  // Threads whose shapes are compiled go on meanwhile.
+  const std::lock_guard turn(turns_->compiling);
+  if (auto found = find(replicas, first, varies)) return found;
   const auto entry = std::make_shared<Compiled>();
   entry->replicas = replicas;
   entry->arguments = types_of(Tensors(first.begin(), first.end()));
   entry->varies = varies;
   compile(*entry);
+  const std::lock_guard lock(mutex_);
   if (compiled_.size() == most_traces) compiled_.pop_back();
   return compiled_.emplace_front(entry);
+}
+
+void FunctionState::launch(Compiled& compiled, std::span<const Tensor> arguments,
+                           std::span<Tensor> outputs) const {
+  std::unique_lock turn(turns_->launching, std::defer_lock);
+  if (!compiled.is_concurrent) turn.lock();
+  const auto make = [&] {
+    Launcher launcher(*compiled.executable, compiled.traced, compiled.replicas);
+    launcher.recycle_outputs();
+    if (compiled.is_concurrent) launcher.use_own_index_checks();
+    return launcher;
+  };
+  Pool<Launcher>::Loan(compiled.launchers, make)->run(arguments, outputs);
 }
 
 Tensors FunctionState::run(const Replicas& replicas, std::span<const Tensor> arguments,
                            const std::vector<bool>& varies) {
   const std::shared_ptr<Compiled> compiled = find_or_compile(replicas, arguments, varies);
-  Tensors outputs(compiled->launcher->output_count());
-  compiled->launcher->run(arguments, outputs);
+  Tensors outputs(replicas.size() * compiled->traced.outputs);
+  launch(*compiled, arguments, outputs);
   return outputs;
 }
 
@@ -151,14 +181,16 @@ Tensor FunctionState::run_for_one_output(const Device& device, std::span<const T
   thread_local Replicas replicas(1);
   replicas[0] = device;
   Tensor output;
-  find_or_compile(replicas, arguments, {})->launcher->run(arguments, {&output, 1});
+  launch(*find_or_compile(replicas, arguments, {}), arguments, {&output, 1});
   return output;
 }
 
 FunctionState& FunctionState::derived(const std::string& key, const std::function<Body()>& make) {
   const std::lock_guard lock(mutex_);
   std::unique_ptr<FunctionState>& function = derived_[key];
-  if (!function) function = std::make_unique<FunctionState>(make(), name);
+  if (function) return *function;
+  function = std::make_unique<FunctionState>(make(), name);
+  function->turns_ = turns_;
   return *function;
 }
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <list>
 
+#include "base/pool.h"
 #include "tensor/launch.h"
 
 namespace octavo {
@@ -53,14 +54,24 @@ class FunctionState {
     MatmulPrecision precision{};
     Traced traced;
     std::unique_ptr<engine::Executable> executable;
-    std::optional<Launcher> launcher;
+    bool is_concurrent = false;
+    Pool<Launcher> launchers;
   };
+  /// A function shares these with those derived from it, which have the same body and variables.
+  struct Turns {
+    std::mutex compiling, launching;
+  };
+
+  std::shared_ptr<Compiled> find(const Replicas& replicas, std::span<const Tensor> arguments,
+                                 const std::vector<bool>& varies);
   std::shared_ptr<Compiled> find_or_compile(const Replicas& replicas, std::span<const Tensor> arguments,
                                             const std::vector<bool>& varies);
   void compile(Compiled& entry) const;
   std::string cause_of(const Compiled& wanted) const;
+  void launch(Compiled& compiled, std::span<const Tensor> arguments, std::span<Tensor> outputs) const;
 
-  std::mutex mutex_;
+  std::shared_ptr<Turns> turns_ = std::make_shared<Turns>();
+  mutable std::mutex mutex_;                       // for the rest
   std::list<std::shared_ptr<Compiled>> compiled_;  // most recently used first
   std::map<std::string, std::unique_ptr<FunctionState>> derived_;
 };

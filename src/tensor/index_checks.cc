@@ -51,6 +51,12 @@ void check_oldest() {
 
 }  // namespace
 
+Variable make_index_check(const detail::IndexCheck& check) {
+  Variable extremes(no_extremes(), {.name = check.what, .trainable = false});
+  Access::state(extremes).check = check;
+  return extremes;
+}
+
 void queue_index_check(const Variable& extremes, const std::vector<detail::Placed>& copies) {
   // Each read from a device is a round trip. The extremes accumulate, so one read serves many launches.
   const Clock::time_point now = Clock::now();
@@ -99,8 +105,7 @@ void replay_index_checks(const Traced& traced, const Tensors& arguments) {
 }
 
 Tensor checked_indices(const Tensor& indices, std::int64_t limit, const std::string& what) {
-  const Variable extremes(no_extremes(), {.name = what, .trainable = false});
-  Access::state(extremes).check = {limit, what};
+  const Variable extremes = make_index_check({limit, what});
   return staged([&](Trace&) {
     const Tensor ids = cast(indices, int32);
     const Tensors seen = split(extremes, 2);

@@ -4,11 +4,15 @@
 // host looks at that once it is ready. Checking never makes a device wait.
 
 #include "tensor/trace.h"
+#include "tensor/variable_state.h"
 
 namespace octavo {
 
 /// For `checked_indices`, in place of a float that is no whole number. It is the least int32.
 inline constexpr double not_an_index = -0x1p31;
+
+/// A variable for the extremes, which has seen no index yet.
+Variable make_index_check(const detail::IndexCheck& check);
 
 void queue_index_check(const Variable& extremes, const std::vector<detail::Placed>& copies);
 

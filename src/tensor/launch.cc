@@ -37,11 +37,26 @@ engine::CompileOptions compile_options(const Traced& traced, const Replicas& rep
   return options;
 }
 
+bool can_launch_concurrently(const Traced& traced, const Replicas& replicas) {
+  const auto is_private = [&](int written) {
+    const Variable& variable = traced.variables[written];
+    return Access::state(variable).check || variable.is(traced_random_step());
+  };
+  return is_host(replicas[0]) && replicas.processes == 1 && std::ranges::all_of(traced.written, is_private);
+}
+
 Launcher::Launcher(engine::Executable& executable, const Traced& traced, Replicas replicas)
     : executable_(executable),
       traced_(traced),
       replicas_(std::move(replicas)),
-      captures_(replicas_.size() * traced.captures.size()) {}
+      captures_(replicas_.size() * traced.captures.size()),
+      variables_(traced.variables) {}
+
+void Launcher::use_own_index_checks() {
+  for (Variable& variable : variables_) {
+    if (const auto& check = Access::state(variable).check) variable = make_index_check(*check);
+  }
+}
 
 void Launcher::recycle_outputs() {
   constexpr std::int64_t most_recycled_bytes = 64 << 10;
@@ -76,7 +91,7 @@ void Launcher::gather_inputs(std::span<const Tensor> arguments) {
       if (!capture) capture = placed(traced_.captures[i]);
       inputs_.push_back(capture);
     }
-    for (const Variable& variable : traced_.variables)
+    for (const Variable& variable : variables_)
       inputs_.push_back(Access::state(bound(variable)).on(replicas_, r));
   }
 }
@@ -93,7 +108,6 @@ void Launcher::store(const Variable& variable, const std::vector<engine::BufferP
 }
 
 void Launcher::run(std::span<const Tensor> arguments, std::span<Tensor> outputs) {
-  const std::lock_guard lock(mutex_);
   // References that lingered would keep the next launch from updating variables in place.
   const auto release = [](Launcher* self) {
     self->inputs_.clear();
@@ -112,15 +126,15 @@ void Launcher::run(std::span<const Tensor> arguments, std::span<Tensor> outputs)
     if (outputs[i].defined()) result_for(i) = placement(outputs[i]).buffer;
   }
 
-  for (const int i : traced_.written) Access::state(bound(traced_.variables[i])).replace({});
+  for (const int i : traced_.written) Access::state(bound(variables_[i])).replace({});
   try {
     executable_.run(inputs_, results_);
   } catch (...) {
-    for (const int i : traced_.written) store(traced_.variables[i], inputs_, first_variable(traced_) + i);
+    for (const int i : traced_.written) store(variables_[i], inputs_, first_variable(traced_) + i);
     throw;
   }
   for (int i = 0; i < std::ssize(traced_.written); ++i) {
-    store(traced_.variables[traced_.written[i]], results_, traced_.outputs + i);
+    store(variables_[traced_.written[i]], results_, traced_.outputs + i);
   }
   poll_index_checks();
 

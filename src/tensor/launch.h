@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <mutex>
 #include <span>
 
 #include "tensor/replicas.h"
@@ -12,8 +11,11 @@ namespace octavo {
 /// Which devices compile the trace, which of its results replace variables, and at what precision.
 engine::CompileOptions compile_options(const Traced& traced, const Replicas& replicas);
 
-/// Runs a compiled trace, which must outlive it. On the built-in engine, a call after the first allocates
-/// nothing if its outputs are small.
+/// Whether threads may launch the trace at the same time, each with a Launcher that has its own index checks.
+bool can_launch_concurrently(const Traced& traced, const Replicas& replicas);
+
+/// Runs a compiled trace, which must outlive it, for one thread at a time. On the built-in engine, a call
+/// after the first allocates nothing if its outputs are small.
 class Launcher {
  public:
   Launcher(engine::Executable& executable, const Traced& traced, Replicas replicas);
@@ -21,10 +23,12 @@ class Launcher {
   /// `arguments` and `outputs` are replica 0's, then replica 1's, and so on. Written variables are donated,
   /// and hold their new values afterwards.
   void run(std::span<const Tensor> arguments, std::span<Tensor> outputs);
-  std::size_t output_count() const { return replicas_.size() * traced_.outputs; }
 
   /// Makes it write small outputs into memory that the caller has finished with.
   void recycle_outputs();
+  /// Makes it check indices apart from the trace's other launchers, so that an error reaches the right
+  /// caller.
+  void use_own_index_checks();
 
  private:
   void gather_inputs(std::span<const Tensor> arguments);
@@ -35,7 +39,7 @@ class Launcher {
   const Traced& traced_;
   Replicas replicas_;
   std::vector<engine::BufferPtr> captures_;  // uploaded once for each replica
-  std::mutex mutex_;
+  Variables variables_;                      // that stand for the trace's
   std::vector<engine::BufferPtr> inputs_, results_;
   std::vector<detail::Placed> copies_;
   // Two for each output, because a caller often holds the last result while it asks for the next.

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/pool.h"
 #include "engine/cpu/arena.h"
 #include "engine/cpu/parallel.h"
 #include "engine/cpu/passes/constants.h"
@@ -21,7 +22,7 @@ using Buffers = std::vector<BufferPtr>;
 
 HostBuffer& on_host(const BufferPtr& buffer) { return static_cast<HostBuffer&>(*buffer); }
 
-/// A prepared graph, with the memory to run it.
+/// A prepared graph, with the memory to run it. It serves one call at a time.
 class Runner {
  public:
   Runner(ir::Body graph, const std::vector<engine::Alias>& aliases, std::int64_t replicas)
@@ -36,7 +37,6 @@ class Runner {
 
   /// As Executable::run. Every replica takes `shared` after its own arguments.
   void run(std::span<BufferPtr> arguments, std::span<const BufferPtr> shared, std::span<BufferPtr> results) {
-    const std::lock_guard lock(mutex_);
     const std::int64_t argument_count = std::ssize(arguments) / replicas_,
                        result_count = std::ssize(result_types_);
     const Arena::Loan memory(arena_);
@@ -89,7 +89,6 @@ class Runner {
   ir::Body graph_;
   Program program_;
   Arena arena_;
-  std::mutex mutex_;  // the program serves one call at a time
 };
 
 /// What follows from constant parameters, as of their latest contents.
@@ -149,8 +148,11 @@ SplitGraph prepared(const ir::Graph& graph, const engine::CompileOptions& option
 class CpuExecutable final : public engine::Executable {
  public:
   CpuExecutable(const SplitGraph& split, const engine::CompileOptions& options)
-      : runner_(split.rest, options.aliases, std::ssize(options.devices)),
+      : graph_(split.rest),
+        aliases_(options.aliases),
+        replicas_(std::ssize(options.devices)),
         constant_places_(split.parameters) {
+    cost_.peak_bytes = borrow_runner()->peak_bytes();
     if (!split.once) return;
     std::vector<const void*> sources;
     for (const int place : constant_places_)
@@ -161,15 +163,24 @@ class CpuExecutable final : public engine::Executable {
   }
 
   void run(std::span<BufferPtr> arguments, std::span<BufferPtr> results) override {
-    if (!constants_) return runner_.run(arguments, {}, results);
+    if (!constants_) return borrow_runner()->run(arguments, {}, results);
     const std::shared_ptr<const Buffers> derived = constants_->values_for(arguments, constant_places_);
-    runner_.run(arguments, *derived, results);
+    borrow_runner()->run(arguments, *derived, results);
   }
 
-  engine::Cost cost() const override { return {.peak_bytes = runner_.peak_bytes()}; }
+  engine::Cost cost() const override { return cost_; }
 
  private:
-  Runner runner_;
+  /// Threads that run at once share the graph and the derived constants, but not their working memory.
+  Pool<Runner>::Loan borrow_runner() {
+    return {runners_, [this] { return Runner(graph_, aliases_, replicas_); }};
+  }
+
+  ir::Body graph_;
+  std::vector<engine::Alias> aliases_;
+  std::int64_t replicas_;
+  Pool<Runner> runners_;
+  engine::Cost cost_;
   std::vector<int> constant_places_;
   std::shared_ptr<DerivedConstants> constants_;
 };
