@@ -94,16 +94,18 @@ class TracedCall final : public LayerDefinition, public ListsWeights {
   }
 
   /// Callbacks steer the optimizer through its count of steps and its rate.
-  SavedWeight weight_of_optimizer(const Config& given, const Recording& recording) const {
-    const Variables own = recording.optimizer.value().variables({});
+  SavedWeight weight_of_optimizer(const Config& given, const Recording& recording) {
+    // A file that was saved without its steps still numbers these two, and no graph reads them.
+    if (!recording.optimizer)
+      return new_weight(Config::Object{{"name", "unused"}, {"shape", Config::List{}}});
+    const Variables own = recording.optimizer->variables({});
     return {"", own[checked_index(given["optimizer"], own.size(), "optimizer's variable")], layer_name()};
   }
 
   SavedWeight read_weight(const Config& given, const Recording& recording) {
-    SavedWeight weight = !given["layer"].is_null() ? weight_of_layer(given)
-                         : recording.optimizer && !given["optimizer"].is_null()
-                             ? weight_of_optimizer(given, recording)
-                             : new_weight(given);
+    SavedWeight weight = !given["layer"].is_null()       ? weight_of_layer(given)
+                         : !given["optimizer"].is_null() ? weight_of_optimizer(given, recording)
+                                                         : new_weight(given);
     weight.path = given["path"].as_string();
     weight.variable.set_trainable(given["trainable"].as_bool());
     return weight;
