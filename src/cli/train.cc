@@ -3,6 +3,7 @@
 #include "base/console.h"
 #include "base/fail.h"
 #include "cli/commands.h"
+#include "cli/model_output.h"
 #include "cli/plan.h"
 #include "cli/train_files.h"
 #include "comm/processes.h"
@@ -102,7 +103,7 @@ struct SaveResults : BuiltInCallback {
 
   void on_train_end(FitState& fit) override {
     room.reset();
-    fit.model.save(command.out);
+    write_model_output(fit.model, command.out);
     if (!command.history.empty() && fit.model.strategy().is_chief())
       try_writing([&] { write_history(command.history, fit.history); });
   }
@@ -141,9 +142,11 @@ void TrainCommand::run() const {
   overrides.learning_rate = learning_rate;
   const Model trained = model.load_compiled(overrides);
   set_trainable_layers(trained, freezing);
-  legacy::hard_sigmoid_rescalings(trained);  // refuses now what could not be saved afterwards
+  // This refuses now what could not be saved afterwards.
+  if (!is_for_weights(out)) legacy::hard_sigmoid_rescalings(trained);
 
   const Data rows = data.load(trained, Split::train);
+  check_model_output(trained, out);
   options.batch_size = execution.prepare(trained, {.like = rows});
   if (base_batch_size > 0) scale_learning_rate(*this, trained.optimizer(), options.batch_size);
   options.verbose = !execution.quiet;

@@ -1,5 +1,6 @@
 #include "cli/train_files.h"
 
+#include "cli/model_output.h"
 #include "data/records/record_source.h"
 #include "io/storage.h"
 #include "keras/json.h"
@@ -40,11 +41,11 @@ Config identify_validation(const TrainCommand& command, const Data& validation) 
 
 bool overwrites_model(const TrainCommand& command) {
   std::error_code absent;
-  return fs::equivalent(command.out, command.model.path, absent);
+  return !is_for_weights(command.out) && fs::equivalent(command.out, command.model.path, absent);
 }
 
 void require_targets(const TrainCommand& command) {
-  require_model_target(command.out);
+  require_model_output(command.out);
   ModelFlags kept = command.model;
   if (overwrites_model(command)) {
     // It is checked as an output instead.

@@ -6,7 +6,7 @@
 
 namespace octavo::cli {
 
-/// Whether --out is MODEL, the one input that a run may replace.
+/// Whether --out is MODEL, the one input that a run may replace. Weights alone never replace a model.
 bool overwrites_model(const TrainCommand& command);
 
 /// Before any work, so that none is lost to a path that cannot be written, and no file to a slip.
