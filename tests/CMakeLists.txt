@@ -19,6 +19,9 @@ endif()
 if(NOT OCTAVO_WITH_MPI)
   list(FILTER test_sources EXCLUDE REGEX "^comm/|^cli/processes_test")
 endif()
+if(NOT OCTAVO_BUILD_EXAMPLES)
+  list(FILTER test_sources EXCLUDE REGEX "^examples/")
+endif()
 # More processes than cores, in a container, and over shared memory and the loopback alone.
 set(mpirun ${MPIEXEC_EXECUTABLE} --oversubscribe --allow-run-as-root --mca pml ob1 --mca btl self,vader
   --mca btl_vader_single_copy_mechanism none --mca oob_tcp_if_include lo)

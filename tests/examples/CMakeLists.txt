@@ -29,3 +29,6 @@ endforeach()
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/pairs.tsv "${pairs}")
 add_test(NAME example_translate COMMAND translate --data pairs.tsv --device cpu --epochs 40)
 set_tests_properties(example_translate PROPERTIES PASS_REGULAR_EXPRESSION "accuracy 100.0%.*-> +el [a-z]+ [a-z]+ [a-z]+ [.]")
+
+add_dependencies(examples_test serve)
+target_compile_definitions(examples_test PRIVATE OCTAVO_SERVE="$<TARGET_FILE:serve>")
