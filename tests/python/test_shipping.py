@@ -7,11 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import keras
 import numpy as np
-import pytest
-from support import assert_close
-
 import octavo
+import pytest
 from octavo._turns import Turns
+from support import assert_close
 
 PATIENCE = 300
 
