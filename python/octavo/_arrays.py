@@ -54,7 +54,11 @@ def _is_text(value: Any) -> bool:
 
 
 def _starts_with_text(value: Any) -> bool:
-    return isinstance(value, list | tuple) and bool(value) and (_is_text(value[0]) or _starts_with_text(value[0]))
+    return (
+        isinstance(value, list | tuple)
+        and bool(value)
+        and (_is_text(value[0]) or _starts_with_text(value[0]))
+    )
 
 
 def _as_strings(array: Array, what: str) -> Array:
@@ -63,7 +67,7 @@ def _as_strings(array: Array, what: str) -> Array:
         return array
     filled = array.copy()
     for index, item in np.ndenumerate(array):
-        if item is None or type(item).__name__ == "NAType" or (isinstance(item, float) and item != item):
+        if item is None or type(item).__name__ == "NAType" or (isinstance(item, float) and np.isnan(item)):
             filled[index] = ""
         elif not _is_text(item):
             raise TypeError(
@@ -129,15 +133,17 @@ def map_arrays(value: Any, function: Callable[[Array], Any], most_rows: int | No
         return None
     if most_rows is not None and not hasattr(value, "toarray"):
         value = getattr(value, "iloc", value)[:most_rows]
-    return function(_as_example(value.tocsr()[:most_rows] if hasattr(value, "tocsr") else value, most_rows))
+    value = value.tocsr()[:most_rows] if hasattr(value, "tocsr") else value
+    return function(_as_part(value, is_example=most_rows is not None))
 
 
-def _as_example(value: Any, most_rows: int | None) -> Array:
-    """Only the form of an example counts, so integers beyond 32 bits may wrap."""
-    if most_rows is not None and "int64" in str(getattr(value, "dtype", "")) and not hasattr(value, "detach"):
-        wide = _dense(value)
-        return as_array(wide.astype(np.uint32 if wide.dtype.kind == "u" else np.int32), "the data")
-    return as_input(value, "the data")
+def _as_part(value: Any, is_example: bool) -> Array:
+    """Integers beyond 32 bits are for the model to take or refuse. Of an example, only the form counts."""
+    if "int64" not in str(getattr(value, "dtype", "")) or hasattr(value, "detach"):
+        return as_input(value, "the data")
+    wide = _dense(value)
+    narrow = wide.astype(np.uint32 if wide.dtype.kind == "u" else np.int32, order="C")
+    return narrow if is_example or np.array_equal(narrow, wide) else wide
 
 
 def flat_arrays(value: Any) -> list[Array]:

@@ -93,7 +93,8 @@ def form_of(x: Any, y: Any = None, weights: Any = None) -> tuple[Form, Any]:
     form, *others = map(Form.of, batches)
     for other in others:
         form = form.joined(other)
-    counts = {len(array) for batch in batches for array in flat_arrays(batch)[:1]}
+    marks = [map_arrays(batch, lambda array: np.empty(len(array), bool)) for batch in batches]
+    counts = {len(array) for batch in marks for array in flat_arrays(batch)[:1]}
     return replace(form, rows=counts.pop() if len(counts) == 1 else None), x
 
 

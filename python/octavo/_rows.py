@@ -80,17 +80,25 @@ class RowReader:
         keys = [[given.get(name, given.get(name.lower())) for name in names] for names in wanted]
         missing = [name for names in wanted for name in names if not {name, name.lower()} & set(given)]
         if not missing:
-            return [self._joined(index, wanted[index], [x[key] for key in own]) for index, own in enumerate(keys)]
+            return [
+                self._joined(index, wanted[index], [x[key] for key in own]) for index, own in enumerate(keys)
+            ]
         if has_saved_columns and 0 < len(missing) < sum(map(len, wanted)):
             raise ValueError(f"x has no column {missing[0]!r}, which the model was trained on")
         return None
 
     def _reads_whole(self, x: Any) -> bool:
         """As in Keras, a lone input takes all the columns of a DataFrame if it has room for them."""
-        return self.input_count == 1 and hasattr(x, "columns") and self.model.input_shapes()[0][1:] not in ([], [1])
+        return (
+            self.input_count == 1
+            and hasattr(x, "columns")
+            and self.model.input_shapes()[0][1:] not in ([], [1])
+        )
 
     def _joined(self, index: int, names: list[str], values: list[Any]) -> Array:
-        columns = [(name, self._as_input(index, x, f"x[{name!r}]")) for name, x in zip(names, values, strict=True)]
+        columns = [
+            (name, self._as_input(index, x, f"x[{name!r}]")) for name, x in zip(names, values, strict=True)
+        ]
         arrays = [array for _, array in columns]
         if all(array.dtype.hasobject for array in arrays):
             return arrays[0] if len(arrays) == 1 else np.column_stack(arrays)

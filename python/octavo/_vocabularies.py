@@ -31,5 +31,7 @@ def _as_arguments(layer: Any) -> dict[str, Any]:
     kind = str if layer.vocabulary_dtype == "string" else int
     tokens = layer.get_vocabulary()
     first = tokens.count(None)  # Keras cannot write special tokens that are None
-    weights = layer.idf_weights.numpy()[first : len(tokens)].tolist() if layer.output_mode == "tf_idf" else None
+    weights = (
+        layer.idf_weights.numpy()[first : len(tokens)].tolist() if layer.output_mode == "tf_idf" else None
+    )
     return {"input_vocabulary": [kind(token) for token in tokens[first:]], "input_idf_weights": weights}

@@ -262,6 +262,10 @@ def _require_traceable(model: Any) -> None:
     for layer in internals.all_layers(model):
         if getattr(layer, "stateful", False) or getattr(layer, "quantization_mode", None):
             raise ValueError(f"layer '{layer.name}' is stateful or quantized, which a traced model cannot be")
+        if isinstance(layer, keras.layers.TextVectorization) and layer.compute_output_shape((1,))[-1] is None:
+            raise ValueError(
+                f"layer '{layer.name}' needs an output_sequence_length in a model with Python code of its own"
+            )
 
 
 def _ends_without_call(form: Form) -> dict[str, Any]:

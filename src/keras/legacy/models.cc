@@ -218,10 +218,12 @@ class Graph {
 /// Keras 3 leaves the modules out of an .h5 file. An operation is told from a layer by having no `trainable`.
 Config with_operation_modules(const Config& object) {
   if (!is_model(object)) return object;
+  const List layers_without_trainable{"InputLayer", "Discretization", "HashedCrossing"};
   List layers;
   for (const Config& layer : layers_of(object)) {
     layers.push_back(with_operation_modules(layer));
-    if (!is_model(layer) && layer["class_name"] != "InputLayer" && layer["config"]["trainable"].is_null())
+    const bool lacks_it_too = std::ranges::count(layers_without_trainable, layer["class_name"]) > 0;
+    if (!is_model(layer) && !lacks_it_too && layer["config"]["trainable"].is_null())
       layers.back().set("module", "keras.src.ops");
   }
   Options model(object), config(object["config"]);

@@ -29,7 +29,8 @@ std::optional<Layer> plain_layer_of(const Config& node, const RecordedParts& par
     return std::nullopt;
   if (node["kind"] == "operation")
     return make_operation(find_operation(node["class_name"].as_string()), node["options"]);
-  if (node["kind"] != "layer" || !node["lent"].is_null()) return std::nullopt;
+  if (node["kind"] != "layer" || (node["lent"].is_list() && !node["lent"].as_list().empty()))
+    return std::nullopt;
   const Layer& layer = parts.layers.at(node["layer"].as_int());
   return layer.weights().empty() || as_adaptable(layer) != nullptr ? std::optional(layer) : std::nullopt;
 }

@@ -69,9 +69,10 @@ void VocabularyLayer::describe_shared(Fields& field) {
 
 bool VocabularyLayer::is_written_in_config() const {
   const auto known = vocabulary().current();
-  // Keras also drops an empty last line.
-  return known && (was_given_ || known->tokens().back().empty() ||
-                   std::ranges::any_of(known->tokens(), breaks_a_line));
+  if (!known || was_given_) return was_given_;
+  // Keras cannot load these from a text file, whose empty last line it drops.
+  return known->tokens().back().empty() || std::ranges::any_of(known->tokens(), breaks_a_line) ||
+         (vocabulary().options().is_weighted() && pads_to_max_tokens());
 }
 
 void VocabularyLayer::describe_vocabulary(Fields& field) {
