@@ -6,6 +6,7 @@
 #include "engine/cpu/parallel.h"
 #include "nn/network.h"
 #include "octavo/interop.h"
+#include "preprocess/file_rows.h"
 #include "preprocess/preprocessing.h"
 #include "train/batches.h"
 
@@ -26,6 +27,7 @@ std::string describe_device(const Strategy& strategy) {
 }
 
 std::string describe_rows(const Data& data) {
+  if (data.files && data.files->has_windows()) return counted(data.files->count_rows_in_order(), "window");
   return holds_arrays(data) ? counted(data.x[0].dim(0), "row") : "streamed rows";
 }
 
@@ -43,6 +45,7 @@ std::string describe_input(const InputRecipe& input) {
   std::string text =
       fmt::format("{}: {} of shape {}", join_first(input.fields), kind, to_string(input.shape));
   if (input.is_text()) text += ", with a vocabulary of " + counted(std::ssize(input.vocabulary), "word");
+  if (!input.missing_values.empty()) text += ", with missing cells filled";
   if (input.scale != 1) text += fmt::format(", scaled by {:.4g}", input.scale);
   return text;
 }
@@ -87,6 +90,9 @@ std::string describe_plan(const TrainCommand& command, const FitState& fit) {
   if (data.files && !learned.inputs.empty() && !learned.targets.empty()) {
     for (const InputRecipe& input : learned.inputs) add("Input", describe_input(input));
     for (const TargetRecipe& target : learned.targets) add("Target", describe_target(target));
+    if (learned.window > 0)
+      add("Windows", fmt::format("{} as input, and the labels of the next {} as target",
+                                 counted(learned.window, "step"), counted(learned.horizon, "step")));
   } else {
     const ir::Types types = types_in_batch(fit.model, data, true);
 

@@ -36,6 +36,7 @@ class PackedRow {
     return layout_ == other.layout_ || layout_->types == other.layout_->types;
   }
   std::int64_t size() const { return std::ssize(bytes_); }
+  std::size_t text_bytes() const { return bytes_.size() - layout_->offsets.back(); }
   /// Where to write one tensor's numbers. Setting a string may move it.
   std::byte* memory(std::size_t index) { return bytes_.data() + layout_->offsets[index]; }
   const std::byte* memory(std::size_t index) const { return bytes_.data() + layout_->offsets[index]; }

@@ -12,6 +12,8 @@
 #include "preprocess/adapt_images.h"
 #include "preprocess/choose_fields.h"
 #include "preprocess/image_files.h"
+#include "preprocess/missing_values.h"
+#include "preprocess/series.h"
 #include "preprocess/texts.h"
 #include "preprocess/trained.h"
 
@@ -32,14 +34,19 @@ bool is_from_text_vectorization(const Names& tokens) {
 class Learner {
  public:
   Learner(const Model& model, const RecordSource& source, const DataOptions& options,
-          const ArrayRecipe& arrays)
-      : model_(model), source_(source), options_(options), arrays_(arrays) {}
+          const ArrayRecipe& arrays, const Preprocessing& so_far)
+      : model_(model),
+        source_(source),
+        options_(options),
+        arrays_(arrays),
+        window_(so_far.window),
+        horizon_(so_far.horizon) {}
 
   std::int64_t records_studied() const { return records_studied_; }
 
   InputRecipe input(std::size_t index, const Names& fields, const InputRecipe* saved) {
-    const Shape row = subvector(model_.inputs()[index].shape(), 1);
-    InputRecipe recipe{kind_of(index, fields, saved), fields, row};
+    const Shape row = step_shape(subvector(model_.inputs()[index].shape(), 1), window_);
+    InputRecipe recipe{kind_of(index, fields, row, saved), fields, row};
     if (recipe.kind == "strings") {
       require_strings_to_fit(fields, row);
       return recipe;
@@ -97,8 +104,10 @@ class Learner {
         one_label && first.dtype == DType::string && (source_.is_folder() || loss.kind != quantities);
     const bool one_class = loss.kind == one_hot || loss.kind == sparse || (one_label && loss.kind == binary);
     TargetRecipe recipe{.fields = fields,
-                        .classifies = shape.size() == 2 && (named || one_class),
+                        .classifies = shape.size() == 2 && (named || one_class) && horizon_ <= 1,
                         .threshold = loss.threshold};
+    if (named && horizon_ > 1)
+      refuse("'{}' holds the names of classes, so a window has one label; leave out --horizon", fields[0]);
     if (!named) require_numbers(fields, "a target must be numbers, or one class name");
     if (named && shape.size() != 2)
       refuse("its shape {} does not have one score for each class", to_string(shape));
@@ -122,6 +131,11 @@ class Learner {
                        .folder_classes = source_.folder.class_names},
                       options_);
     return recipe;
+  }
+
+  void fill_missing_values(const Preprocessing& saved, Preprocessing& learned) {
+    const auto training_records = [&](const Requests& requests) { return tolerant(studied(requests)); };
+    adapt_missing_values(model_, options_, saved, training_records, learned);
   }
 
  private:
@@ -174,7 +188,9 @@ class Learner {
   }
 
   void require_values_to_fit(const Names& fields, const Shape& row) const {
-    require_numbers(fields, "pick the inputs with --features or --text, and the target with --label");
+    require_numbers(fields,
+                    "pick the inputs with --features or --text, and the target with --label; a category "
+                    "needs an input of dtype string and a StringLookup layer");
     std::int64_t values = 0;
     for (const std::string& name : fields) {
       const Shape& shape = source_.field(name).shape;
@@ -183,8 +199,13 @@ class Learner {
       values += element_count(shape);
     }
     if (!is_known(row) || values == element_count(row)) return;
-    refuse("it takes {} values a row, but gets {} from: {}; pick them with --features", element_count(row),
-           values, join_first(fields));
+    const bool may_be_series =
+        window_ == 0 && source_.kind == SourceKind::table && row.size() == 2 && row[1] <= values + 1;
+    refuse("it takes {} values a {}, but gets {} from: {}; pick them with --features{}", element_count(row),
+           window_ > 0 ? "step" : "row", values, join_first(fields),
+           may_be_series && row[0] > 1
+               ? fmt::format(", and if the rows are a time series, give --window {}", row[0])
+               : "");
   }
 
   void require_strings_to_fit(const Names& fields, const Shape& row) const {
@@ -194,7 +215,8 @@ class Learner {
            element_count(row), fields.size(), join_first(fields));
   }
 
-  std::string kind_of(std::size_t index, const Names& fields, const InputRecipe* saved) const {
+  std::string kind_of(std::size_t index, const Names& fields, const Shape& row,
+                      const InputRecipe* saved) const {
     if (model_.inputs()[index].dtype() == DType::string) return "strings";
     if (source_.kind == SourceKind::table && takes_wide_integers(model_, index)) return "strings";
     if (source_.kind == SourceKind::images) return "image";
@@ -205,7 +227,10 @@ class Learner {
     if (saved != nullptr && saved->is_text() &&
         (field.dtype == DType::string || source_.kind == SourceKind::table))
       return text;
-    const Shape row = subvector(model_.inputs()[index].shape(), 1);
+    // A word there is a mistake, which is then reported with its line.
+    const bool takes_one_number = (saved != nullptr && saved->kind == "numbers") ||
+                                  (holds_one_value(row) && embedding_size(model_, index) == 0);
+    if (source_.kind == SourceKind::table && takes_one_number) return "numbers";
     if (embedding_size(model_, index) == 0 && gives_images(source_, fields, row)) return "image";
     if (field.dtype != DType::string) {
       const Shape& shape = model_.inputs()[index].shape();
@@ -281,6 +306,7 @@ class Learner {
   const RecordSource& source_;
   const DataOptions& options_;
   const ArrayRecipe& arrays_;
+  std::int64_t window_, horizon_;
   std::int64_t records_kept_ = none, records_studied_ = 0;
 };
 
@@ -295,10 +321,11 @@ Learned adapt_preprocessing(const Model& model, const RecordSource& source, cons
   const Preprocessing saved = saved_preprocessing(model);
   Preprocessing learned{.format = format_name(source.kind), .arrays = saved.arrays};
   if (options.scale) learned.arrays.scale.reset();
+  adapt_windows(options, saved, learned);
   const auto targets =
       options.inputs_only ? std::vector<Names>() : choose_targets(model, source, options, saved);
-  const auto inputs = choose_inputs(model, source, options, saved, targets);
-  Learner learner(model, source, options, saved.arrays);
+  const auto inputs = choose_inputs(model, source, options, saved, targets, learned.window);
+  Learner learner(model, source, options, saved.arrays, learned);
   const auto about = [](const std::string& part, const auto& learn) {
     try {
       return learn();
@@ -313,6 +340,7 @@ Learned adapt_preprocessing(const Model& model, const RecordSource& source, cons
       return learner.input(i, inputs[i], saved.inputs.empty() ? nullptr : &saved.inputs[i]);
     }));
   }
+  learner.fill_missing_values(saved, learned);
   for (std::size_t i = 0; i < targets.size(); ++i) {
     learned.targets.push_back(about("output '" + model.output_names()[i] + "'", [&] {
       const TargetRecipe* earlier = saved.targets.empty() ? nullptr : &saved.targets[i];

@@ -8,7 +8,7 @@ namespace octavo {
 
 struct Learned {
   Preprocessing preprocessing;
-  /// How many records a vocabulary or a length was taken from: `none` for all, and 0 if neither was.
+  /// How many records a vocabulary, a length or a mean was taken from: `none` for all, and 0 if none was.
   std::int64_t records_studied = 0;
 };
 

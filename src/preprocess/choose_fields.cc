@@ -122,6 +122,67 @@ Names chosen_array(const RecordSource& source, const Names& arrays, std::size_t 
       [&] { return as_spelled(source, {arrays[index]}); });
 }
 
+/// By its layer's name, or by its key where the model has a dict of inputs.
+Names field_named_as_input(const Model& model, const RecordSource& source, std::size_t input) {
+  const Names& keys = Network::of(model).input_keys;
+  const RecordField* field = keys.empty() ? nullptr : source.find(keys[input]);
+  if (field == nullptr) field = source.find(model.input_names()[input]);
+  return field == nullptr ? Names() : Names{field->name};
+}
+
+/// Where the inputs are named after the columns, one whose column is absent must not get an id or a date
+/// instead.
+void require_named_columns(const Model& model, const RecordSource& source, const std::vector<Names>& inputs) {
+  if (source.kind != SourceKind::table) return;
+  Names absent;
+  bool has_named_inputs = false;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Names& keys = Network::of(model).input_keys;
+    const std::string name = keys.empty() ? model.input_names()[i] : keys[i];
+    const bool takes_one_cell = holds_one_value(subvector(model.inputs()[i].shape(), 1));
+    has_named_inputs = has_named_inputs || !field_named_as_input(model, source, i).empty();
+    if (inputs[i].empty() && takes_one_cell && !name.starts_with("input_")) absent.push_back(name);
+  }
+  if (!has_named_inputs || absent.empty()) return;
+  refuse(
+      "no column is named after the model's input '{}'; add or rename one, or name it with --features. There "
+      "are: {}",
+      join(absent, "', '"), source.field_names());
+}
+
+/// `none` if that is open, or if the input takes no numbers or no such window.
+std::int64_t values_in_step(const Model& model, std::size_t input, std::int64_t window) {
+  const Shape row = subvector(model.inputs()[input].shape(), 1);
+  const Shape step = window > 0 && row.size() > 1 ? subvector(row, 1) : row;
+  if (takes_strings(model, input) || !is_known(step)) return none;
+  return element_count(step) / (window > 0 && row.size() == 1 ? window : 1);
+}
+
+/// The `others`, unless they are not as many numbers as are `wanted`, and it takes just the `labels`, or
+/// leaving out those that are `kept` or hold text, to make them so.
+Names fitting_columns(const RecordSource& table, const Names& others, const Names& labels, const Names& kept,
+                      std::int64_t wanted) {
+  const auto numbers_in = [&](const Names& names, const Names& but) {
+    std::set<const RecordField*> chosen;
+    for (const std::string& name : names) chosen.insert(table.find(name));
+    for (const std::string& name : but) chosen.erase(table.find(name));
+    Names numbers;
+    for (const RecordField& field : table.fields) {
+      if (chosen.contains(&field) && field.dtype != DType::string) numbers.push_back(field.name);
+    }
+    return numbers;
+  };
+  const Names all = joined(others, labels);
+  for (const Names& names :
+       {numbers_in(all, kept), numbers_in(all, {}), numbers_in(others, kept), numbers_in(others, {})}) {
+    if (std::ssize(names) != wanted) continue;
+    if (names != others)
+      notice(fmt::format("the model's input is read from: {} (--features names others)", join_first(names)));
+    return names;
+  }
+  return others.empty() ? numbers_in(labels, {}) : others;
+}
+
 }  // namespace
 
 std::vector<Names> choose_targets(const Model& model, const RecordSource& source, const DataOptions& options,
@@ -152,7 +213,8 @@ std::vector<Names> choose_targets(const Model& model, const RecordSource& source
 }
 
 std::vector<Names> choose_inputs(const Model& model, const RecordSource& source, const DataOptions& options,
-                                 const Preprocessing& saved, const std::vector<Names>& targets) {
+                                 const Preprocessing& saved, const std::vector<Names>& targets,
+                                 std::int64_t window) {
   const Names layers = model.input_names();
   std::vector<Names> inputs(layers.size());
   const auto give = [&](const Names& names, const char* flag, const auto& suits) {
@@ -178,11 +240,12 @@ std::vector<Names> choose_inputs(const Model& model, const RecordSource& source,
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].empty() && !saved.inputs.empty()) {
       inputs[i] = saved_fields(source, saved, i, others());
-      if (!saved.inputs[i].is_image()) require_apart(inputs[i], targets, saved);
+      if (!saved.inputs[i].is_image() && window == 0) require_apart(inputs[i], targets, saved);
     }
     if (inputs[i].empty()) inputs[i] = chosen_array(source, saved.arrays.inputs, i, inputs.size());
-    if (inputs[i].empty() && source.find(layers[i]) != nullptr) inputs[i] = as_spelled(source, {layers[i]});
+    if (inputs[i].empty()) inputs[i] = field_named_as_input(model, source, i);
   }
+  require_named_columns(model, source, inputs);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].empty()) continue;
     const Names kindred = kindred_fields(model, source, i, others());
@@ -195,7 +258,12 @@ std::vector<Names> choose_inputs(const Model& model, const RecordSource& source,
     const bool takes_a_string = embedding_size(model, i) > 0 ||
                                 (source.kind == SourceKind::tfrecord && model.inputs()[i].shape().size() > 2);
     const Names strings = strings_among(source, others());
-    *open = takes_a_string && strings.size() == 1 ? strings : others();
+    const Names labels = targets.empty() ? options.label.items : targets[0];
+    *open = takes_a_string && strings.size() == 1 ? strings
+            : source.kind == SourceKind::table
+                ? fitting_columns(source, others(), window > 0 ? labels : Names(), options.keep.items,
+                                  values_in_step(model, i, window))
+                : others();
     // Where there is no other image, the target is its own input.
     if (targets.size() == 1 && targets[0].size() == 1 && holds_images(source, targets[0][0]) &&
         (open->empty() || source.is_folder() || model.inputs()[i].shape().size() > 2) &&

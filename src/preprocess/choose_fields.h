@@ -14,9 +14,11 @@ using Names = std::vector<std::string>;
 std::vector<Names> choose_targets(const Model& model, const RecordSource& source, const DataOptions& options,
                                   const Preprocessing& saved);
 
-/// For each input. Fields that are not named are taken from those that are no `targets`.
+/// For each input. Fields that are not named are taken from those that are no `targets`, although
+/// with a `window` the past of a target may be an input.
 std::vector<Names> choose_inputs(const Model& model, const RecordSource& source, const DataOptions& options,
-                                 const Preprocessing& saved, const std::vector<Names>& targets);
+                                 const Preprocessing& saved, const std::vector<Names>& targets,
+                                 std::int64_t window);
 
 /// The `input_dim` of the first embedding that an input reaches, or 0.
 std::int64_t embedding_size(const Model& model, std::size_t input);

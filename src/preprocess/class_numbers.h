@@ -15,6 +15,7 @@ struct Label {
   /// One element of a tensor on the host.
   Label(const Tensor& labels, std::int64_t index);
   explicit Label(std::string_view cell);
+  explicit Label(double value) : number(value) {}
 
   /// Whether it is a number without a fraction.
   bool is_whole() const;

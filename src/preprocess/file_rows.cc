@@ -5,6 +5,7 @@
 
 #include "base/notice.h"
 #include "base/text.h"
+#include "data/gather_rows.h"
 #include "data/records/record_source.h"
 #include "data/stages/transformation.h"
 #include "tensor/host.h"
@@ -106,15 +107,8 @@ std::optional<Tensors> FileRows::load(std::int64_t most_bytes) const {
                      chunk_rows = std::clamp<std::int64_t>((1 << 20) / row_bytes, 1, 1024);
   if (records_in_order().cardinality() > most_rows) return std::nullopt;
 
-  std::vector<Tensors> chunks(first.size());
-  std::int64_t count = 0;
-  for (DatasetIterator all = rows().batch(chunk_rows).iterator(); const auto chunk = all.next();) {
-    if (count += chunk->front().dim(0); count > most_rows) return std::nullopt;
-    for (std::size_t i = 0; i < chunks.size(); ++i) chunks[i].push_back((*chunk)[i]);
-  }
-  Tensors arrays;
-  for (Tensors& column : chunks) arrays.push_back(host_concatenate(std::exchange(column, {})));
-  return arrays;
+  const Tensors arrays = gather_rows(rows(), most_bytes, chunk_rows);
+  return arrays.empty() ? std::nullopt : std::optional(arrays);
 }
 
 std::int64_t FileRows::count_records() const {
@@ -126,13 +120,15 @@ std::int64_t FileRows::count_records_in_order() const {
 }
 
 std::int64_t FileRows::count_rows_in_order() const {
+  if (has_windows()) return records_in_order().cardinality();
   return octavo::count_records(quietly_skipping(pipeline_.convert(records_in_order())), false);
 }
 
 FileRows::Parts FileRows::split(std::int64_t boundary, std::int64_t count) const {
   if (pipeline_.records_studied == none || pipeline_.records_studied > boundary) {
     notice(
-        "load_data has learned a vocabulary or a length from rows that are now held out; give it the same "
+        "load_data has learned a vocabulary, a length or a value for missing cells from rows that are now "
+        "held out; give it the same "
         "validation_split as fit");
   }
   const auto part = [&](std::int64_t first, std::int64_t size) {

@@ -52,6 +52,7 @@ class FileRows {
   using Parts = std::pair<std::shared_ptr<const FileRows>, std::shared_ptr<const FileRows>>;
   Parts split(std::int64_t boundary, std::int64_t count) const;
 
+  bool has_windows() const { return pipeline_.has_windows; }
   bool skips_bad_records() const { return pipeline_.skips_bad_records; }
   const std::vector<std::string>& paths() const { return pipeline_.paths; }
   /// These two are for each row of the latest pass, and empty unless the pipeline asks for them.

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "data/gather_rows.h"
 #include "data/stages/transformation.h"
-#include "tensor/host.h"
 
 namespace octavo {
 namespace {
@@ -39,15 +39,9 @@ KeptFields kept_fields(const RecordSource& source, const std::vector<std::string
   }
   if (requests.empty()) return nullptr;
   return [requests, records = source.read(requests)](const std::vector<Origin>& origins) {
-    constexpr std::int64_t chunk_rows = 1024;
-    std::vector<Tensors> chunks(requests.size());
-    for (DatasetIterator all = records_from(records, origins).batch(chunk_rows).iterator();
-         const auto chunk = all.next();) {
-      for (std::size_t i = 0; i < chunks.size(); ++i) chunks[i].push_back((*chunk)[i]);
-    }
     NamedArrays columns;
-    for (std::size_t i = 0; i < chunks.size(); ++i)
-      columns.emplace_back(requests[i].fields[0], host_concatenate(chunks[i]));
+    for (const Tensor& values : gather_rows(records_from(records, origins)))
+      columns.emplace_back(requests[columns.size()].fields[0], values);
     return columns;
   };
 }

@@ -13,6 +13,8 @@
 #include "preprocess/file_rows.h"
 #include "preprocess/open_source.h"
 #include "preprocess/row_converter.h"
+#include "preprocess/series.h"
+#include "preprocess/unscaled_columns.h"
 
 namespace octavo {
 namespace {
@@ -48,15 +50,37 @@ void require_suitable_options(const std::string& path, const RecordSource* sourc
 }
 
 /// Messages about records name their own files.
-Learned learn_from(const std::string& path, const Model& model, const RecordSource& source,
-                   const DataOptions& options) {
+template <class Action>
+auto concerning_data(const std::string& path, const Action& action) {
   try {
-    return adapt_preprocessing(model, source, options);
+    return action();
   } catch (const BadRecord&) {
     throw;
   } catch (const InvalidInput& error) {
     refuse("{}: {}", path, error.what());
   }
+}
+
+FileRows::Pipeline pipeline_for(const Model& model, const std::shared_ptr<const RecordSource>& source,
+                                const Preprocessing& preprocessing, const DataOptions& options) {
+  const RowConverter converter(model, *source, preprocessing);
+  const bool skips = options.source.skip_bad_records, has_windows = preprocessing.window > 0;
+  const bool order_is_unclear = skips || source->is_folder() || (has_windows && source->files.size() > 1);
+  std::vector<std::string> paths = source->files;
+  std::erase_if(paths, is_standard_input);
+  FileRows::Pipeline pipeline{.records = source->read(converter.requests()),
+                              .random_access = open_for_streaming(source, converter.requests(), skips),
+                              .convert = converter,
+                              .paths = paths,
+                              .skips_bad_records = skips && !has_windows,
+                              .shows_origins = options.inputs_only && order_is_unclear,
+                              .kept = kept_fields(*source, options.keep.items),
+                              .has_windows = has_windows};
+  if (!has_windows) return pipeline;
+  pipeline.random_access = windows_over(converter(pipeline.records), model, preprocessing, skips);
+  pipeline.records = pipeline.random_access.read({});
+  pipeline.convert = std::identity();
+  return pipeline;
 }
 
 Data read_data(const Model& model, const std::filesystem::path& path, const DataOptions& options) {
@@ -71,29 +95,19 @@ Data read_data(const Model& model, const std::filesystem::path& path, const Data
                        folder.stray_paths.empty() ? "" : ": ", join_first(folder.stray_paths)));
   }
 
-  Learned learned = learn_from(path, model, *source, options);
+  Learned learned = concerning_data(path, [&] { return adapt_preprocessing(model, *source, options); });
   learned.preprocessing.layout = opened.options;
   const Preprocessing& preprocessing = learned.preprocessing;
   if (is_training(options)) keep_preprocessing(model, preprocessing);
-  const RowConverter converter(model, *source, preprocessing);
-  const bool skips = options.source.skip_bad_records;
-  std::vector<std::string> paths = source->files;
-  std::erase_if(paths, is_standard_input);
+  if (is_training(options) && source->kind == SourceKind::table)
+    note_unscaled_columns(model, *source, preprocessing);
+  FileRows::Pipeline pipeline =
+      concerning_data(path, [&] { return pipeline_for(model, source, preprocessing, options); });
+  pipeline.records_studied = learned.records_studied;
   Data data;
-  data.files = std::make_shared<FileRows>(FileRows::Pipeline{
-      .records = source->read(converter.requests()),
-      .random_access = open_for_streaming(source, converter.requests(), skips),
-      .convert =
-          [converter](const Dataset& records) {
-            return records.map(converter, {.num_parallel_calls = converter.is_costly() ? autotune : 1});
-          },
-      .paths = paths,
-      .skips_bad_records = skips,
-      .shows_origins = options.inputs_only && (skips || source->is_folder()),
-      .records_studied = learned.records_studied,
-      .kept = concerning(path, [&] { return kept_fields(*source, options.keep.items); })});
-  if (const auto arrays =
-          !options.stream && has_small_files(*source) ? data.files->load(most_loaded_bytes) : std::nullopt) {
+  data.files = std::make_shared<FileRows>(std::move(pipeline));
+  const bool loads = !options.stream && preprocessing.window == 0 && has_small_files(*source);
+  if (const auto arrays = loads ? data.files->load(most_loaded_bytes) : std::nullopt) {
     const std::int64_t inputs = std::ssize(preprocessing.inputs), targets = std::ssize(preprocessing.targets);
     data.x = subvector(*arrays, 0, inputs);
     data.y = subvector(*arrays, inputs, targets);

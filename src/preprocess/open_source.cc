@@ -65,7 +65,8 @@ Requests inputs_wanted(const DataOptions& options, const Preprocessing& saved) {
   if (!options.features.items.empty()) requests.push_back({options.features.items, DType::string});
   if (!requests.empty()) return requests;
   for (const InputRecipe& input : saved.inputs)
-    requests.push_back({input.fields, input.is_numeric() ? float32 : DType::string});
+    requests.push_back(
+        {input.fields, input.is_numeric() ? float32 : DType::string, false, input.missing_values});
   return requests;
 }
 
@@ -82,7 +83,7 @@ OpenedSource open_source(const Model& model, const std::string& path, const Data
   }
   SourceUse use{.labelled = !options.inputs_only,
                 .wants_lines = wants_lines(model, options, saved),
-                .accounts_for_rows = options.inputs_only};
+                .accounts_for_rows = options.inputs_only || options.window > 0 || saved.window > 0};
   use.settle_table = [&](const Paths& files) {
     const CsvOptions &given = options.source.csv, both = with_defaults(given, saved.layout.csv);
     const Requests inputs = inputs_wanted(options, saved);

@@ -29,6 +29,7 @@ Config write_input(const InputRecipe& input) {
     config.set("padding", input.padding);
   if (!input.vocabulary.empty()) config.set("vocabulary", as_list(input.vocabulary));
   if (!input.is_text()) config.set("scale", input.scale);
+  if (!input.missing_values.empty()) config.set("missing_values", to_config(input.missing_values));
   return config;
 }
 
@@ -39,7 +40,10 @@ InputRecipe read_input(const Config& config) {
   if (input.is_text() || !config["vocabulary"].is_null()) input.vocabulary = as_strings(config["vocabulary"]);
   if (!config["padding"].is_null()) input.padding = config["padding"].as_string();
   if (!input.is_text()) input.scale = config["scale"].as_double();
-  if (input.fields.empty() || (input.is_image() && input.image_shape.size() != 3))
+  if (!config["missing_values"].is_null()) from_config(config["missing_values"], input.missing_values);
+  const bool has_odd_values =
+      !input.missing_values.empty() && input.missing_values.size() != input.fields.size();
+  if (input.fields.empty() || has_odd_values || (input.is_image() && input.image_shape.size() != 3))
     refuse("an input is damaged");
   return input;
 }
@@ -117,12 +121,17 @@ Config to_config(const Preprocessing& preprocessing) {
   Config::List inputs, targets;
   for (const InputRecipe& input : preprocessing.inputs) inputs.push_back(write_input(input));
   for (const TargetRecipe& target : preprocessing.targets) targets.push_back(write_target(target));
-  return Config::Object{{"version", format_version},
-                        {"inputs", inputs},
-                        {"targets", targets},
-                        {"format", preprocessing.format},
-                        {"layout", write_layout(preprocessing.layout)},
-                        {"arrays", write_arrays(preprocessing.arrays)}};
+  Config config = Config::Object{{"version", format_version},
+                                 {"inputs", inputs},
+                                 {"targets", targets},
+                                 {"format", preprocessing.format},
+                                 {"layout", write_layout(preprocessing.layout)},
+                                 {"arrays", write_arrays(preprocessing.arrays)}};
+  if (!preprocessing.missing.empty()) config.set("missing", preprocessing.missing);
+  if (preprocessing.window == 0) return config;
+  config.set("window", preprocessing.window);
+  config.set("horizon", preprocessing.horizon);
+  return config;
 }
 
 Preprocessing read_preprocessing(const Config& config) {
@@ -138,6 +147,10 @@ Preprocessing read_preprocessing(const Config& config) {
     preprocessing.format = config["format"].as_string();
     preprocessing.layout = read_layout(config["layout"]);
     preprocessing.arrays = read_arrays(config["arrays"]);
+    if (!config["missing"].is_null()) preprocessing.missing = config["missing"].as_string();
+    if (config["window"].is_null()) return;
+    preprocessing.window = config["window"].as_int();
+    preprocessing.horizon = config["horizon"].as_int();
   });
   return preprocessing;
 }

@@ -13,6 +13,7 @@
 namespace octavo {
 
 inline bool is_known(const Shape& shape) { return std::ranges::count(shape, none) == 0; }
+inline bool holds_one_value(const Shape& shape) { return std::ranges::count(shape, 1) == std::ssize(shape); }
 
 struct InputRecipe {
   /// "numbers"; "sequence", for numbers that are padded; "bytes", for a string of raw elements; "image";
@@ -23,7 +24,8 @@ struct InputRecipe {
   double scale = 1;
   Shape image_shape{};  // height, width and channels
   std::vector<std::string> vocabulary{};
-  std::string padding = "pre";  // the end that is padded and cut
+  std::string padding = "pre";           // the end that is padded and cut
+  std::vector<double> missing_values{};  // for each field, or none; `scale` applies to them too
 
   bool is_numeric() const { return kind == "numbers" || kind == "sequence"; }
   bool is_image() const { return kind == "image" || kind == "mask"; }
@@ -52,6 +54,8 @@ struct Preprocessing {
   std::string format{};    // of the records that `inputs` name, if it is known; see `format_name`
   SourceOptions layout{};  // as training was given it; `skip_bad_records` is not kept
   ArrayRecipe arrays{};
+  std::string missing{};                 // as in DataOptions; it gave the inputs' `missing_values`
+  std::int64_t window = 0, horizon = 0;  // with a window, the shapes of the inputs are those of one step
 };
 
 /// Whether the model keeps what is learned from the data.

@@ -1,6 +1,7 @@
 #include "preprocess/raw_values.h"
 
 #include <algorithm>
+#include <cmath>
 #include <mutex>
 
 #include "base/fail.h"
@@ -10,6 +11,7 @@
 #include "nn/network.h"
 #include "octavo/interop.h"
 #include "preprocess/input_step.h"
+#include "preprocess/series.h"
 #include "tensor/host.h"
 
 namespace octavo {
@@ -18,6 +20,7 @@ namespace {
 struct InputConverter {
   InputRecipe recipe;
   FieldStep step;
+  std::int64_t window;
 };
 using InputConverters = std::vector<InputConverter>;
 
@@ -28,8 +31,8 @@ std::shared_ptr<const InputConverters> converters_of(const Model& model) {
   std::shared_ptr<const void>& kept = Network::of(model).preprocessing.converters;
   if (!kept) {
     auto made = std::make_shared<InputConverters>();
-    for (const InputRecipe& recipe : saved_preprocessing(model).inputs)
-      made->push_back({recipe, input_step(recipe)});
+    const Preprocessing saved = saved_preprocessing(model);
+    for (const InputRecipe& recipe : saved.inputs) made->push_back({recipe, input_step(recipe), saved.window});
     kept = made;
   }
   return std::static_pointer_cast<const InputConverters>(kept);
@@ -95,6 +98,14 @@ Tensor joined_columns(const Tensors& columns, DType dtype) {
   return is_floating(dtype) ? numbers(0.0F) : numbers(0);
 }
 
+/// NaN is how a column of numbers says that a cell is missing.
+Tensor with_gaps_filled(const Tensor& column, double fill) {
+  if (!is_floating(column.dtype())) return column;
+  std::vector<float> values = column.to_vector();
+  std::ranges::replace_if(values, [](float value) { return std::isnan(value); }, static_cast<float>(fill));
+  return {std::move(values), column.shape()};
+}
+
 /// As in a table's header, letter case counts only where it tells two names apart.
 const Tensor& column_named(const NamedArrays& columns, const std::string& name) {
   auto found = std::ranges::find(columns, name, &NamedArrays::value_type::first);
@@ -139,11 +150,17 @@ Tensor input_from_columns(const Model& model, std::size_t input, const NamedArra
   Tensors own;
   for (const std::string& name : input_columns(model, input)) {
     own.push_back(column_named(columns, name));
-    if (is_numeric && own.back().dtype() == DType::string) refuse("the column '{}' must be numbers", name);
+    if (!is_numeric) continue;
+    if (own.back().dtype() == DType::string) refuse("the column '{}' must be numbers", name);
+    const std::vector<double>& fills = (*converters)[input].recipe.missing_values;
+    if (!fills.empty()) own.back() = with_gaps_filled(own.back(), fills[own.size() - 1]);
   }
-  if (!is_numeric) return own.size() == 1 ? own[0] : joined_columns(own, DType::string);
+  const std::int64_t window = converters->empty() ? 0 : (*converters)[input].window;
+  if (!is_numeric && window == 0) return own.size() == 1 ? own[0] : joined_columns(own, DType::string);
   return concerning("input '" + model.input_names()[input] + "'", [&] {
-    return converted_rows((*converters)[input], joined_columns(own, model.inputs()[input].dtype()));
+    const Tensor table = joined_columns(own, is_numeric ? model.inputs()[input].dtype() : DType::string);
+    const Tensor rows = converted_rows((*converters)[input], table);
+    return window == 0 ? rows : copied_windows(model, input, rows, window);
   });
 }
 

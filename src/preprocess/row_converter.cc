@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <span>
 
 #include "base/fail.h"
 #include "base/vectors.h"
@@ -9,23 +11,52 @@
 #include "preprocess/class_numbers.h"
 #include "preprocess/image_files.h"
 #include "preprocess/masks.h"
+#include "tensor/host.h"
 
 namespace octavo {
 namespace {
 
-FieldStep class_step(const ClassNumbers& number_of, std::int64_t width, bool sparse) {
-  return [=](const Tensor& label) {
+/// From a label to what the loss takes: the class's number, or its one-hot row.
+class ClassTarget {
+ public:
+  ClassTarget(ClassNumbers numbers, std::int64_t width, bool sparse)
+      : number_of_(std::move(numbers)),
+        type_(sparse && width > 1 ? ir::Type{int32, {}} : ir::Type{float32, {width}}) {}
+
+  Tensor operator()(const Tensor& label) const {
     if (label.size() != 1) refuse_record("it has {} labels where one is needed", label.size());
-    const float number = number_of(Label(label, 0));
-    if (width == 1) return Tensor(std::vector{number}, {1});
-    if (number != std::floor(number))
+    return make_host_tensor(type_.dtype, type_.shape, [&](std::byte* to) { write(Label(label, 0), to); });
+  }
+
+  /// The label is a string, or else a float.
+  PackedStep packed(DType stored) const {
+    return {type_,
+            [*this, stored](const detail::PackedRow& record, std::size_t index, detail::PackedRow& row) {
+              write(stored == DType::string ? Label(record.string(index, 0))
+                                            : Label(*reinterpret_cast<const float*>(record.memory(index))),
+                    row.memory(index));
+            }};
+  }
+
+ private:
+  void write(const Label& label, std::byte* to) const {
+    const float number = number_of_(label);
+    const std::span scores(reinterpret_cast<float*>(to), type_.size());
+    if (type_.dtype == float32 && scores.size() == 1) {
+      scores[0] = number;
+    } else if (number != std::floor(number)) {
       refuse_record("label {} has a fraction, so it is no class; correct it", number);
-    if (sparse) return Tensor(std::vector{static_cast<std::int32_t>(number)}, {});
-    std::vector<float> one_hot(width);
-    one_hot[static_cast<std::size_t>(number)] = 1;
-    return Tensor(std::move(one_hot), {width});
-  };
-}
+    } else if (type_.dtype == int32) {
+      *reinterpret_cast<std::int32_t*>(to) = static_cast<std::int32_t>(number);
+    } else {
+      std::ranges::fill(scores, 0);
+      scores[static_cast<std::size_t>(number)] = 1;
+    }
+  }
+
+  ClassNumbers number_of_;
+  ir::Type type_;
+};
 
 /// Named classes are matched exactly, which floats could not do for large numbers.
 DType label_dtype(const TargetRecipe& recipe, const RecordSource& source) {
@@ -36,55 +67,83 @@ DType label_dtype(const TargetRecipe& recipe, const RecordSource& source) {
 
 }  // namespace
 
-RowConverter::RowConverter(const Model& model, const RecordSource& source,
-                           const Preprocessing& preprocessing) {
-  const auto add = [&](const InputRecipe& recipe, DType numbers, const FieldStep& step) {
-    const bool is_in_a_file = recipe.is_image() || source.is_folder();
-    requests_.push_back(
-        {recipe.fields, recipe.is_numeric() ? numbers : DType::string, recipe.kind == "sequence"});
-    steps_.push_back(is_in_a_file ? on_contents(step, source, preprocessing.layout) : step);
-    is_costly_ = is_costly_ || is_in_a_file;
-  };
-  for (std::size_t i = 0; i < preprocessing.inputs.size(); ++i) {
-    const InputRecipe& recipe = preprocessing.inputs[i];
-    add(recipe, is_floating(model.inputs()[i].dtype()) ? float32 : int32, input_step(recipe));
-  }
-  for (std::size_t i = 0; i < preprocessing.targets.size(); ++i) {
-    const TargetRecipe& recipe = preprocessing.targets[i];
-    const RecordField& first = source.field(recipe.fields[0]);
-    const LossTargets loss = loss_targets(model, i);
-    const bool sparse = loss.kind == LossTargets::Kind::sparse;
-    Shape row = subvector(model.outputs()[i].shape(), 1);
-    if (const std::optional<InputRecipe>& decoding = recipe.decoding) {
-      add(*decoding, float32,
-          decoding->kind == "mask" ? mask_step(recipe, row, loss) : input_step(*decoding));
-      continue;
-    }
-    const bool one_label =
-        recipe.classifies && recipe.fields.size() == 1 && (first.shape.empty() || first.shape == Shape{1});
-    requests_.push_back({recipe.fields, one_label ? label_dtype(recipe, source) : float32});
-    if (one_label) {
-      const ClassNumbers numbers(recipe.class_names, std::max<std::int64_t>(row[0], 2), loss,
-                                 first.dtype != DType::string);
-      steps_.push_back(class_step(numbers, row[0], sparse));
-    } else {
-      if (sparse && !row.empty()) row.pop_back();
-      if (loss.kind == LossTargets::Kind::sequence) row = {none};
-      steps_.emplace_back([row](const Tensor& values) { return in_shape(values, row); });
-    }
-  }
-  if (const RecordField* weight = source.find("sample_weight");
-      weight != nullptr && !preprocessing.targets.empty()) {
-    requests_.push_back({{weight->name}});
-    steps_.emplace_back([](const Tensor& value) { return in_shape(value, {}); });
-  }
+Shape target_shape(const Model& model, std::size_t output) {
+  const LossTargets::Kind kind = loss_targets(model, output).kind;
+  if (kind == LossTargets::Kind::sequence) return {none};
+  Shape row = subvector(model.outputs()[output].shape(), 1);
+  if (kind == LossTargets::Kind::sparse && !row.empty()) row.pop_back();
+  return row;
 }
 
-Tensors RowConverter::operator()(const Tensors& record) const {
-  Tensors row;
-  row.reserve(steps_.size());
-  for (std::size_t i = 0; i < steps_.size(); ++i) row.push_back(steps_[i](record[i]));
-  return row;
+RowConverter::RowConverter(const Model& model, const RecordSource& source, const Preprocessing& preprocessing)
+    : reads_table_(source.kind == SourceKind::table) {
+  for (std::size_t i = 0; i < preprocessing.inputs.size(); ++i) {
+    const InputRecipe& recipe = preprocessing.inputs[i];
+    add_decoded(recipe, is_floating(model.inputs()[i].dtype()) ? float32 : int32, input_step(recipe), source,
+                preprocessing.layout);
+  }
+  for (std::size_t i = 0; i < preprocessing.targets.size(); ++i) add_target(model, i, source, preprocessing);
+  const RecordField* weight = source.find("sample_weight");
+  if (weight != nullptr && !preprocessing.targets.empty()) add_numbers({{weight->name}}, {});
+}
+
+Dataset RowConverter::operator()(const Dataset& records) const {
+  if (packed_steps_.size() == steps_.size()) return converted_packed(records, packed_steps_);
+  const auto convert = [steps = steps_](const Tensors& record) {
+    Tensors row;
+    row.reserve(steps.size());
+    for (std::size_t i = 0; i < steps.size(); ++i) row.push_back(steps[i](record[i]));
+    return row;
+  };
+  return records.map(convert, {.num_parallel_calls = is_costly_ ? autotune : 1});
+}
+
+void RowConverter::add(Request request, FieldStep step, std::optional<PackedStep> packed) {
+  requests_.push_back(std::move(request));
+  steps_.push_back(std::move(step));
+  if (packed && reads_table_) packed_steps_.push_back(std::move(*packed));
+}
+
+void RowConverter::add_decoded(const InputRecipe& recipe, DType numbers, const FieldStep& step,
+                               const RecordSource& source, const SourceOptions& layout) {
+  const Request request{recipe.fields, recipe.is_numeric() ? numbers : DType::string,
+                        recipe.kind == "sequence", recipe.missing_values};
+  const bool is_in_a_file = recipe.is_image() || source.is_folder();
+  const bool is_copied = recipe.kind == "numbers" || recipe.kind == "strings";
+  add(request, is_in_a_file ? on_contents(step, source, layout) : step,
+      is_copied ? packed_copy(request, recipe.shape, recipe.scale) : std::nullopt);
+  is_costly_ = is_costly_ || is_in_a_file;
+}
+
+void RowConverter::add_numbers(const Request& request, const Shape& shape) {
+  add(
+      request, [shape](const Tensor& values) { return in_shape(values, shape); },
+      packed_copy(request, shape));
+}
+
+void RowConverter::add_target(const Model& model, std::size_t output, const RecordSource& source,
+                              const Preprocessing& preprocessing) {
+  const TargetRecipe& recipe = preprocessing.targets[output];
+  const LossTargets loss = loss_targets(model, output);
+  const Shape row = subvector(model.outputs()[output].shape(), 1);
+  if (const std::optional<InputRecipe>& decoding = recipe.decoding) {
+    const FieldStep step = decoding->kind == "mask" ? mask_step(recipe, row, loss) : input_step(*decoding);
+    return add_decoded(*decoding, float32, step, source, preprocessing.layout);
+  }
+  const RecordField& first = source.field(recipe.fields[0]);
+  if (recipe.classifies && recipe.fields.size() == 1 && (first.shape.empty() || first.shape == Shape{1})) {
+    const ClassNumbers numbers(recipe.class_names, std::max<std::int64_t>(row[0], 2), loss,
+                               first.dtype != DType::string);
+    const ClassTarget target(numbers, row[0], loss.kind == LossTargets::Kind::sparse);
+    const DType stored = label_dtype(recipe, source);
+    return add({recipe.fields, stored}, target, target.packed(stored));
+  }
+  if (preprocessing.window == 0) return add_numbers({recipe.fields}, target_shape(model, output));
+  // A step without its label still serves as the past of other windows.
+  const std::size_t gaps = preprocessing.missing.empty() ? 0 : recipe.fields.size();
+  add_numbers({.fields = recipe.fields,
+               .missing_values = std::vector(gaps, std::numeric_limits<double>::quiet_NaN())},
+              {none});
 }
 
 }  // namespace octavo

@@ -16,11 +16,14 @@ class Format1 : public CommandTest {
  protected:
   Format1() { fs::copy(fixture("format_1"), folder / ""); }
 
-  /// The header and the classes exactly, and the scores but for rounding.
+  /// The classes exactly, and the scores but for rounding. The scores' columns had no names then.
   void expect_predictions(const std::string& model, const std::string& data) const {
     std::string ours = succeed("predict " + model + ".keras --device cpu --data " + data);
     std::string theirs = contents(folder / (model + "_predictions.csv"));
-    for (std::string* table : {&ours, &theirs}) std::ranges::replace(*table, ',', ' ');
+    for (std::string* table : {&ours, &theirs}) {
+      table->erase(0, table->find('\n'));
+      std::ranges::replace(*table, ',', ' ');
+    }
     std::istringstream actual(ours), expected(theirs);
     for (std::string cell, wanted; expected >> wanted;) {
       ASSERT_TRUE(actual >> cell);
