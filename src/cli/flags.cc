@@ -139,7 +139,8 @@ void add_inputs(CLI::App& app, DataFlags& flags) {
 
 void add_flags(CLI::App& app, DataFlags& flags) {
   add_inputs(app, flags);
-  add_file(app, "--targets", flags.targets, "The targets, where --data holds inputs only");
+  add_file(app, "--targets", flags.targets,
+           "The targets, if --data holds only inputs: an array file, or a folder of masks or images");
 }
 
 CLI::App& add_flags(CLI::App& command, RunFlags& flags) {
@@ -314,7 +315,8 @@ void add_flags(CLI::App& app, PredictCommand& predict) {
 void add_flags(CLI::App& app, CompileCommand& compile) {
   add_flags(app, compile.model);
   add_file(app, "--data", compile.data.path, "Gives the shapes that the model leaves open");
-  add_file(app, "--targets", compile.data.targets, "The targets, where --data holds inputs only")
+  add_file(app, "--targets", compile.data.targets,
+           "The targets, if --data holds only inputs: an array file, or a folder of masks or images")
       ->needs("--data");
   add_file(app, "--emit-stablehlo", compile.stablehlo, "Write the step as a StableHLO module");
   app.add_flag("--json", compile.json, "Print one JSON object");

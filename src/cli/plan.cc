@@ -51,6 +51,7 @@ std::string describe_input(const InputRecipe& input) {
 }
 
 std::string describe_target(const TargetRecipe& target) {
+  if (target.decoding) return describe_input(*target.decoding);
   const std::string fields = join_first(target.fields);
   if (!target.classifies) return fields + ": numbers";
   if (target.class_names.empty()) return fields + ": the classes' numbers";

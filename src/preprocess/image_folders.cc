@@ -54,15 +54,6 @@ class PairedImages final : public RecordSource {
     return detail::make_source(open, std::ssize(*records_));
   }
 
-  detail::RandomAccess index(const Requests& requests, bool /*keeps_bad_records*/) const override {
-    const std::int64_t count = std::ssize(*records_);
-    const auto read_some = [count, all = read(requests, files)](const detail::Selection& selection) {
-      const Dataset chosen = detail::select_in_order(all, selection);
-      return selection.seed ? chosen.shuffle(count, {.seed = *selection.seed + 1}) : chosen;
-    };
-    return {[count] { return count; }, read_some};
-  }
-
  private:
   std::shared_ptr<const std::vector<Names>> records_;
   bool has_origins_;

@@ -6,6 +6,7 @@
 #include "data/csv/names.h"
 #include "data/records/readers.h"
 #include "io/standard_input.h"
+#include "preprocess/image_folders.h"
 #include "preprocess/preprocessing.h"
 
 namespace octavo {
@@ -74,6 +75,7 @@ Requests inputs_wanted(const DataOptions& options, const Preprocessing& saved) {
 
 OpenedSource open_source(const Model& model, const std::string& path, const DataOptions& options) {
   const Preprocessing saved = saved_preprocessing(model);
+  if (auto images = open_image_folders(model, path, options, saved)) return {images, options.source};
   SourceOptions layout = options.source;
   if (layout.record_bytes == 0 && !is_set(layout.csv) && saved.layout.record_bytes != 0 &&
       is_unrecognized(path)) {

@@ -28,7 +28,7 @@ std::optional<SourceKind> kind_by_name(const std::string& path) {
   const std::string extension = extension_of(path),
                     name = lowercase(std::filesystem::path(path).filename().string());
   if (name.starts_with('.')) return std::nullopt;
-  if (extension == ".png" || extension == ".jpg" || extension == ".jpeg") return SourceKind::images;
+  if (has_image_suffix(name)) return SourceKind::images;
   if (extension == ".txt") return SourceKind::texts;
   if (extension == ".csv" || extension == ".tsv") return SourceKind::table;
   if (name.find(".tfrec") != std::string::npos) return SourceKind::tfrecord;
@@ -74,7 +74,7 @@ std::pair<SourceKind, Paths> commonest_kind(const std::string& folder) {
     if (const auto kind = kind_by_name(path)) by_kind[*kind].push_back(std::move(path));
   }
   if (by_kind.empty())
-    refuse("{}: the folder holds no .png, .jpg, .txt, .csv, .tsv or .tfrecord files", folder);
+    refuse("{}: the folder holds no .png, .jpg, .bmp, .gif, .txt, .csv, .tsv or .tfrecord files", folder);
   // Of equals, the first wins, so that a caption beside each image or a README beside a table is a stray.
   return *std::ranges::max_element(by_kind, {}, [](const auto& entry) { return entry.second.size(); });
 }
@@ -111,8 +111,7 @@ std::shared_ptr<const RecordSource> open_records(const std::string& path, const 
     require_one_split(path, files);
   switch (kind) {
     case SourceKind::table:
-      return table_source(files, use.settle_table ? use.settle_table(files) : options.csv,
-                          use);
+      return table_source(files, use.settle_table ? use.settle_table(files) : options.csv, use);
     case SourceKind::tfrecord:
       return tfrecord_source(files);
     case SourceKind::lines:
@@ -148,7 +147,10 @@ std::shared_ptr<const RecordSource> open_for_copying(const std::string& path, co
   };
   const bool has_classes = options.record_bytes == 0 && is_folder(path) &&
                            std::ranges::any_of(commonest_kind(path).second, is_nested);
-  return open_records(path, options, {.labelled = has_classes, .wants_lines = extension_of(path) == ".txt" && !is_set(options.csv), .blank_columns = DType::string});
+  return open_records(path, options,
+                      {.labelled = has_classes,
+                       .wants_lines = extension_of(path) == ".txt" && !is_set(options.csv),
+                       .blank_columns = DType::string});
 }
 
 Paths data_files(const std::string& path, const SourceOptions& options) {

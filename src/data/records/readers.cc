@@ -194,16 +194,6 @@ class FolderSource final : public RecordSource {
     };
     return detail::make_source(open, std::ssize(folder.paths));
   }
-
-  /// The records are only paths, so a buffer can hold them all.
-  RandomAccess index(const Requests& requests, bool) const override {
-    const std::int64_t count = std::ssize(folder.paths);
-    const auto read_some = [count, all = read(requests, files)](const Selection& selection) {
-      const Dataset chosen = detail::select_in_order(all, selection);
-      return selection.seed ? chosen.shuffle(count, {.seed = *selection.seed + 1}) : chosen;
-    };
-    return {[count] { return count; }, read_some};
-  }
 };
 
 }  // namespace

@@ -35,6 +35,16 @@ std::string RecordSource::field_names() const {
   return join_first(names);
 }
 
+detail::RandomAccess RecordSource::index(const Requests& requests, bool /*keeps_bad_records*/) const {
+  const Dataset all = read(requests);
+  const std::int64_t count = all.cardinality();
+  const auto read_some = [count, all](const detail::Selection& selection) {
+    const Dataset chosen = detail::select_in_order(all, selection);
+    return selection.seed ? chosen.shuffle(count, {.seed = *selection.seed + 1}) : chosen;
+  };
+  return {[count] { return count; }, read_some};
+}
+
 std::string format_name(SourceKind kind) {
   constexpr std::array names{"arrays",     "table",  "TFRecord", "fixed-length records",
                              "text lines", "images", "texts"};

@@ -35,7 +35,8 @@ class RecordSource {
   virtual Dataset read(const Requests& requests, const std::vector<std::string>& paths) const = 0;
   Dataset read(const Requests& requests) const { return read(requests, files); }
   /// The same elements of all the files, in any order. See `indexed_records` for `keeps_bad_records`.
-  virtual detail::RandomAccess index(const Requests& requests, bool keeps_bad_records) const = 0;
+  /// By default they are shuffled in memory, which suits records that are only paths.
+  virtual detail::RandomAccess index(const Requests& requests, bool keeps_bad_records) const;
 
   /// Whether each file is one record. Its "image" or "text" is then given as its path, for `read_file`.
   bool is_folder() const { return kind == SourceKind::images || kind == SourceKind::texts; }
@@ -67,7 +68,7 @@ struct SourceUse {
   bool labelled = true;      // a folder has classes, and its files come in a fixed random order
   bool wants_lines = false;  // a .txt file is lines of text, and not a table
   bool accounts_for_rows =
-      false;  // a table's blank rows are given or reported, since results follow the rows
+      false;                      // a table's blank rows are given or reported, since results follow the rows
   DType blank_columns = float32;  // those of a table whose first rows are all empty or NA
   /// If it is set, it gives the options for files that turn out to be tables.
   std::function<CsvOptions(const std::vector<std::string>& files)> settle_table{};
