@@ -67,8 +67,12 @@ Names kindred_fields(const Model& model, const RecordSource& source, std::size_t
   if (takes_strings(model, input)) return strings_among(source, others);
   if (row.size() < 2 || embedding_size(model, input) > 0) return {};
   Names arrays = others;
-  std::erase_if(arrays, [&](const std::string& name) { return source.field(name).shape.size() < 2; });
-  return arrays.empty() ? images_among(source, others) : arrays;
+  std::erase_if(arrays, [&](const std::string& name) {
+    const Shape& shape = source.field(name).shape;
+    return shape.size() < 2 ||
+           (is_known(shape) && is_known(row) && element_count(shape) != element_count(row));
+  });
+  return joined(arrays, images_among(source, others));
 }
 
 void require_apart(const Names& inputs, const std::vector<Names>& targets, const Preprocessing& saved) {
@@ -264,11 +268,14 @@ std::vector<Names> choose_inputs(const Model& model, const RecordSource& source,
                 ? fitting_columns(source, others(), window > 0 ? labels : Names(), options.keep.items,
                                   values_in_step(model, i, window))
                 : others();
-    // Where there is no other image, the target is its own input.
-    if (targets.size() == 1 && targets[0].size() == 1 && holds_images(source, targets[0][0]) &&
-        (open->empty() || source.is_folder() || model.inputs()[i].shape().size() > 2) &&
-        images_among(source, *open).empty())
-      *open = targets[0];
+    const Names images = takes_strings(model, i) || model.inputs()[i].shape().size() < 4
+                             ? Names()
+                             : images_among(source, *open);
+    if (images.size() > 1)
+      refuse("input '{}' takes one image; pick it with --features from: {}", layers[i], join_first(images));
+    // Where nothing else could be the input, the target images are their own.
+    const bool has_no_other = open->empty() || (source.is_folder() && images_among(source, *open).empty());
+    if (has_no_other && targets.size() == 1 && holds_images(source, targets[0][0])) *open = targets[0];
   }
   if (std::ranges::count(inputs, Names()) > 0) {
     refuse(

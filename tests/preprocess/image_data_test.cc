@@ -117,6 +117,14 @@ TEST_F(ImageData, ImagesAreNoTargetsForALoneNumber) {
   EXPECT_TRUE(refuses([&] { target_for(regressor, {1, 2, 3, 4}); }, "'mask' holds images, but"));
 }
 
+TEST_F(ImageData, AMaskIsNeverTakenForTheInput) {
+  paired_with(bitmap({0, 1, 1, 0}));
+  EXPECT_TRUE(
+      refuses([&] { load_data(regressor, put("t.csv", "a,b,label\nin.bmp,out.png,1\n")); }, "from: a, b"));
+  const Data data = load_data(pixel_model(2, sparse), put("t.csv", "id,mask\nin,out.png\n"));
+  EXPECT_EQ(data.x[0].to_vector(), (Pixels{10, 20, 30, 40}));
+}
+
 TEST_F(ImageData, AnAutoencoderRemembersThatItsTargetsAreItsInputs) {
   const auto table = paired_with(bitmap({0, 0, 0, 0}));
   Sequential model{Input({4}), Dense(4)};
