@@ -17,11 +17,12 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(re2 REQUIRED re2)  # its libraries alone, since its flags name an older C++
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 include(${CMAKE_CURRENT_LIST_DIR}/hdf5.cmake)
 
 set(octavo_dependencies
   OpenMP::OpenMP_CXX DNNL::dnnl fmt::fmt octavo_hdf5 nlohmann_json::nlohmann_json ZLIB::ZLIB
   PkgConfig::highway PkgConfig::libzip JPEG::JPEG OpenSSL::Crypto PNG::PNG PkgConfig::isal
-  GIF::GIF PkgConfig::utf8proc ${CSV_LIBRARY} ${FARMHASH_LIBRARY} ${CMAKE_DL_LIBS})
+  GIF::GIF PkgConfig::utf8proc ${CSV_LIBRARY} ${FARMHASH_LIBRARY} ${re2_LINK_LIBRARIES} ${CMAKE_DL_LIBS})
 set(octavo_dependency_headers ${CSV_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR} ${SIPHASH_INCLUDE_DIR})

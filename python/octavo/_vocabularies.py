@@ -1,10 +1,12 @@
 """The vocabularies of Keras's lookup layers, which are neither weights nor, once adapted, in their config."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import keras
+
+from octavo._text_edits import serialize_with_edits
 
 
 def lookup_layers(outer: Any) -> list[Any]:
@@ -15,16 +17,30 @@ def lookup_layers(outer: Any) -> list[Any]:
 
 @contextmanager
 def vocabularies_in_configs(outer: Any) -> Iterator[None]:
-    """Each layer then writes its config as if it had been given the vocabulary that it now has."""
-    given = [(vars(x), x.input_vocabulary, x.input_idf_weights) for x in lookup_layers(outer)]
-    try:
+    """Each layer then writes its config as if it had been given the vocabulary that it now has.
+
+    A TextVectorization also writes what its own `standardize` does.
+    """
+    with ExitStack() as patches:
         for layer in lookup_layers(outer):
             if layer.lookup_table.size() > 0:
-                vars(layer).update(_as_arguments(layer))
+                patches.enter_context(_with_attributes(layer, _as_arguments(layer)))
+        for layer in outer._flatten_layers():
+            if isinstance(layer, keras.layers.TextVectorization) and callable(layer._standardize):
+                entry = serialize_with_edits(layer.name, layer._standardize)
+                patches.enter_context(_with_attributes(layer, {"_standardize": entry}))
+        yield
+
+
+@contextmanager
+def _with_attributes(layer: Any, values: dict[str, Any]) -> Iterator[None]:
+    """It goes past the layer's `__setattr__`, which would track lists and dicts."""
+    own = {name: vars(layer)[name] for name in values}
+    vars(layer).update(values)
+    try:
         yield
     finally:
-        for attributes, vocabulary, idf_weights in given:
-            attributes.update(input_vocabulary=vocabulary, input_idf_weights=idf_weights)
+        vars(layer).update(own)
 
 
 def _as_arguments(layer: Any) -> dict[str, Any]:

@@ -26,7 +26,9 @@ std::string join_first(const std::vector<std::string>& items) {
 
 std::string lowercase(std::string_view text) {
   std::string result(text);
-  for (char& letter : result) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  for (char& letter : result) {  // std::tolower would follow the locale
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
   return result;
 }
 

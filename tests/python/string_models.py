@@ -144,9 +144,25 @@ def test_a_step_that_is_traced_for_its_optimizer_takes_strings():
     assert_close(*(model.fit(tf.constant(x), LABELS, 8, 2, **IN_ORDER).history for model in (ours, theirs)))
 
 
-def test_a_function_that_standardizes_is_refused_by_name():
-    layer = layers.TextVectorization(
-        standardize=lambda text: tf.strings.lower(text), vocabulary=["a"], name="own"
-    )
-    with pytest.raises(ValueError, match="'own'.*standardize is a Python function"):
+def cleaned(text):
+    text = tf.strings.regex_replace(tf.strings.lower(text), "<br />", " ")
+    text = tf.strings.regex_replace(text, r"([,!])", r" \1 ", replace_global=False)
+    return tf.strings.join(["[start]", tf.strings.strip(text)], " ") + "[end]"
+
+
+@pytest.mark.parametrize("middle", [(), (Doubled(),)])
+def test_a_function_that_standardizes_is_recorded_and_saved(middle, tmp_path):
+    texts = tf.constant([" Gulls,<br />again! ", "", "FÜR, a, b"])
+    layer = layers.TextVectorization(standardize=cleaned, output_sequence_length=6)
+    layer.adapt(texts)
+    model = keras.Sequential([keras.Input((), dtype="string"), layer, *middle])
+    octavo.from_keras(model, device="cpu").save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras", {"cleaned": cleaned, "Doubled": Doubled})
+    for copy in (octavo.load_model(tmp_path / "model.keras"), loaded):
+        np.testing.assert_array_equal(copy.predict(texts, verbose=0), model(texts))
+
+
+def test_any_other_function_is_refused_by_name():
+    layer = layers.TextVectorization(standardize=tf.strings.upper, vocabulary=["a"], name="own")
+    with pytest.raises(ValueError, match="'own': its standardize can use only.*StringUpper"):
         octavo.from_keras(keras.Sequential([keras.Input((1,), dtype="string"), layer]), device="cpu")

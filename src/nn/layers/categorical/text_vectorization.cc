@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "data/text/vectorizer.h"
 #include "nn/factories.h"
+#include "nn/layers/categorical/text_edits.h"
 #include "nn/layers/categorical/vocabulary_layer.h"
 #include "nn/layers/numbers.h"
 #include "nn/structure.h"
@@ -16,13 +17,13 @@ namespace {
 using detail::TextVectorizer;
 
 /// Keras writes null where the options have "".
-void describe_step(Fields& field, const char* key, std::string& step) {
-  Config value = step.empty() ? Config() : Config(step);
-  field(key, value);
-  if (value.is_object()) {
-    refuse("its {} is a Python function, which cannot run here; apply it to the texts first, and pass None",
-           key);
-  }
+Config step_config(const std::string& step) { return step.empty() ? Config() : Config(step); }
+
+void describe_split(Fields& field, std::string& step) {
+  Config value = step_config(step);
+  field("split", value);
+  if (value.is_object())
+    refuse("its split is a Python function, which cannot run here; put spaces between the tokens instead");
   step = value.is_null() ? "" : value.as_string();
 }
 
@@ -54,8 +55,8 @@ class TextVectorizationDefinition : public VocabularyLayer {
   void describe(Fields& field) override {
     TextVectorizationOptions options = state_->options;
     describe_size(field, "max_tokens", options.max_tokens);
-    describe_step(field, "standardize", options.standardize);
-    describe_step(field, "split", options.split);
+    describe_standardize(field, options.standardize);
+    describe_split(field, options.split);
     describe_ngrams(field, options.ngrams);
     field("output_mode", options.output_mode);
     describe_size(field, "output_sequence_length", options.output_sequence_length);
@@ -75,7 +76,7 @@ class TextVectorizationDefinition : public VocabularyLayer {
     return {gives_ids ? int32 : float32, state_->output_shape(inputs[0], gives_ids ? none : depth())};
   }
   Tensor run_on_host(const std::vector<HostInput>& inputs) const override {
-    Tensor result = (*state_)(inputs[0].values);
+    Tensor result = (*state_)(edits_(inputs[0].values));
     if (result.size() > 0 || result.rank() != 2) return result;
     // Texts without a word get one step of padding, which later layers can take.
     return {std::vector<std::int32_t>(result.dim(0)), {result.dim(0), 1}};
@@ -83,12 +84,28 @@ class TextVectorizationDefinition : public VocabularyLayer {
   Tensor finish(const Tensor& result) const override { return result; }
 
  private:
+  void describe_standardize(Fields& field, std::string& step) {
+    Config value = function_.is_null() ? step_config(step) : function_;
+    field("standardize", value);
+    if (!field.is_reading()) return;
+    step = value.is_string() ? value.as_string() : "";
+    if (value.is_null() || value.is_string()) return;
+    if (value["octavo"].is_null())
+      refuse(
+          "its standardize is a Python function, whose code is not in the file; `python -m octavo trace` "
+          "adds it");
+    edits_ = TextEdits(value["octavo"]);
+    function_ = value;
+  }
+
   bool pads_to_max_tokens() const override { return state_->options.pad_to_max_tokens; }
   void count_tokens(const Tensor& batch, TokenCounter& counter) const override {
-    state_->count_tokens(batch, counter);
+    state_->count_tokens(edits_(batch), counter);
   }
 
   std::shared_ptr<TextVectorizer> state_;
+  Config function_;  // Keras's entry for a `standardize` of the user's own, which is written back as it came
+  TextEdits edits_;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include "keras/json.h"
+#include "nn/serialization.h"
 #include "octavo/octavo.h"
 #include "support/files.h"
 #include "support/tensors.h"
@@ -51,6 +53,30 @@ TEST(BuiltCategories, TokensThatKerasCannotReadFromAFileAreSavedInTheConfig) {
   EXPECT_THAT(get_vocabulary(load_model(folder / "model.keras").get_layer("lookup")),
               ElementsAre("[UNK]", "two\nlines", ""));
   EXPECT_EQ(lookup.get_config()["vocabulary"].as_list().size(), 3);
+}
+
+Layer with_recorded_edits(const std::string& edits) {
+  return deserialize_layer(
+      parse_json(R"({"module": "keras.layers", "class_name": "TextVectorization", "config": {
+      "vocabulary": ["<s>", "a", "b", "!"],
+      "standardize": {"class_name": "function", "config": "clean", "octavo": {"version": 1, "edits": [)" +
+                 edits + "]}}}}"));
+}
+
+TEST(BuiltCategories, ARecordedStandardizeEditsTheTextsInOrder) {
+  const Layer layer = with_recorded_edits(R"json({"kind": "lower"}, {"kind": "strip"},
+      {"kind": "replace", "pattern": "(!)", "rewrite": " \\1", "global": true},
+      {"kind": "surround", "before": "<s> ", "after": "b"})json");
+  const Tensor texts = Tensor::from_strings({" A! "});
+  EXPECT_THAT(ids_in(layer(texts)), ElementsAre(2, 3, 1));
+  EXPECT_THAT(ids_in(deserialize_layer(serialize_layer(layer))(texts)), ElementsAre(2, 3, 1));
+
+  const std::string unclosed = R"({"kind": "replace", "pattern": "[", "rewrite": "", "global": true})";
+  EXPECT_TRUE(refuses([&] { with_recorded_edits(unclosed); }, "the pattern '[' cannot be used"));
+  std::string doubling = R"({"kind": "lower"})";
+  for (int i = 0; i < 60; ++i)
+    doubling += R"(, {"kind": "replace", "pattern": ".", "rewrite": "aa", "global": true})";
+  EXPECT_TRUE(refuses([&] { with_recorded_edits(doubling)(texts); }, "times as long"));
 }
 
 TEST(BuiltCategories, AdaptingAgainChangesAModelThatHasRun) {
