@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "nn/host/preprocessing_calls.h"
 #include "nn/host/strings.h"
+#include "nn/padded_steps.h"
 #include "nn/stateful.h"
 #include "octavo/ops.h"
 #include "tensor/access.h"
@@ -157,7 +158,7 @@ Tensors Network::call(const Tensors& arguments, const CallOptions& options) {
     for (std::size_t i = 0; i < values.size(); ++i) {
       if (unmasked_inputs.contains({call, i})) values[i] = with_mask(values[i], {});
     }
-    if (!values.empty()) results[call] = call->run(values, options.training);
+    if (!values.empty()) results[call] = PaddedSteps::run(*call, values, options.training);
   }
   return values_of(outputs);
 }

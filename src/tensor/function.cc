@@ -140,7 +140,6 @@ std::shared_ptr<FunctionState::Compiled> FunctionState::find(const Replicas& rep
 std::shared_ptr<FunctionState::Compiled> FunctionState::find_or_compile(const Replicas& replicas,
                                                                         std::span<const Tensor> arguments,
                                                                         const std::vector<bool>& varies) {
-  constexpr std::size_t most_traces = 32;
   const std::span<const Tensor> first = arguments.first(arguments.size() / replicas.size());
   if (auto found = find(replicas, first, varies)) return found;
   // Threads whose shapes are compiled go on meanwhile.
@@ -191,6 +190,7 @@ FunctionState& FunctionState::derived(const std::string& key, const std::functio
   if (function) return *function;
   function = std::make_unique<FunctionState>(make(), name);
   function->turns_ = turns_;
+  function->most_traces = most_traces;
   return *function;
 }
 

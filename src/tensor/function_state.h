@@ -39,8 +39,9 @@ class FunctionState {
 
   const Body body;
   const std::string name;
-  std::int64_t loop_slots = 0;  // how many batches its loop over several steps is compiled to hold
-  Variable next_slot;           // of those batches, when each takes a launch of its own
+  std::size_t most_traces = 32;  // that stay compiled; functions that are derived later keep as many
+  std::int64_t loop_slots = 0;   // how many batches its loop over several steps is compiled to hold
+  Variable next_slot;            // of those batches, when each takes a launch of its own
   std::atomic<bool> needs_exact_rows = false;  // set once it has thrown NeedsExactRows
 
  private:

@@ -17,8 +17,9 @@ Batch one_batch(const Model& model, const Data& data, bool with_targets) {
   const std::int64_t rows = common_row_count(data.x);
   if (fixed != none && rows > fixed)
     refuse("model '{}' is stateful, and takes batches of {} rows, not {}", model.name(), fixed, rows);
-  return detail::Feed(replicas_of(model.strategy()),
-                      batches_of(model, data, fixed == none ? rows : fixed, with_targets), false)
+  std::int64_t size = fixed == none ? rows : fixed;
+  if (!with_targets) size = Trainer::of(model)->predictor.batch_size_for(rows, size);
+  return detail::Feed(replicas_of(model.strategy()), batches_of(model, data, size, with_targets), false)
       .next();
 }
 
@@ -44,12 +45,10 @@ Logs Model::train_on_batch(const Data& batch, const std::map<std::int64_t, doubl
 Logs Model::test_on_batch(const Data& batch) const { return step_on_batch(*this, batch, false); }
 
 Tensors Model::predict_on_batch(const OneOrMore<Tensor>& x) const {
-  const Batch batch = one_batch(*this, Data(x, Tensors{}), false);
-  Tensors outputs;
-  for (const PerReplica& output :
-       run_on_batch(Access::state(Trainer::of(*this)->predict_step), replicas_of(strategy()), batch))
-    outputs.push_back(strategy().gather(output, batch));
-  return outputs;
+  const std::shared_ptr<Trainer> trainer = Trainer::of(*this);
+  Predictor& predictor = trainer->predictor;
+  return predictor.outputs_of(
+      predictor.launch(replicas_of(strategy()), one_batch(*this, Data(x, Tensors{}), false)));
 }
 
 }  // namespace octavo

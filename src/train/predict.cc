@@ -26,25 +26,25 @@ Tensors Model::predict_all(const Data& data, const PredictOptions& options) cons
   PassState pass{*this, [] { return Logs(); }};
   notify(options.callbacks, &CallbackDefinition::on_predict_begin, pass);
   const Replicas replicas = replicas_of(strategy());
-  detail::Feed feed(replicas, batches_of(*this, data, options.batch_size, false), false);
-  if (feed.cardinality() == Dataset::infinite) refuse("predict needs a dataset that ends");
   const std::shared_ptr<Trainer> trainer = Trainer::of(*this);
+  Predictor& predictor = trainer->predictor;
+  const bool has_rows = !data.x.empty() && data.x[0].rank() > 0;
+  const std::int64_t batch_size =
+      has_rows ? predictor.batch_size_for(data.x[0].dim(0), options.batch_size) : options.batch_size;
+  detail::Feed feed(replicas, batches_of(*this, data, batch_size, false), false);
+  if (feed.cardinality() == Dataset::infinite) refuse("predict needs a dataset that ends");
   if (!feed.has_next()) refuse("the dataset has no batches");
   Progress progress(feed.cardinality(), strategy().is_chief() ? options.verbose : 0);
 
   // Results are read a few launches late, so that the devices always have work.
   const std::size_t launches_ahead = any_follows_steps(options.callbacks) ? 0 : 2;
 
-  std::deque<std::pair<Batch, std::vector<PerReplica>>> running;
+  std::deque<Predictor::Launch> running;
   std::vector<Tensors> pieces(outputs().size());
   std::int64_t done = 0;
   const auto read_oldest = [&] {
-    const auto& [batch, results] = running.front();
-    pass.outputs.clear();
-    for (std::size_t i = 0; i < pieces.size(); ++i) {
-      pass.outputs.push_back(strategy().gather(results[i], batch));
-      pieces[i].push_back(pass.outputs.back());
-    }
+    pass.outputs = predictor.outputs_of(running.front());
+    for (std::size_t i = 0; i < pieces.size(); ++i) pieces[i].push_back(pass.outputs[i]);
     running.pop_front();
     ++done;
     notify(options.callbacks, &CallbackDefinition::on_predict_batch_end, pass);
@@ -55,8 +55,7 @@ Tensors Model::predict_all(const Data& data, const PredictOptions& options) cons
     while ((!pass.stop || pass.steps == 0) && feed.has_next()) {
       check_interrupt();
       notify(options.callbacks, &CallbackDefinition::on_predict_batch_begin, pass);
-      const Batch batch = feed.next();
-      running.emplace_back(batch, run_on_batch(Access::state(trainer->predict_step), replicas, batch));
+      running.push_back(predictor.launch(replicas, feed.next()));
       ++pass.steps;
       if (running.size() > launches_ahead) read_oldest();
     }
@@ -81,9 +80,10 @@ Tensor Model::predict(const Tensor& x, const PredictOptions& options) const {
   // One row needs no batching, padding or gathering.
   const bool direct = x.dtype() != DType::string && !has_host_stage(*this) && x.rank() > 0 && x.dim(0) == 1 &&
                       outputs().size() == 1 && strategy().num_replicas_in_sync() == 1 && !is_stateful(*this);
-  if (!direct || options.verbose > 0 || !options.callbacks.empty())
+  const std::shared_ptr<Trainer> trainer = Trainer::of(*this);
+  if (!direct || options.verbose > 0 || !options.callbacks.empty() || !trainer->predictor.keeps_length_of(x))
     return predict(OneOrMore<Tensor>(x), options);
-  return Access::state(Trainer::of(*this)->predict_step)
+  return Access::state(trainer->predict_step)
       .run_for_one_output(strategy().devices()[0], {&x, 1})
       .to(Device());
 }

@@ -32,6 +32,7 @@ Trainer::Trainer(Network& network)
     : train_step(function([this](const Tensors& batch) { train(batch); }, "train_step")),
       test_step(function([this](const Tensors& batch) { test(batch); }, "test_step")),
       predict_step(function([this](const Tensors& batch) { return predict(batch); }, "predict_step")),
+      predictor(network, Access::state(predict_step)),
       model_(*Model::from_layer(Layer(std::shared_ptr<LayerDefinition>(std::shared_ptr<void>(), &network)))),
       recorded_(recorded_steps(model_)) {
   if (!network.compiled) return;

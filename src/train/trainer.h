@@ -5,6 +5,7 @@
 #include "nn/network.h"
 #include "octavo/metrics/reduction.h"
 #include "train/log_book.h"
+#include "train/predictor.h"
 
 namespace octavo {
 
@@ -34,6 +35,7 @@ class Trainer {
   // Each takes a batch in the flat form of batch_parts.h, as host_stage.h leaves it.
   const Function<void> train_step, test_step;
   const Function<Tensors> predict_step;  // takes the inputs alone, and ignores any more
+  Predictor predictor;
   /// How many training steps since it was last zeroed came before the first loss that was not finite.
   const Variable finite_steps{Tensor(0), {.name = "finite_steps", .trainable = false}};
 

@@ -96,3 +96,36 @@ def test_keras_loads_a_model_for_inference(x, y, tmp_path, has_own_step):
     assert_close(octavo.load_model(lean, device="cpu").predict(x, verbose=0), expected)
     in_keras = keras.saving.load_model(lean, custom_objects={"OwnStep": OwnStep})
     assert_close(in_keras.predict(x, verbose=0), expected)
+
+
+def masked_review_model():
+    ids = keras.Input((None,), dtype="int32")
+    words = keras.layers.Embedding(6, 4, mask_zero=True)(ids)
+    steps = keras.layers.Bidirectional(keras.layers.LSTM(3, return_sequences=True))(words)
+    return keras.Model(ids, [steps, keras.layers.GlobalAveragePooling1D()(steps), keras.layers.GRU(2)(steps)])
+
+
+def convolutional_review_model():
+    return keras.Sequential(
+        [
+            keras.Input((None,), dtype="int32"),
+            keras.layers.Embedding(6, 4),
+            keras.layers.Conv1D(3, 3, padding="same", bias_initializer="ones"),
+            keras.layers.Conv1D(3, 3, strides=2),
+            keras.layers.GlobalMaxPooling1D(),
+        ]
+    )
+
+
+@pytest.mark.parametrize("device", ["cpu", "xla-cpu"])
+@pytest.mark.parametrize("make", [masked_review_model, convolutional_review_model])
+def test_padded_lengths_give_the_answers_of_keras(make, device, tmp_path):
+    model = make()
+    model.save(tmp_path / "model.keras")
+    fast = octavo.load_model(tmp_path / "model.keras", device=device)
+    ids = np.random.default_rng(0).integers(0, 6, (3, 20), dtype="int32")
+    ids[:, 0] = 1
+    for length in range(4, 8):  # the first four are compiled as they are
+        fast.predict(ids[:, :length], verbose=0)
+    for length in (9, 20):
+        assert_close(fast.predict(ids[:, :length], verbose=0), model.predict(ids[:, :length], verbose=0))
