@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "base/vectors.h"
 #include "data/records/streaming.h"
-#include "io/standard_input.h"
 #include "io/storage.h"
 #include "preprocess/adapt.h"
 #include "preprocess/adapt_layers.h"
@@ -66,12 +65,10 @@ FileRows::Pipeline pipeline_for(const Model& model, const std::shared_ptr<const 
   const RowConverter converter(model, *source, preprocessing);
   const bool skips = options.source.skip_bad_records, has_windows = preprocessing.window > 0;
   const bool order_is_unclear = skips || source->is_folder() || (has_windows && source->files.size() > 1);
-  std::vector<std::string> paths = source->files;
-  std::erase_if(paths, is_standard_input);
   FileRows::Pipeline pipeline{.records = source->read(converter.requests()),
                               .random_access = open_for_streaming(source, converter.requests(), skips),
                               .convert = converter,
-                              .paths = paths,
+                              .paths = source->files,
                               .skips_bad_records = skips && !has_windows,
                               .shows_origins = options.inputs_only && order_is_unclear,
                               .kept = kept_fields(*source, options.keep.items),

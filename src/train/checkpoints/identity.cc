@@ -7,6 +7,7 @@
 #include "base/notice.h"
 #include "data/stages/generated.h"
 #include "io/files.h"
+#include "io/standard_input.h"
 #include "io/storage.h"
 #include "keras/json.h"
 #include "nn/network.h"
@@ -73,7 +74,7 @@ Config identify_data(const Model& model, const Data& data) {
     return identify_dataset(data.datasets_from_function({0, model.strategy().num_replicas_in_sync()}), true);
   Config::List sizes;
   for (const std::string& path : data.files->paths())
-    sizes.emplace_back(is_remote(path) ? 0 : readable_file_size(path));
+    sizes.emplace_back(is_remote(path) ? 0 : readable_file_size(openable_path(path)));
   return Config::List{checksum_of(sizes), identify_dataset(data.files->rows().batch(64), true)};
 }
 
