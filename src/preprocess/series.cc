@@ -196,7 +196,9 @@ detail::RandomAccess windows_over(const Dataset& steps, const Model& model,
                                   const Preprocessing& preprocessing, bool skips_bad_records) {
   const auto series = std::make_shared<const Series>(steps, model, preprocessing, skips_bad_records);
   const auto read = [series](const Selection& records) {
-    return detail::read_through_windows(series->windows_within(records), 0, 0,
+    constexpr std::int64_t as_if_bytes =
+        1024;  // nothing is fetched, so there is no gain in taking many at once
+    return detail::read_through_windows(series->windows_within(records), 0, as_if_bytes,
                                         [series] { return std::make_unique<SeriesWindows>(series); });
   };
   return {[series] { return series->records(); }, read};

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "base/unicode.h"
@@ -16,11 +17,31 @@ using Quotes = Dialect::Quotes;
 
 constexpr unsigned char no_quote = 0xff;  // no UTF-8 text holds it
 
+bool is_ascii(std::string_view text) {
+  std::uint64_t all_bits = 0;
+  for (std::uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    all_bits |= word;
+  }
+  for (const unsigned char byte : text) all_bits |= byte;
+  return (all_bits & 0x8080'8080'8080'8080) == 0;
+}
+
+/// The place of the first line ending from `from` on, or else the size. It looks a little way at a time,
+/// since a file may have none of one kind.
+std::int64_t find_line_end(std::string_view bytes, std::size_t from) {
+  constexpr std::size_t stride = 512;
+  for (; from < bytes.size(); from += stride) {
+    const std::string_view near = bytes.substr(from, stride);
+    const std::size_t feed = near.find('\n'), end = std::min(feed, near.substr(0, feed).find('\r'));
+    if (end != std::string_view::npos) return static_cast<std::int64_t>(from + end);
+  }
+  return std::ssize(bytes);
+}
+
 /// No table holds a zero byte, and UTF-16 is full of them.
 bool is_table_text(std::string_view text) {
-  unsigned char all_bits = 0;
-  for (const unsigned char byte : text) all_bits |= byte;
-  return (all_bits < 0x80 || is_utf8(text)) && text.find('\0') == std::string_view::npos;
+  return (is_ascii(text) || is_utf8(text)) && text.find('\0') == std::string_view::npos;
 }
 
 /// Gives what libcsv does for a line without quotes, several times faster.
@@ -121,7 +142,7 @@ RowReader::Line RowReader::line_at(const Place& place, std::int64_t most_bytes) 
   for (std::int64_t end = place.offset;;) {
     std::string_view bytes = input_.peek(end + 1);
     const bool file_ended = std::ssize(bytes) == end;
-    while (end < std::ssize(bytes) && bytes[end] != '\n' && bytes[end] != '\r') ++end;
+    end = find_line_end(bytes, end);
     const std::int64_t size = end - place.offset;
     if (size > most_bytes) return {bytes.substr(place.offset, size), {end, place.line}};
     if (end == std::ssize(bytes) && !file_ended) continue;

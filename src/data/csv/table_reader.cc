@@ -8,7 +8,7 @@ namespace octavo::csv {
 namespace {
 
 bool looks_like_total(const Row& row) {
-  if (row[0].size() > 12) return false;
+  if (row[0].size() > 12 || row[0].empty() || row[0][0] < 'A') return false;
   const std::string word = lowercase(row[0]);
   return word == "total" || word == "total:" || word == "totals" || word == "grand total" || word == "sum";
 }

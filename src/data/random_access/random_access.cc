@@ -29,7 +29,10 @@ class WindowStream final : public ElementStream {
 
  private:
   void load() {
-    const std::int64_t count = std::min(width_, selection_.count - position_);
+    // The windows grow, so that the first batch comes soon.
+    constexpr std::int64_t first_width = 16'384, growth = 4;
+    const std::int64_t count =
+        std::min({width_, std::max(first_width, growth * std::ssize(places_)), selection_.count - position_});
     std::vector<std::pair<std::int64_t, std::size_t>> turns;  // each record, and when it is due
     for (std::int64_t i = 0; i < count; ++i)
       turns.emplace_back(selection_.first + (order_ ? (*order_)[position_ + i] : position_ + i), i);
@@ -68,11 +71,13 @@ struct WindowStage final : DatasetStage {
 
 Dataset read_through_windows(const Selection& selection, std::int64_t all, std::int64_t record_bytes,
                              std::function<std::unique_ptr<RecordWindow>()> open) {
-  constexpr std::int64_t window_bytes = 8 << 20, most_records = 16'384;
+  // Small records are cheap to fetch only if a window has so many that neighbours share a request.
+  constexpr std::int64_t small_record = 512, bookkeeping = 100;
+  const std::int64_t window_bytes = selection.seed && record_bytes < small_record ? 96 << 20 : 8 << 20;
   const auto stage = std::make_shared<WindowStage>();
   stage->selection = selection;
   if (selection.count == none) stage->selection.count = all - selection.first;
-  stage->width = std::clamp<std::int64_t>(window_bytes / (record_bytes + 1), 1, most_records);
+  stage->width = std::max<std::int64_t>(window_bytes / (record_bytes + bookkeeping), 1);
   stage->open_window = std::move(open);
   if (selection.seed) stage->passes = std::make_shared<std::atomic<std::uint64_t>>(0);
   return Dataset(stage);
