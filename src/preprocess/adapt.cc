@@ -258,8 +258,8 @@ class Learner {
     const std::int64_t room = recipe.kind == "word_ids" ? embedding_size(model_, index) : recipe.shape[0];
     if (room == 0) refuse("it leads to no Embedding layer, whose size would limit the vocabulary");
     const auto texts = [&] {
-      const auto read = [is_path = source_.is_folder()](const Tensor& field) {
-        return text_of(field, is_path);
+      const auto read = [this](const Tensor& field) {
+        return text_of(source_.is_folder() ? read_text_file(field, options_.source.csv.encoding) : field);
       };
       return tolerant(studied({{recipe.fields, DType::string}}).map(read));
     };

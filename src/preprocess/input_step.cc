@@ -48,7 +48,7 @@ Tensor checked_strings(const Tensor& field) {
   std::vector<std::string> texts;
   if (field.dtype() == DType::string) {
     for (const std::string_view text : field.strings())
-      texts.emplace_back(text_of(Tensor::from_string(text), false).as_string());
+      texts.emplace_back(text_of(Tensor::from_string(text)).as_string());
   } else {
     with_numbers(field, [&](const auto* numbers) {
       for (std::int64_t i = 0; i < field.size(); ++i) texts.push_back(fmt::format("{}", numbers[i]));
@@ -67,7 +67,7 @@ FieldStep input_step(const InputRecipe& recipe) {
     return [=](const Tensor& field) { return in_shape(checked_strings(field), shape); };
   if (recipe.is_text()) {
     return [=, words = vectorizer_for(recipe), pads = recipe.kind == "word_ids"](const Tensor& field) {
-      const Tensor row = words(text_of(field, false));
+      const Tensor row = words(text_of(field));
       return pads ? padded(row, shape, end) : row;
     };
   }

@@ -10,9 +10,11 @@
 #include "preprocess/adapt_layers.h"
 #include "preprocess/array_data.h"
 #include "preprocess/file_rows.h"
+#include "preprocess/misspelt_categories.h"
 #include "preprocess/open_source.h"
 #include "preprocess/row_converter.h"
 #include "preprocess/series.h"
+#include "preprocess/time_order.h"
 #include "preprocess/unscaled_columns.h"
 
 namespace octavo {
@@ -45,7 +47,8 @@ void require_suitable_options(const std::string& path, const RecordSource* sourc
   if (options.window != 0 || options.horizon != 0)
     require(is_table || kind == SourceKind::tfrecord, "--window", "tables and TFRecord files");
   if (!options.source.csv.encoding.empty())
-    require(is_table || kind == SourceKind::lines, "--encoding", "tables and lines of text");
+    require(is_table || kind == SourceKind::lines || kind == SourceKind::texts, "--encoding",
+            "tables and text files");
 }
 
 /// Messages about records name their own files.
@@ -58,6 +61,13 @@ auto concerning_data(const std::string& path, const Action& action) {
   } catch (const InvalidInput& error) {
     refuse("{}: {}", path, error.what());
   }
+}
+
+void note_likely_mistakes(const Model& model, const RecordSource& table, const Preprocessing& preprocessing,
+                          const DataOptions& options) {
+  if (is_training(options)) note_unscaled_columns(model, table, preprocessing);
+  note_misspelt_categories(model, table, preprocessing);
+  if (preprocessing.window > 0) note_time_order(table);
 }
 
 FileRows::Pipeline pipeline_for(const Model& model, const std::shared_ptr<const RecordSource>& source,
@@ -96,8 +106,7 @@ Data read_data(const Model& model, const std::filesystem::path& path, const Data
   learned.preprocessing.layout = opened.options;
   const Preprocessing& preprocessing = learned.preprocessing;
   if (is_training(options)) keep_preprocessing(model, preprocessing);
-  if (is_training(options) && source->kind == SourceKind::table)
-    note_unscaled_columns(model, *source, preprocessing);
+  if (source->kind == SourceKind::table) note_likely_mistakes(model, *source, preprocessing, options);
   FileRows::Pipeline pipeline =
       concerning_data(path, [&] { return pipeline_for(model, source, preprocessing, options); });
   pipeline.records_studied = learned.records_studied;

@@ -11,6 +11,7 @@
 #include "preprocess/class_numbers.h"
 #include "preprocess/image_files.h"
 #include "preprocess/masks.h"
+#include "preprocess/texts.h"
 #include "tensor/host.h"
 
 namespace octavo {
@@ -57,6 +58,13 @@ class ClassTarget {
   ClassNumbers number_of_;
   ir::Type type_;
 };
+
+FieldStep on_file(const FieldStep& step, const RecordSource& source, const SourceOptions& layout) {
+  if (source.kind != SourceKind::texts) return on_contents(step, source, layout);
+  return [step, encoding = layout.csv.encoding](const Tensor& path) {
+    return step(read_text_file(path, encoding));
+  };
+}
 
 /// Named classes are matched exactly, which floats could not do for large numbers.
 DType label_dtype(const TargetRecipe& recipe, const RecordSource& source) {
@@ -110,7 +118,7 @@ void RowConverter::add_decoded(const InputRecipe& recipe, DType numbers, const F
                         recipe.kind == "sequence", recipe.missing_values};
   const bool is_in_a_file = recipe.is_image() || source.is_folder();
   const bool is_copied = recipe.kind == "numbers" || recipe.kind == "strings";
-  add(request, is_in_a_file ? on_contents(step, source, layout) : step,
+  add(request, is_in_a_file ? on_file(step, source, layout) : step,
       is_copied ? packed_copy(request, recipe.shape, recipe.scale) : std::nullopt);
   is_costly_ = is_costly_ || is_in_a_file;
 }

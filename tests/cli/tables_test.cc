@@ -35,7 +35,8 @@ class Tables : public CommandTest {
 TEST_F(Tables, KeptColumnsAreCopiedAsTyped) {
   save_sum();
   folder.put("d.csv", "ID,day,a,b,y\n007,\"May 1, 2024\",1,2,-1e-3\n12345678901234567890,=1+1,3,4,-2+3\n");
-  const std::string expected = "ID,day,y,a,predicted_y\n007,\"May 1, 2024\",-1e-3,1,21\n12345678901234567890,'=1+1,'-2+3,3,43\n";
+  const std::string expected =
+      "ID,day,y,a,predicted_y\n007,\"May 1, 2024\",-1e-3,1,21\n12345678901234567890,'=1+1,'-2+3,3,43\n";
   EXPECT_EQ(succeed("predict m.keras --data d.csv --keep id,day,y,a"), expected);
   succeed("predict m.keras --data d.csv --keep id,day,y,a --stream --out p.csv");
   EXPECT_EQ(contents(folder / "p.csv"), expected);
@@ -57,15 +58,19 @@ TEST_F(Tables, StandardInputIsReadLikeAFile) {
   save_sum();
   folder.put("d.csv", "id,a,b,y\n01,1,2,21\n02,3,4,41\n");
   EXPECT_EQ(succeed("predict m.keras --data - --keep id < d.csv"), "id,y\n01,21\n02,43\n");
-  EXPECT_EQ(octavo("predict m.keras --data -", "gzip -k d.csv && mkfifo pipe && (cat d.csv.gz > pipe &) && exec < pipe").out, "y\n21\n43\n");
+  EXPECT_EQ(octavo("predict m.keras --data -",
+                   "gzip -k d.csv && mkfifo pipe && (cat d.csv.gz > pipe &) && exec < pipe")
+                .out,
+            "y\n21\n43\n");
   succeed("train m.keras --out t.keras --data - --stream --history h.json < d.csv");
   EXPECT_EQ(parse_json(contents(folder / "h.json"))["loss"].as_list()[0], 2);
-  save_arrays(folder / "d.npz", {{"a", Tensor(std::vector{5.0F}, {1})}, {"b", Tensor(std::vector{1.0F}, {1})}});
+  save_arrays(folder / "d.npz",
+              {{"a", Tensor(std::vector{5.0F}, {1})}, {"b", Tensor(std::vector{1.0F}, {1})}});
   EXPECT_EQ(succeed("predict m.keras --data - < d.npz"), "y\n15\n");
   expect_refusal("predict m.keras --data - < /dev/null", "standard input is empty");
 }
 
-TEST_F(Tables, AnEncodingAppliesToShuffledTablesAndToLines) {
+TEST_F(Tables, AnEncodingAppliesToShuffledTablesAndToTexts) {
   const Sequential model{Input({2}), Embedding(5, 2), Flatten(), Dense(2, {.activation = "softmax"})};
   model.compile({.loss = "sparse_categorical_crossentropy"});
   model.save(folder / "m.keras");
@@ -78,6 +83,10 @@ TEST_F(Tables, AnEncodingAppliesToShuffledTablesAndToLines) {
   EXPECT_THAT(scores, StartsWith("class,y_refusé,y_élu\n"));
   EXPECT_EQ(succeed("predict t.keras --data old.txt --encoding latin1"), scores);
   EXPECT_EQ(succeed("predict t.keras --data - < new.txt"), scores);
+  std::filesystem::create_directory(folder / "texts");
+  folder.put("texts/1.txt", "tr\xe8s bien");
+  EXPECT_THAT(succeed("predict t.keras --data texts --encoding latin1"),
+              ::testing::EndsWith(scores.substr(scores.find('\n') + 1)));
   folder.put("new.csv", "id,note\n1,très bien\n");
   EXPECT_EQ(succeed("predict t.keras --data - < new.csv"), scores);
 }
@@ -100,8 +109,9 @@ TEST_F(Tables, InspectDescribesEveryCellAndFailsOnNone) {
   const Config summary = parse_json(succeed("data inspect d.csv --json"));
   EXPECT_EQ(summary["count"], 1504);
   const Config::List& columns = summary["fields"].as_list();
-  EXPECT_EQ(to_json(columns[0]),
-            to_json(parse_json(R"({"name": "id", "dtype": "int32", "shape": [], "type": "integer", "missing": 0,
+  EXPECT_EQ(
+      to_json(columns[0]),
+      to_json(parse_json(R"({"name": "id", "dtype": "int32", "shape": [], "type": "integer", "missing": 0,
                                    "invalid": 0, "min": 0.0, "max": 1503.0, "distinct": null, "commonest": {}})")));
   EXPECT_EQ(columns[1]["dtype"], "float32");
   EXPECT_EQ(columns[1]["missing"], 2);

@@ -171,9 +171,34 @@ TEST_F(TableData, ColumnsInMemoryAreFilledAndCutAsTheTableWas) {
 }
 
 TEST_F(TableData, LayersAreAdaptedToTheTrainingWindowsAlone) {
-  const Model model = compiled(Sequential{Input({2, 1}), Normalization({.name = "scale"}), Flatten(), Dense(1)});
+  const Model model =
+      compiled(Sequential{Input({2, 1}), Normalization({.name = "scale"}), Flatten(), Dense(1)});
   load(model, series(10), {.label = "load", .features = "load", .validation_split = 0.4, .window = 2});
   EXPECT_FLOAT_EQ(model.get_layer("scale").get_weights()[0].item(), 2);  // of 0 1, 1 2, 2 3 and 3 4
+}
+
+TEST_F(TableData, ASeriesThatGoesBackInTimeIsPointedOut) {
+  const auto notes = [&](const char* first, const char* second, const char* third) {
+    return notes_from(linear({2}), fmt::format("day,v\n{},1\n{},2\n{},3\n", first, second, third),
+                      {.label = "v", .features = "v", .window = 2});
+  };
+  EXPECT_EQ(notes("2023-12-31 23:00", "2024-01-01 00:00", "2024-01-01 01:00"), "");
+  EXPECT_EQ(notes("1/31/2024", "2/1/2024", "2/2/2024"), "");
+  EXPECT_EQ(notes("31.01.2024", "01.02.2024", "02.02.2024"), "");
+  EXPECT_THAT(notes("2024-01-01", "2024-01-02", "2024-01-01"), HasSubstr("line 4: column \"day\" goes back"));
+  EXPECT_THAT(notes("01/03/2024", "01/02/2024", "12/29/2023"), HasSubstr("line 3: column \"day\" goes back"));
+}
+
+TEST_F(TableData, ACategoryInAnotherSpellingIsPointedOut) {
+  const Model model =
+      compiled(Sequential{Input({1}, DType::string), StringLookup(), Embedding(4, 1), Flatten()});
+  load(model, "plan,y\nfür,1\n7,0\n");
+  const auto notes = [&](const std::string& value) {
+    return notes_from(model, "plan\n" + value + "\n", {.inputs_only = true});
+  };
+  EXPECT_EQ(notes("für\ngold"), "");
+  for (const std::string value : {"FÜR", "fu\u0308r", "7.0"})
+    EXPECT_THAT(notes(value), HasSubstr("spells it \"" + value));
 }
 
 TEST_F(TableData, AWindowMayBeClassified) {

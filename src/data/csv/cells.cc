@@ -90,14 +90,19 @@ Cell read_grouped(std::string_view text) {
 }
 
 Cell read_word(std::string_view text) {
-  constexpr std::array missing{"na",   "n/a", "#n/a", "<na>", "nan",     "-nan",   "null",
-                               "none", "\\n", "?",    "-",    "#div/0!", "#value!"};
-  constexpr std::array infinite{"inf", "+inf", "-inf", "infinity", "-infinity"};
+  constexpr std::array missing{"na",   "n/a",  "#n/a", "<na>", "nan",     "-nan",
+                               "null", "none", "\\n",  "?",    "#div/0!", "#value!"};
+  constexpr std::array undefined{"-", "inf", "+inf", "-inf", "infinity", "-infinity"};
   if (text.size() > 9) return {};
   const std::string word = lowercase(text);
   if (word == "true" || word == "false") return {Kind::integer, word == "true" ? 1.0 : 0.0};
-  if (std::ranges::count(infinite, word) > 0) return {Kind::missing, std::numeric_limits<double>::infinity()};
+  if (std::ranges::count(undefined, word) > 0) return {Kind::undefined};
   return {std::ranges::count(missing, word) > 0 ? Kind::missing : Kind::word};
+}
+
+/// Whether a mark after the first `whole` digits stands where a thousands separator could.
+bool could_be_group(std::string_view digits, std::size_t whole) {
+  return whole >= 1 && whole <= 3 && digits[0] != '0' && digits.size() == whole + 4;
 }
 
 /// `digits` has no sign.
@@ -109,9 +114,29 @@ Cell read_magnitude(std::string_view digits) {
   std::string with_point;
   if (cell.mark == ',') (with_point = digits)[whole] = '.';
   if (!parse_whole(cell.mark == ',' ? with_point : digits, cell.value)) return read_grouped(digits);
-  cell.may_be_group = cell.mark != 0 && whole >= 1 && whole <= 3 && digits[0] != '0' &&
-                      digits.size() == whole + 4 && std::ranges::all_of(digits.substr(whole + 1), is_digit);
+  cell.may_be_group = cell.mark != 0 && could_be_group(digits, whole) &&
+                      std::ranges::all_of(digits.substr(whole + 1), is_digit);
   return cell;
+}
+
+/// Most cells are a few digits with at most one mark, and this reads those in one short loop. The digits and
+/// the power of ten are exact in a double, so their quotient is rounded correctly. Anything else gives a
+/// word.
+Cell read_plain(std::string_view text) {
+  constexpr std::array powers{1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
+  const bool is_negative = text.starts_with('-');
+  text.remove_prefix(is_negative);
+  if (text.empty() || text.size() > powers.size() || !is_digit(text[0])) return {};
+  std::int64_t digits = 0;
+  const auto add_digits = [&](std::size_t at) {
+    for (; at < text.size() && is_digit(text[at]); ++at) digits = digits * 10 + (text[at] - '0');
+    return at;
+  };
+  const std::size_t whole = add_digits(0);
+  if (whole == text.size()) return {Kind::integer, static_cast<double>(is_negative ? -digits : digits)};
+  if ((text[whole] != '.' && text[whole] != ',') || add_digits(whole + 1) != text.size()) return {};
+  const double size = static_cast<double>(digits) / powers[text.size() - whole - 1];
+  return {Kind::real, is_negative ? -size : size, text[whole], could_be_group(text, whole)};
 }
 
 template <class Integer>
@@ -123,8 +148,7 @@ bool holds_integer(double value) {
 }  // namespace
 
 Cell read_cell(std::string_view text) {
-  if (std::int32_t integer = 0; parse_whole(text, integer))
-    return {Kind::integer, static_cast<double>(integer)};
+  if (const Cell plain = read_plain(text); plain.is_number()) return plain;
   if (text.empty() || !is_digit(text.back()) || !is_digit(text.front())) text = trimmed(text);
   if (text.empty()) return {Kind::empty};
   constexpr std::string_view typeset_minus = "\u2212";
@@ -161,10 +185,11 @@ std::string why_unusable(std::string_view text, const DecimalMark& known, DType 
         "(--missing mean, median or a number)",
         cell.kind == Kind::empty ? "the cell is empty" : value + " is not a finite number");
   }
-  if (cell.kind == Kind::missing) return value + " is not a finite number; put one there or remove the row";
+  if (cell.kind == Kind::undefined) return value + " is not a finite number; put one there or remove the row";
   if (cell.kind == Kind::grouped)
     return value + " is not a number, since its groups of digits are not thousands; correct it";
-  if (cell.kind == Kind::word) return value + " is not a number; write a plain one, without units or symbols";
+  if (cell.kind == Kind::word)
+    return value + " is not a number; write a plain one such as -1234.5, without units, brackets or symbols";
   if (cell.mark != 0 && cell.mark != decimal && cell.may_be_group) {
     return fmt::format(
         "the '{1}' in {0} may mark decimals or thousands; name the decimal mark: --decimal {1} for decimals, "

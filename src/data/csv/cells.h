@@ -15,14 +15,14 @@ struct Cell {
     empty,
     integer,  // true and false too
     real,
-    grouped,  // digits in groups that are not those of thousands
-    missing,  // NA, nan, inf and the like
+    grouped,    // digits in groups that are not those of thousands
+    missing,    // NA, nan and the like
+    undefined,  // an infinity, or a dash, which accountants write for zero and others for a gap
     word,
   };
 
   bool is_number() const { return kind == Kind::integer || kind == Kind::real; }
-  /// Whether it says that there is no value. An infinity is one.
-  bool is_absent() const { return kind == Kind::empty || (kind == Kind::missing && value == 0); }
+  bool is_absent() const { return kind == Kind::empty || kind == Kind::missing; }
   /// Whether it can only have been written with that decimal mark.
   bool shows_mark() const { return mark != 0 && !may_be_group; }
 

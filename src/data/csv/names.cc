@@ -35,6 +35,12 @@ std::string column_key(std::string_view name) {
   return mapped(trimmed(name), UTF8PROC_CASEFOLD | UTF8PROC_COMPOSE);
 }
 
+std::string category_key(std::string_view value) {
+  std::string key = mapped(trimmed(value), UTF8PROC_CASEFOLD | UTF8PROC_COMPOSE | UTF8PROC_COMPAT);
+  if (key.ends_with('.') || key.ends_with(".0")) key.resize(key.rfind('.'));
+  return key;
+}
+
 std::string composed(std::string_view text) { return mapped(text, UTF8PROC_COMPOSE); }
 
 std::string shortened(std::string_view text) {

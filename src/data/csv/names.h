@@ -11,6 +11,9 @@ std::string_view trimmed(std::string_view text);
 /// What is left of a column's name without its letter case and surrounding spaces.
 std::string column_key(std::string_view name);
 
+/// The same for a category, which also loses a last full stop or ".0", and any wide or no-break forms.
+std::string category_key(std::string_view value);
+
 /// In Unicode's composed form, so that an accent is one character however it was typed.
 std::string composed(std::string_view text);
 

@@ -92,6 +92,9 @@ std::vector<std::filesystem::path> convert_data(const std::string& path, const s
   const std::shared_ptr<const RecordSource> source = open_for_copying(path, options.source);
   if (source && !options.targets.empty())
     refuse("{}: it is no array file, so it needs no file of targets", path);
+  const bool is_decoded = source && (source->kind == SourceKind::table || source->kind == SourceKind::lines);
+  if (!options.source.csv.encoding.empty() && !is_decoded)
+    refuse("{}: it is copied as it is; only tables and files of lines are converted from an encoding", path);
   if (source && source->kind == SourceKind::tfrecord) {  // copied as they are, so that no feature is lost
     Dataset records = tfrecord_dataset(source->files);
     if (options.source.skip_bad_records) records = records.ignore_errors();

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "base/text.h"
+#include "data/csv/cells.h"
 #include "data/csv/names.h"
 #include "data/csv/rows.h"
 #include "octavo/error.h"
@@ -106,16 +107,17 @@ TEST_F(Csv, QuotesEncloseCellsOrAreText) {
 }
 
 TEST_F(Csv, DoubtfulValuesAreNamedAndNotGuessed) {
-  for (const auto& [value, cause] : std::vector<std::pair<std::string, std::string>>{{"1,234", "--decimal ,"},
-                                                                                     {"1.234", "--decimal ."},
-                                                                                     {"1.234.56", "not thousands"},
-                                                                                     {"1234 567", "not thousands"},
-                                                                                     {"NA", "--missing"},
-                                                                                     {"nan", "finite"},
-                                                                                     {"-inf", "finite"},
-                                                                                     {"5%", "not a number"},
-                                                                                     {"1e60", "range"},
-                                                                                     {"", "empty"}}) {
+  for (const auto& [value, cause] :
+       std::vector<std::pair<std::string, std::string>>{{"1,234", "--decimal ,"},
+                                                        {"1.234", "--decimal ."},
+                                                        {"1.234.56", "not thousands"},
+                                                        {"1234 567", "not thousands"},
+                                                        {"NA", "--missing"},
+                                                        {"nan", "finite"},
+                                                        {"-inf", "finite"},
+                                                        {"5%", "not a number"},
+                                                        {"1e60", "range"},
+                                                        {"", "empty"}}) {
     EXPECT_THAT(
         read("a;b\n1;2\n3;" + value + "\n5;6\n"),
         ElementsAre("1/2",
@@ -133,7 +135,8 @@ TEST_F(Csv, DoubtfulValuesAreNamedAndNotGuessed) {
 }
 
 TEST_F(Csv, ThousandsSeparatorsAreReadWhereTheyAreUnambiguous) {
-  for (const char* value : {"1,234,567.5", "1.234.567,5", "1 234 567,5", "1\u202f234\u202f567,5", "1'234'567.5", "12,34,567.5"})
+  for (const char* value :
+       {"1,234,567.5", "1.234.567,5", "1 234 567,5", "1\u202f234\u202f567,5", "1'234'567.5", "12,34,567.5"})
     EXPECT_THAT(read(fmt::format("a;b\n{0};-{0}\n", value)), ElementsAre("1234567.5/-1234567.5")) << value;
   // Another number shows which mark is the decimal one.
   EXPECT_THAT(read("a,b\n\"1,234\",0.5\n"), ElementsAre("1234/0.5"));
@@ -145,11 +148,27 @@ TEST_F(Csv, ThousandsSeparatorsAreReadWhereTheyAreUnambiguous) {
   EXPECT_THAT(read("a;b;c;d\n1,234;0.5;1.5;2,5\n", {{"a"}}), ElementsAre(HasSubstr("--decimal")));
 }
 
+TEST_F(Csv, NumbersAreRoundedAsByStrtod) {
+  std::mt19937 random(4);
+  for (int round = 0; round < 100'000; ++round) {
+    std::string text;
+    for (auto count = 1 + random() % 19; count > 0; --count) text += static_cast<char>('0' + random() % 10);
+    if (round % 4 > 0) text.insert(random() % (text.size() + 1), ".");
+    if (round % 3 == 0) text.insert(0, "-");
+    ASSERT_EQ(csv::read_cell(text).value, std::strtod(text.c_str(), nullptr)) << text;
+  }
+}
+
 TEST_F(Csv, MissingValuesStandForEmptyAndMarkedCells) {
   const std::vector<CsvColumns> filled{{.names = {"a", "b"}, .missing_values = {7, 8}}};
-  EXPECT_THAT(read("a,b\n1,\nNA,2\nnull,#N/A\ninf,3\nx,4\n", filled),
-              ElementsAre("1/8", "7/2", "7/8", HasSubstr("finite"), HasSubstr("not a number")));
-  EXPECT_TRUE(refuses([&] { read("a,b\n1,2\n", {{.names = {"a", "b"}, .missing_values = {7}}}); }, "1 missing_values for 2"));
+  EXPECT_THAT(
+      read("a,b\n1,\nNA,2\nnull,#N/A\ninf,3\n-,5\nx,4\n", filled),
+      ElementsAre("1/8", "7/2", "7/8", HasSubstr("finite"), HasSubstr("finite"), HasSubstr("not a number")));
+  EXPECT_TRUE(refuses(
+      [&] {
+        read("a,b\n1,2\n", {{.names = {"a", "b"}, .missing_values = {7}}});
+      },
+      "1 missing_values for 2"));
 }
 
 TEST_F(Csv, ANamedEncodingIsDecoded) {
@@ -159,8 +178,10 @@ TEST_F(Csv, ANamedEncodingIsDecoded) {
   for (int i = 0; i < 100'000; ++i) wide += u"\U0001f600,é\n";
   const std::string bytes(reinterpret_cast<const char*>(wide.data()), 2 * wide.size());
   EXPECT_TRUE(read(bytes, texts, {.encoding = "UTF-16"}) == Strings(100'000, "\U0001f600/é"));
-  EXPECT_TRUE(refuses([&] { read("a,b\nx,y\n\x81,z\n", texts, {.encoding = "cp1252"}); }, "line 3: this is not cp1252"));
-  EXPECT_TRUE(refuses([&] { read("a,b\n", texts, {.encoding = "klingon"}); }, "no encoding is named 'klingon'"));
+  EXPECT_TRUE(refuses([&] { read("a,b\nx,y\n\x81,z\n", texts, {.encoding = "cp1252"}); },
+                      "line 3: this is not cp1252"));
+  EXPECT_TRUE(
+      refuses([&] { read("a,b\n", texts, {.encoding = "klingon"}); }, "no encoding is named 'klingon'"));
   EXPECT_THAT(read("a,b\nf\xfcr,x\n", texts), ElementsAre(HasSubstr("--encoding")));
 }
 
