@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "base/notice.h"
 #include "io/files.h"
+#include "keras/vocabularies.h"
 #include "nn/network.h"
 
 namespace octavo::cli {
@@ -21,9 +22,11 @@ void check_model_output(const Model& model, const std::string& out) {
     if (is_traced(model)) refuse("cannot write '{}': a traced model's weights go in a .weights.h5 file", out);
     notice(fmt::format("{} gets the weights alone; for the whole model, name a .keras file", out));
   }
-  if (!Network::of(model).preprocessing.is_null()) {
-    notice(fmt::format(
-        "{} cannot hold how the model reads raw data, such as its vocabulary and class names; to keep that, name a .keras file", out));
+  if (!Network::of(model).preprocessing.is_null() || !vocabulary_files(model).empty()) {
+    notice(
+        fmt::format("{} cannot hold how the model reads raw data, such as its vocabulary and class names; to "
+                    "keep that, name a .keras file",
+                    out));
   }
 }
 

@@ -81,6 +81,10 @@ TEST_F(Shipping, SaysWhatAFileOfWeightsLeavesOut) {
   const Outcome outcome = octavo("train m.keras --data t.csv --label p,q --device cpu --out w.weights.h5");
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.err, ::testing::HasSubstr("cannot hold how the model reads raw data"));
+  const std::string with_lookups = fixture("categorical/customers.keras").string();
+  EXPECT_THAT(octavo("convert '" + with_lookups + "' --out w.weights.h5").err,
+              ::testing::HasSubstr("its vocabulary"));
+  EXPECT_EQ(octavo("convert m.keras --out w.weights.h5").err, "");
 }
 
 TEST_F(Shipping, ACommandWithoutItsModulesPredictsAndNamesWhatItLacks) {
