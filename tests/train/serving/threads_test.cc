@@ -43,7 +43,8 @@ TEST(Pool, HasAsManyObjectsAsWereInUseAtOnce) {
 TEST(Threads, GetKerasAnswersFromAModelThatHasNotRunYet) {
   for (const std::string name : {"regression", "sentiment", "convnet"}) {
     const Model model = load_model(fixture(name + ".keras"), {.compile = false});
-    const Tensor x = load_array(fixture(name + ".npz"), "x"), expected = load_array(fixture(name + ".npz"), "predicted/0");
+    const Tensor x = load_array(fixture(name + ".npz"), "x"),
+                 expected = load_array(fixture(name + ".npz"), "predicted/0");
     in_threads([&](int thread) {
       for (int call = 0; call < 150; ++call) {
         const std::int64_t first = (thread + call) % 4, end = first + 1 + call % 3;
@@ -53,6 +54,22 @@ TEST(Threads, GetKerasAnswersFromAModelThatHasNotRunYet) {
       }
     });
   }
+}
+
+TEST(Threads, PredictFromTextsOfAnyLength) {
+  const TextVectorization words;
+  words.set_vocabulary({"a", "b", "c"});
+  const Sequential numbers{Input({none}, int32), Embedding(5, 4), GRU(3)};
+  const Sequential model{Input({1}, DType::string), words, numbers};
+  Tensors texts, expected;
+  for (std::string text = "a"; texts.size() < 12; text += texts.size() % 3 == 0 ? " b" : " c") {
+    texts.push_back(Tensor::from_strings({text}));
+    expected.push_back(numbers(words(texts.back())));
+  }
+  in_threads([&](int thread) {
+    for (std::size_t call = thread; call < 200; ++call)
+      ASSERT_TRUE(close(model.predict(texts[call % texts.size()]), expected[call % texts.size()]));
+  });
 }
 
 TEST(Threads, CompileAShapeOnceBetweenThem) {
