@@ -20,9 +20,11 @@ using ::testing::StartsWith;
 class Serve : public ::testing::Test {
  protected:
   /// By the requests' numbers.
-  std::map<int, std::string> answers_to(const std::string& requests, const std::string& environment = "") const {
-    const std::string line = fmt::format("{} '{}' '{}' 4 <'{}' >'{}' 2>'{}'", environment, OCTAVO_SERVE,
-        fixture("sentiment.keras").string(), folder.put("in", requests).string(), (folder / "out").string(), (folder / "err").string());
+  std::map<int, std::string> answers_to(const std::string& requests,
+                                        const std::string& environment = "") const {
+    const std::string line = fmt::format(
+        "{} '{}' '{}' 4 <'{}' >'{}' 2>'{}'", environment, OCTAVO_SERVE, fixture("sentiment.keras").string(),
+        folder.put("in", requests).string(), (folder / "out").string(), (folder / "err").string());
     EXPECT_EQ(std::system(line.c_str()), 0) << contents(folder / "err");
     std::map<int, std::string> answers;
     std::istringstream lines(contents(folder / "out"));
@@ -43,7 +45,8 @@ TEST_F(Serve, AnswersEachRequestAsKerasDoes) {
     std::istringstream words(answer);
     outputs.insert(outputs.end(), std::istream_iterator<float>(words), {});
   }
-  EXPECT_TRUE(close(floats(outputs), reshape(load_array(fixture("sentiment.npz"), "predicted/0"), {-1}), 1e-4));
+  EXPECT_TRUE(
+      close(floats(outputs), reshape(load_array(fixture("sentiment.npz"), "predicted/0"), {-1}), 1e-4));
 }
 
 TEST_F(Serve, GoesOnAfterABadRequest) {
@@ -60,7 +63,8 @@ TEST_F(Serve, LoadsNoLibraryForNetworks) {
   EXPECT_THAT(loaded, HasSubstr("file=liboctavo"));
   EXPECT_THAT(loaded, Not(HasSubstr("file=libgrpc")));
   EXPECT_THAT(loaded, Not(HasSubstr("file=libmpi")));
-  if (loaded.find("file=libhdf5") != std::string::npos) GTEST_SKIP() << "this build has the shared HDF5, which may need libcurl";
+  if (loaded.find("file=libhdf5") != std::string::npos)
+    GTEST_SKIP() << "this build has the shared HDF5, which may need libcurl";
   EXPECT_THAT(loaded, Not(HasSubstr("file=libcurl")));
 }
 
