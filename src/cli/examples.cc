@@ -9,7 +9,8 @@ const std::vector<Example>& examples_of(const std::string& path) {
       "Train on the arrays x and y, on the best device there is",
       "octavo train model.keras --data data.npz --epochs 5 --batch-size 128 --out trained.keras"};
   const Example evaluate{"Print the loss and the metrics", "octavo evaluate trained.keras --data test.npz"};
-  const Example inspect{"See a table's columns and their types", "octavo data inspect reviews.csv"};
+  const Example inspect{"See each column's type, missing cells and values",
+                        "octavo data inspect reviews.csv"};
   const Example shard{"Write arrays as compressed shards",
                       "octavo data convert data.npz --compression gzip --out data.tfrecord"};
   const Example devices{"See what --device can name here", "octavo devices"};
@@ -19,7 +20,7 @@ const std::vector<Example>& examples_of(const std::string& path) {
        {train,
         {"Learn from a table's column of text",
          "octavo train lstm.keras --data reviews.csv --text review --label sentiment --out sentiment.keras"},
-        {"Stop when the held-out rows stop improving",
+        {"Stop when the validation loss stops improving",
          "octavo train model.keras --data data.npz --epochs 100 --out trained.keras \\\n"
          "    --validation-split 0.2 --early-stopping 3 --restore-best-weights"},
         {"Keep the checkpoints, so that the run can be given more epochs later",
@@ -29,14 +30,16 @@ const std::vector<Example>& examples_of(const std::string& path) {
         {"Measure something else, for a script to read",
          "octavo evaluate trained.keras --data test.npz --metrics mae,mse --json"}}},
       {"octavo predict",
-       {{"Write the outputs as an array",
+       {{"Write the predictions as an array",
          "octavo predict trained.keras --data test.npz --out predictions.npy"},
-        {"Print a class for each line of text", "octavo predict sentiment.keras --data new_reviews.txt"}}},
+        {"Print a class for each line of text", "octavo predict sentiment.keras --data new_reviews.txt"},
+        {"Read a table from standard input, and keep one of its columns",
+         "octavo predict sentiment.keras --data - --keep review < reviews.csv"}}},
       {"octavo compile",
        {{"See whether a batch size fits here", "octavo compile model.keras --batch-size 1024"},
         {"The same for a TPU that you do not have; it needs libtpu",
          "octavo compile model.keras --batch-size 1024 --target v5e-8"},
-        {"Read the step as XLA gets it", "octavo compile model.keras --emit-stablehlo step.mlir"}}},
+        {"Write the training step as XLA gets it", "octavo compile model.keras --emit-stablehlo step.mlir"}}},
       {"octavo summary", {{"Print the table of layers", "octavo summary model.keras"}}},
       {"octavo convert",
        {{"Bring a Keras 2 file up to date", "octavo convert old.h5 --out new.keras"},

@@ -91,7 +91,7 @@ TEST_F(Help, EveryCommandHasExamplesThatRun) {
 TEST_F(Help, SaysWhatIsRequiredAndWhatGoesTogether) {
   const std::string help = succeed("train -h");
   EXPECT_THAT(help, HasSubstr("Usage: octavo train MODEL --data FILE --out FILE [FLAGS]\n"));
-  EXPECT_THAT(section(help, "Watching"), Contains(HasSubstr("needs --reduce-lr")));
+  EXPECT_THAT(section(help, "Callbacks"), Contains(HasSubstr("needs --reduce-lr")));
   EXPECT_THAT(section(help, "Device"), Contains(StartsWith("--precision float32|mixed_bfloat16")));
 }
 
