@@ -188,6 +188,13 @@ class Learner {
   }
 
   void require_values_to_fit(const Names& fields, const Shape& row) const {
+    if (source_.kind == SourceKind::table && window_ == 0 && row.size() == 2 && is_known(row) && row[0] > 1 &&
+        std::ssize(fields) < element_count(row)) {
+      refuse(
+          "it takes {} values a row, but gets {} from: {}; if the rows are the steps of a time series, give "
+          "--window {}",
+          element_count(row), fields.size(), join_first(fields), row[0]);
+    }
     require_numbers(fields,
                     "pick the inputs with --features or --text, and the target with --label; a category "
                     "needs an input of dtype string and a StringLookup layer");
@@ -199,13 +206,8 @@ class Learner {
       values += element_count(shape);
     }
     if (!is_known(row) || values == element_count(row)) return;
-    const bool may_be_series =
-        window_ == 0 && source_.kind == SourceKind::table && row.size() == 2 && row[1] <= values + 1;
-    refuse("it takes {} values a {}, but gets {} from: {}; pick them with --features{}", element_count(row),
-           window_ > 0 ? "step" : "row", values, join_first(fields),
-           may_be_series && row[0] > 1
-               ? fmt::format(", and if the rows are a time series, give --window {}", row[0])
-               : "");
+    refuse("it takes {} values a {}, but gets {} from: {}; pick them with --features", element_count(row),
+           window_ > 0 ? "step" : "row", values, join_first(fields));
   }
 
   void require_strings_to_fit(const Names& fields, const Shape& row) const {

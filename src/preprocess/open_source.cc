@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/notice.h"
 #include "data/csv/names.h"
 #include "data/records/readers.h"
 #include "io/standard_input.h"
@@ -98,6 +99,8 @@ OpenedSource open_source(const Model& model, const std::string& path, const Data
     use.wants_lines = false;
     records = open_records(path, layout, use);
   }
+  if (records && records->kind == SourceKind::lines && is_standard_input(path))
+    notice("each line of standard input is read as one text; if it is a table, name the column (--text)");
   return {records, layout};
 }
 

@@ -124,5 +124,17 @@ TEST_F(Tables, InspectDescribesEveryCellAndFailsOnNone) {
   EXPECT_THAT(printed, HasSubstr(R"(line 1503: "12 EUR" is not a number)"));
 }
 
+TEST_F(Tables, InspectNamesBadRowsButFailsOnADamagedFile) {
+  folder.put("d.csv", "a,b\n1,x\n2,y\n3\n4,caf\xe9\n5,z\n");
+  const Outcome outcome = octavo("data inspect d.csv");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.out, StartsWith("table: 3 records in 1 file(s), and 2 skipped"));
+  EXPECT_THAT(outcome.err, ::testing::AllOf(HasSubstr("line 4 has 1 cell"), HasSubstr("--encoding")));
+  const Outcome cut =
+      octavo("data inspect cut.csv.gz", "(echo a; seq 900000) | gzip | head -c 1000000 > cut.csv.gz");
+  EXPECT_EQ(cut.status, 2);
+  EXPECT_THAT(cut.err, HasSubstr("cut short"));
+}
+
 }  // namespace
 }  // namespace octavo::testing

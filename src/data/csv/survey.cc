@@ -6,9 +6,9 @@
 #include <unordered_map>
 
 #include "base/fail.h"
+#include "base/notice.h"
 #include "data/csv/names.h"
 #include "data/csv/table_reader.h"
-#include "data/file_stream.h"
 
 namespace octavo::csv {
 namespace {
@@ -96,6 +96,19 @@ DType dtype_of(const ColumnSummary& column) {
                                                                                                   : float32;
 }
 
+/// Null at the end. A bad row is counted and passed over, and so is other damage if the options allow it.
+const Row* next_good_row(TableReader& table, const SourceOptions& options, std::int64_t& skipped) {
+  constexpr std::int64_t most_named = 5;
+  while (true) {
+    try {
+      return table.next();
+    } catch (const BadRecord& error) {
+      if (!options.skip_bad_records && dynamic_cast<const BadRow*>(&error) == nullptr) throw;
+      if (++skipped <= most_named) notice(fmt::format("skipping {}", error.what()));
+    }
+  }
+}
+
 }  // namespace
 
 void survey_tables(const std::vector<std::string>& paths, const SourceOptions& options,
@@ -103,27 +116,18 @@ void survey_tables(const std::vector<std::string>& paths, const SourceOptions& o
   std::vector<std::string> names;
   for (const RecordField& field : summary.fields) names.push_back(field.name);
   std::vector<ColumnSurvey> columns(names.size());
-  // It gives an empty element for each row, so that bad rows are skipped and named as they are elsewhere.
-  Dataset rows = detail::read_files_in_turn(paths, [&](const std::string& path) {
-    auto table = std::make_unique<TableReader>(path, options.csv);
-    const std::vector<std::size_t> positions = concerning(path, [&] { return table->layout().find(names); });
-    const DecimalMark first_known = table->layout().decimal;
-    return detail::make_stream([&columns, path, positions, table = std::move(table),
-                                decimal = first_known]() mutable -> std::optional<detail::Element> {
-      const Row* const row = table->next();
-      if (row == nullptr) return std::nullopt;
+  for (const std::string& path : paths) {
+    TableReader table(path, options.csv);
+    const std::vector<std::size_t> positions = concerning(path, [&] { return table.layout().find(names); });
+    DecimalMark decimal = table.layout().decimal;
+    for (; const Row* const row = next_good_row(table, options, summary.skipped); ++summary.count) {
       for (std::size_t i = 0; i < columns.size(); ++i) {
         const std::string_view text = (*row)[positions[i]];
         if (!decimal.is_settled && columns[i].holds_numbers()) decimal.learn_from(read_cell(text));
         columns[i].add(text, decimal, path, row->line);
       }
-      return detail::element_of({});
-    });
-  });
-  const SkipCounter bad;
-  if (options.skip_bad_records) rows = rows.ignore_errors(bad);
-  for (DatasetIterator all = rows.iterator(); all.next();) ++summary.count;
-  summary.skipped = bad.count();
+    }
+  }
   for (std::size_t i = 0; i < columns.size(); ++i)
     summary.fields[i].dtype = dtype_of(summary.columns.emplace_back(columns[i].summary(names[i])));
 }

@@ -36,7 +36,7 @@ const Row* TableReader::next() {
     return nullptr;
   }
   total_line_ = 0;
-  if (row_.fault != Row::Fault::sound) refuse_record("{}: {}", input_.path(), row_.fault_text());
+  if (row_.fault != Row::Fault::sound) throw BadRow(fmt::format("{}: {}", input_.path(), row_.fault_text()));
   if (!row_.is_blank() && !layout_.accepts(row_)) refuse_ragged();
   if (looks_like_total(row_)) total_line_ = row_.line;
   return &row_;
@@ -70,12 +70,12 @@ void TableReader::report_left_out() {
 
 void TableReader::refuse_ragged() const {
   const std::size_t expected = layout_.names.size();
-  refuse_record(
+  throw BadRow(fmt::format(
       "{}: line {} has {} cell{}, but line {} has {}; {}, or give the header's line (--header-line) "
       "or the delimiter (--delimiter)",
       input_.path(), row_.line, row_.size(), row_.size() == 1 ? "" : "s", layout_.top_line, expected,
       row_.size() > expected ? "put quotes around a cell that holds the delimiter"
-                             : "complete or remove the row");
+                             : "complete or remove the row"));
 }
 
 }  // namespace octavo::csv

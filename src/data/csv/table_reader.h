@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/csv/layout.h"
+#include "octavo/error.h"
 
 namespace octavo::csv {
 
@@ -13,6 +14,11 @@ enum class BlankRows : std::uint8_t {
   kept,
 };
 
+/// One that cannot be split into the table's cells, as opposed to damage to the file around it.
+struct BadRow : BadRecord {
+  using BadRecord::BadRecord;
+};
+
 /// The rows of values in one file.
 class TableReader {
  public:
@@ -20,7 +26,7 @@ class TableReader {
   TableReader(const TableReader&) = delete;
   TableReader& operator=(const TableReader&) = delete;
 
-  /// Valid until the next call, and null at the end. A faulty or ragged row is a BadRecord.
+  /// Valid until the next call, and null at the end. A faulty or ragged row is a BadRow.
   const Row* next();
 
   const Layout& layout() const { return layout_; }
