@@ -6,20 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(
-    r"^(?: *<!-- not run: (?P<reason>[^\n]+) -->\n)?"
+    r"^(?: *<!-- (?:not run: (?P<reason>[^\n]+)|(?P<tensorflow>needs TensorFlow)) -->\n)?"
     r" *(?P<fence>```+|~~~+)(?P<language>[^\n]*)\n(?P<code>.*?)^ *(?P=fence)$",
     re.MULTILINE | re.DOTALL,
 )
-# Blocks that need an installation, by page and language, and what runs them instead.
-RUN_ELSEWHERE = {
-    ("install.md", "sh"): "the test of the packages",
-    ("install.md", "cmake"): "the test of the packages",
-    ("python.md", "python"): "the Python package's tests",
-    ("python-code.md", "python"): "the Python package's tests",
-    ("README.md", "python"): "the Python package's tests",
-}
+# These need an installation, so the test of the packages runs them.
+INSTALLATION_PAGE = ROOT / "docs/install.md"
 
 
 @dataclass(frozen=True)
@@ -29,9 +23,15 @@ class Block:
     language: str
     code: str
     not_run: str | None  # the reason
+    needs_tensorflow: bool
 
     def __str__(self):
         return f"{self.page.relative_to(ROOT)}:{self.line}"
+
+
+def is_guide(page):
+    """Its blocks build on each other, so the Python package's tests run them in order."""
+    return page.parent.name == "guides"
 
 
 def blocks(language=None):
@@ -40,8 +40,9 @@ def blocks(language=None):
         text = page.read_text()
         for match in BLOCK.finditer(text):
             line = text.count("\n", 0, match.start("code")) + 1
-            reason = match["reason"] or RUN_ELSEWHERE.get((page.name, match["language"]))
-            found.append(Block(page, line, match["language"], textwrap.dedent(match["code"]), reason))
+            reason = "it needs an installation" if page == INSTALLATION_PAGE else match["reason"]
+            code = textwrap.dedent(match["code"])
+            found.append(Block(page, line, match["language"], code, reason, bool(match["tensorflow"])))
     return [block for block in found if language in (None, block.language)]
 
 

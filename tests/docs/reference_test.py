@@ -4,7 +4,7 @@ import re
 import unittest
 
 from command import all_paths, help_of
-from manual import PAGES, ROOT, RUN_ELSEWHERE, blocks, prose, tables
+from manual import INSTALLATION_PAGE, PAGES, ROOT, blocks, prose, tables
 
 HEADERS = ROOT / "include/octavo"
 
@@ -65,8 +65,8 @@ class Reference(unittest.TestCase):
         self.assertEqual([page.name for page in PAGES if "```" in prose(page)], [], "a fence is not closed")
         for block in blocks():
             with self.subTest(str(block)):
-                if (block.page.name, block.language) not in RUN_ELSEWHERE:
-                    self.assertIn(block.language, ["cpp", "sh", "text"])
+                if block.page != INSTALLATION_PAGE:
+                    self.assertIn(block.language, ["cpp", "python", "sh", "text"])
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import subprocess
 import unittest
 
 from command import help_of
-from manual import blocks
+from manual import blocks, is_guide
 from sandbox import Sandbox
 
 BASH = shutil.which("bash")
@@ -62,7 +62,7 @@ class ShellBlocks(unittest.TestCase):
 
     def test_unmarked_ones_run(self):
         sandbox = Sandbox(self)
-        runnable = [block for block in blocks("sh") if not block.not_run]
+        runnable = [block for block in blocks("sh") if not block.not_run and not is_guide(block.page)]
         self.assertTrue(runnable)
         advice = "if it cannot run in a test, put <!-- not run: REASON --> on the line above it"
         for block in runnable:

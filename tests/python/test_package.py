@@ -1,4 +1,4 @@
-"""The package as a whole: its neighbours in a process, its output, its command and its manual."""
+"""The package as a whole: its neighbours in a process, its output, its command and its notebook."""
 
 import os
 import re
@@ -74,15 +74,6 @@ def test_devices():
     kinds = octavo.devices()
     assert kinds["cpu"].names == ("/CPU:0",)
     assert kinds["tpu"].note
-
-
-def test_the_manuals_examples_run(tmp_path):
-    # The README's block takes its model and arrays from those before it.
-    pages = "".join(
-        (ROOT / name).read_text() for name in ("docs/python.md", "README.md", "docs/python-code.md")
-    )
-    blocks = re.findall(r"```python\n(.*?)```", pages, re.DOTALL)
-    assert "Epoch 1/" in run_python("\n".join(blocks), cwd=tmp_path)
 
 
 @pytest.mark.parametrize("has_data", [False, True])

@@ -1,1 +1,0 @@
-const ov::Model model = ov::load_model("model.keras");
