@@ -16,6 +16,10 @@ namespace octavo {
 const std::vector<std::string>& input_keys(const Model& model);
 const std::vector<std::string>& output_keys(const Model& model);
 
+/// Whether the model was trained on named columns or fields; see raw_values.h.
+bool has_saved_columns(const Model& model);
+/// Whether the input is strings, or the model has saved how texts or encoded images become it.
+bool takes_raw_strings(const Model& model, std::size_t input);
 /// Whether it is an int64 that only lookup and hashing layers read. Its integers may come as decimal strings.
 bool takes_wide_integers(const Model& model, std::size_t input);
 /// With copies of the strings.

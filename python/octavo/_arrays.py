@@ -32,13 +32,13 @@ def as_array(value: Any, what: str) -> Array:
 
 def as_input(value: Any, what: str, takes_wide_integers: bool = False) -> Array:
     """An input may also be strings, which become an array of objects."""
-    if _starts_with_text(value):  # NumPy's own strings are all as wide as the longest, and drop zero bytes
-        return _as_strings(np.array(value, object), what)
+    if _starts_with_text(value):
+        return as_strings(value, what)
     if hasattr(value, "detach"):
         return as_array(value, what)
     array = _dense(value)
     if array.dtype.kind in "UST" or (array.dtype.kind == "O" and any(map(_is_text, array.flat))):
-        return _as_strings(array.astype(object, copy=False), what)
+        return as_strings(array, what)
     if takes_wide_integers and array.dtype.kind in "iu" and not np.array_equal(array, array.astype(np.int32)):
         return array.astype(np.int64).astype(str).astype(object)
     return as_array(array if array.dtype.kind != "O" else value, what)
@@ -61,13 +61,39 @@ def _starts_with_text(value: Any) -> bool:
     )
 
 
-def _as_strings(array: Array, what: str) -> Array:
+def _is_missing(item: Any) -> bool:
+    return (
+        item is None
+        or type(item).__name__ == "NAType"
+        or (isinstance(item, float | np.floating) and bool(np.isnan(item)))
+    )
+
+
+def _objects(value: Any) -> Array:
+    """NumPy's own strings are all as wide as the longest, drop zero bytes, and spell NaN out."""
+    return (
+        np.array(value, object)
+        if isinstance(value, list | tuple)
+        else _dense(value).astype(object, copy=False)
+    )
+
+
+def may_be_strings(value: Any) -> bool:
+    """Whether it starts with a string, after any missing values, or has nothing else."""
+    if hasattr(value, "detach"):
+        return False
+    items = _objects(value) if isinstance(value, list | tuple) else _dense(value)
+    return _is_text(next((item for item in items.flat if not _is_missing(item)), ""))
+
+
+def as_strings(value: Any, what: str) -> Array:
     """A missing text is the empty one, as in a CSV file."""
+    array = _objects(value)
     if all(issubclass(kind, str | bytes) for kind in set(map(type, array.flat))):
         return array
     filled = array.copy()
     for index, item in np.ndenumerate(array):
-        if item is None or type(item).__name__ == "NAType" or (isinstance(item, float) and np.isnan(item)):
+        if _is_missing(item):
             filled[index] = ""
         elif not _is_text(item):
             raise TypeError(
@@ -102,6 +128,12 @@ def _require_fit(array: Array, dtype: np.dtype[Any], what: str) -> None:
 
 def is_array(value: Any) -> bool:
     return hasattr(value, "shape")
+
+
+def holds_arrays(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(holds_arrays, value))
+    return isinstance(value, Mapping) or (is_array(value) and len(value.shape) > 0)
 
 
 def _holds_parts(value: Any) -> bool:

@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from octavo import _core
-from octavo._arrays import is_array
+from octavo._arrays import holds_arrays, is_array
 from octavo._rows import RowReader
 
 
@@ -19,19 +19,11 @@ def is_batches(x: Any, y: Any) -> bool:
     """A list is one of batches if each item is a tuple or list with arrays. Others hold inputs or rows."""
     if isinstance(x, list | tuple):
         return (
-            bool(x)
-            and y is None
-            and all(isinstance(item, tuple | list) and _holds_arrays(item) for item in x)
+            bool(x) and y is None and all(isinstance(item, tuple | list) and holds_arrays(item) for item in x)
         )
     if is_array(x) or isinstance(x, Mapping | str | bytes):
         return False
     return isinstance(x, Iterable) or is_py_dataset(x)
-
-
-def _holds_arrays(value: Any) -> bool:
-    if isinstance(value, list | tuple):
-        return any(map(_holds_arrays, value))
-    return isinstance(value, Mapping) or (is_array(value) and len(value.shape) > 0)
 
 
 def is_py_dataset(x: Any) -> bool:

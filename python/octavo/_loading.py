@@ -49,7 +49,7 @@ def load_model(
     with python_advice(), seeded_from_numpy():  # a file without weights leaves them to the initializers
         loaded = _core.load_model(path, bool(compile), strategy)
     if steps := _core.describe_array_steps(loaded):
-        advice = "arrays in memory go to the model as they are, so do the same to yours"
+        advice = "only named columns get that in memory, so do the same to your arrays"
         warnings.warn(f"when the command reads data for {path}, {steps}; {advice}", stacklevel=2)
     return Model(loaded)
 

@@ -25,6 +25,7 @@ from octavo._tracing.functions import ForeignVariableError, usual_targets
 from octavo._tracing.model import LengthsNeededError, Recording, is_flat
 from octavo._tracing.tracers import UntraceableError
 from octavo._unsaved import has_default_epsilon, is_as_configured
+from octavo._vocabularies import host_layers
 
 Job = Literal["predict", "test", "train"]
 
@@ -232,6 +233,8 @@ class Mirror:
             refusal.__cause__, ForeignVariableError
         ):
             raise refusal
+        if any(f"layer '{layer.name}'" in str(refusal) for layer in host_layers(self.source)):
+            raise refusal  # its code is TensorFlow's
         try:
             if self._recording is None:
                 self._recording = Recording(self.source)

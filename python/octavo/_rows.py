@@ -7,7 +7,19 @@ from typing import Any
 import numpy as np
 
 from octavo import _core
-from octavo._arrays import Array, arrays_for, as_array, as_input, flat_arrays, is_nested, items_for
+from octavo._arrays import (
+    Array,
+    arrays_for,
+    as_array,
+    as_input,
+    as_strings,
+    flat_arrays,
+    holds_arrays,
+    is_array,
+    is_nested,
+    items_for,
+    may_be_strings,
+)
 
 
 @dataclass(frozen=True)
@@ -54,54 +66,55 @@ class RowReader:
         return Rows(inputs, self._targets(y), self._weights(sample_weight)) if self._scored else Rows(inputs)
 
     def _from_arrays(self, x: Any) -> list[Array]:
-        if self.input_count > 1 and is_nested(x):
-            x = flat_arrays(x)
-        if isinstance(x, Mapping):  # Keras passes over inputs that the model does not have
-            if missing := [name for name in self._inputs if name not in x]:
-                raise ValueError(f"x has no key {missing[0]!r}: it has {list(x)}, and needs {self._inputs}")
+        has_names = (isinstance(x, Mapping) or self._is_table_of_inputs(x)) and all(
+            n in x for n in self._inputs
+        )
+        if has_names:  # Keras passes over inputs that the model does not have
             x = {name: x[name] for name in self._inputs}
+        elif self.input_count > 1 and is_nested(x) and not self._lists_each_input(x):
+            x = flat_arrays(x)
+        elif isinstance(x, Mapping) or (hasattr(x, "columns") and self.input_count > 1):
+            missing = next(name for name in self._inputs if name not in x)
+            raise ValueError(f"x has no key {missing!r}: it has {list(x)}, and needs {self._inputs}")
         items = items_for(self._inputs, x, "x")
         if any(item is None for item in items):
             raise ValueError(f"x needs an array for each of {self._inputs}, not None")
         return [self._as_input(index, item, "x") for index, item in enumerate(items)]
 
+    def _is_table_of_inputs(self, x: Any) -> bool:
+        """As in Keras, a lone input takes all the columns of a DataFrame if it has room for them."""
+        if not hasattr(x, "columns"):
+            return False
+        return self.input_count > 1 or self.model.input_shapes()[0][1:] in ([], [1])
+
+    def _lists_each_input(self, x: Any) -> bool:
+        """A list of texts may hold None, and so look like a list of arrays."""
+        return (
+            isinstance(x, list | tuple)
+            and len(x) == self.input_count
+            and all(is_array(item) or not holds_arrays(item) for item in x)
+        )
+
     def _as_input(self, index: int, value: Any, what: str) -> Array:
+        if isinstance(value, str | bytes):
+            raise TypeError(f"{what} must have a row for each sample; put the string in a list")
+        if self.model.takes_raw_strings(index) and may_be_strings(value):
+            return as_strings(value, what)
         return as_input(value, what, self.model.takes_wide_integers(index))
 
     def _from_columns(self, x: Any) -> list[Array] | None:
-        """None unless it is a dict or a DataFrame with the columns that the model takes."""
-        if not isinstance(x, Mapping) and not hasattr(x, "columns"):
+        """None unless it is a dict or a DataFrame with columns that the command trained the model on."""
+        is_named = isinstance(x, Mapping) or hasattr(x, "columns")
+        if not is_named or not self.model.has_saved_columns():
             return None
-        wanted = [self.model.input_columns(index) for index in range(self.input_count)]
-        has_saved_columns = wanted != [[name] for name in self._inputs]
-        if not has_saved_columns and (is_nested(x) or self._reads_whole(x)):
+        wanted = [set(map(str.lower, self.model.input_columns(i))) for i in range(self.input_count)]
+        keys = [[key for key in x if str(key).lower() in names] for names in wanted]
+        if not any(keys):
             return None
-        given = {str(key).lower(): key for key in x} | {str(key): key for key in x}
-        keys = [[given.get(name, given.get(name.lower())) for name in names] for names in wanted]
-        missing = [name for names in wanted for name in names if not {name, name.lower()} & set(given)]
-        if not missing:
-            return [
-                self._joined(index, wanted[index], [x[key] for key in own]) for index, own in enumerate(keys)
-            ]
-        if has_saved_columns and 0 < len(missing) < sum(map(len, wanted)):
-            raise ValueError(f"x has no column {missing[0]!r}, which the model was trained on")
-        return None
+        return [self._joined(index, {str(key): x[key] for key in own}) for index, own in enumerate(keys)]
 
-    def _reads_whole(self, x: Any) -> bool:
-        """As in Keras, a lone input takes all the columns of a DataFrame if it has room for them."""
-        return (
-            self.input_count == 1
-            and hasattr(x, "columns")
-            and self.model.input_shapes()[0][1:] not in ([], [1])
-        )
-
-    def _joined(self, index: int, names: list[str], values: list[Any]) -> Array:
-        columns = [
-            (name, self._as_input(index, x, f"x[{name!r}]")) for name, x in zip(names, values, strict=True)
-        ]
-        arrays = [array for _, array in columns]
-        if all(array.dtype.hasobject for array in arrays):
-            return arrays[0] if len(arrays) == 1 else np.column_stack(arrays)
+    def _joined(self, index: int, values: dict[str, Any]) -> Array:
+        columns = [(name, self._as_input(index, x, f"x[{name!r}]")) for name, x in values.items()]
         return self.model.input_from_columns(index, columns)
 
     def _targets(self, y: Any) -> list[Array | None]:

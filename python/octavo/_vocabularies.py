@@ -8,6 +8,13 @@ import keras
 
 from octavo._text_edits import serialize_with_edits
 
+_MOST_BYTES = 12 << 20  # a config may have 16 MB
+
+
+def host_layers(outer: Any) -> list[Any]:
+    names = "TextVectorization", "StringLookup", "IntegerLookup", "Hashing", "HashedCrossing"
+    return [layer for layer in outer._flatten_layers() if type(layer).__name__ in names]
+
 
 def lookup_layers(outer: Any) -> list[Any]:
     """TextVectorization has one inside it."""
@@ -46,6 +53,11 @@ def _with_attributes(layer: Any, values: dict[str, Any]) -> Iterator[None]:
 def _as_arguments(layer: Any) -> dict[str, Any]:
     kind = str if layer.vocabulary_dtype == "string" else int
     tokens = layer.get_vocabulary()
+    if sum(len(str(token)) + 4 for token in tokens) > _MOST_BYTES:
+        raise ValueError(
+            f"layer '{layer.name}' has {len(tokens):,} tokens, too many to copy; "
+            "save the model, and read it with octavo.load_model"
+        )
     first = tokens.count(None)  # Keras cannot write special tokens that are None
     weights = (
         layer.idf_weights.numpy()[first : len(tokens)].tolist() if layer.output_mode == "tf_idf" else None

@@ -19,8 +19,16 @@ constexpr std::array<Pair, 5> dtypes{{{boolean, nb::dtype<bool>()},
                                       {uint32, nb::dtype<std::uint32_t>()},
                                       {float32, nb::dtype<float>()}}};
 
+nb::handle as_object_array(const Tensor& strings) {
+  nb::list items, shape;
+  for (const std::string_view text : strings.strings()) items.append(nb::bytes(text.data(), text.size()));
+  for (const std::int64_t size : strings.shape()) shape.append(size);
+  return nb::module_::import_("numpy").attr("array")(items, "object").attr("reshape")(shape).release();
+}
+
 template <class... Access>
 nb::handle as_array(const Tensor& tensor) {
+  if (tensor.dtype() == DType::string) return as_object_array(tensor);
   const auto found = std::ranges::find(dtypes, tensor.dtype(), &Pair::first);
   if (found == dtypes.end()) {
     PyErr_Format(PyExc_TypeError, "NumPy has no dtype %s", to_string(tensor.dtype()).c_str());

@@ -173,6 +173,8 @@ void bind_model(nb::module_& module) {
       .def("output_names", &Model::output_names)
       .def("input_keys", input_keys)
       .def("output_keys", output_keys)
+      .def("has_saved_columns", has_saved_columns)
+      .def("takes_raw_strings", takes_raw_strings)
       .def("takes_wide_integers", takes_wide_integers)
       .def("input_columns", input_columns)
       .def("input_from_columns", input_from_columns, Released())

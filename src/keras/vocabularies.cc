@@ -55,6 +55,17 @@ std::vector<std::string> tokens_in(std::string_view text, bool holds_integers) {
   return tokens;
 }
 
+/// A line feed that is a token by itself, as among characters, has made two empty lines.
+void mend_line_feeds(std::vector<std::string>& lines, std::int64_t size) {
+  const auto are_empty = [](const std::string& a, const std::string& b) { return a.empty() && b.empty(); };
+  const auto pair = std::adjacent_find(lines.begin() + 1, lines.end(), are_empty);
+  if (pair != lines.end() && std::ssize(lines) == size + 1) {
+    *pair = "\n";
+    lines.erase(pair + 1);
+  }
+  while (std::ssize(lines) > size && lines.back().empty()) lines.pop_back();
+}
+
 std::vector<float> read_idf_weights(const Hdf5Reader& weights, const std::string& path, std::size_t count) {
   if (!weights.paths().contains(path)) refuse("the weights have no '{}'", path);
   std::vector<float> values = weights.read(path, float32).to_vector();
@@ -75,15 +86,14 @@ std::optional<Vocabulary> read_vocabulary(const ModelFile& file, const Hdf5Reade
   }
   std::vector<std::string> tokens = tokens_in(*text, options.holds_integers);
   const std::int64_t size = layer.saved_size().value_or(0);
-  while (std::ssize(tokens) > size && tokens.back().empty()) tokens.pop_back();
-  if (std::ssize(tokens) <= special) return std::nullopt;
+  if (std::ssize(tokens) > size) mend_line_feeds(tokens, size);
   if (layer.needs_adapting() && size > special && std::ssize(tokens) != size) {
     refuse(
         "its vocabulary should have {} tokens, but has {} lines; if a token holds a line break, give the "
-        "layer "
-        "its vocabulary as an argument",
+        "layer its vocabulary as an argument",
         size, tokens.size());
   }
+  if (std::ssize(tokens) <= special) return std::nullopt;
   Vocabulary vocabulary(options, tokens,
                         options.is_weighted()
                             ? read_idf_weights(weights, idf_weights_path(placed.folder), tokens.size())

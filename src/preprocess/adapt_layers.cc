@@ -24,14 +24,29 @@ bool is_unadapted(const LayerCall* call) {
   return layer != nullptr && layer->needs_adapting();
 }
 
-/// A Normalization that was never adapted is the identity, and the weights after it may have learned from
-/// that.
-bool may_adapt(const Model& model, const LayerCall& call) {
-  if (trained_layer_before(call)) return false;
-  if (call.layer.class_name() != "Normalization") return !is_traced(model);  // its config is saved as it came
+bool feeds_trained_weights(const Model& model, const LayerCall& call) {
   const std::set<const LayerCall*> before = calls_before(call);
   for (std::size_t i = 0; i < model.inputs().size(); ++i) {
-    if (before.contains(&model.inputs()[i].call()) && has_learned_from(model, i)) return false;
+    if (before.contains(&model.inputs()[i].call()) && has_learned_from(model, i)) return true;
+  }
+  return false;
+}
+
+bool may_adapt(const Model& model, const LayerCall& call) {
+  if (trained_layer_before(call)) return false;
+  // Without adapting it is the identity, which the weights may have learned from.
+  if (call.layer.class_name() == "Normalization") return !feeds_trained_weights(model, call);
+  if (is_traced(model)) {
+    refuse(
+        "layer '{}' was never adapted, and is part of traced code; adapt it in Keras, and trace the model "
+        "again",
+        call.layer.name());
+  }
+  if (feeds_trained_weights(model, call)) {
+    refuse(
+        "layer '{}' was never adapted, but the weights are already trained, and new ids would scramble what "
+        "they have learned; load the .keras file that they were trained in, or adapt the layer in Keras",
+        call.layer.name());
   }
   return true;
 }
@@ -70,8 +85,11 @@ void adapt_together(const Model& model, const std::vector<const LayerCall*>& cal
     for (const LayerCall* call : calls)
       with_adaptation(call, [&](Adaptation& adaptation) { adaptation.add(pass.value_of(call->inputs[0])); });
   }
-  for (const LayerCall* call : calls)
-    with_adaptation(call, [](Adaptation& adaptation) { adaptation.finish(); });
+  std::set<const Adaptable*> finished;
+  for (const LayerCall* call : calls) {
+    if (finished.insert(as_adaptable(call->layer)).second)
+      with_adaptation(call, [](Adaptation& adaptation) { adaptation.finish(); });
+  }
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 namespace octavo {
 
 /// Adapts the preprocessing layers that never were, to the rows that `validation_split` leaves for training.
-/// Those in front of weights that are already trained stay as they are.
+/// In front of weights that are already trained, a Normalization stays as it is, and any other is refused.
 void adapt_layers(const Model& model, const Data& data, double validation_split);
 
 }  // namespace octavo

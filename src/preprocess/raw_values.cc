@@ -26,13 +26,17 @@ using InputConverters = std::vector<InputConverter>;
 
 /// They are kept, since making one indexes its vocabulary. There are none, or one for each input.
 std::shared_ptr<const InputConverters> converters_of(const Model& model) {
+  SavedPreprocessing& preprocessing = Network::of(model).preprocessing;
+  static const auto no_converters = std::make_shared<const InputConverters>();
+  if (preprocessing.is_null()) return no_converters;
   static std::mutex mutex;  // several threads may predict with one model
   const std::lock_guard lock(mutex);
-  std::shared_ptr<const void>& kept = Network::of(model).preprocessing.converters;
+  std::shared_ptr<const void>& kept = preprocessing.converters;
   if (!kept) {
     auto made = std::make_shared<InputConverters>();
     const Preprocessing saved = saved_preprocessing(model);
-    for (const InputRecipe& recipe : saved.inputs) made->push_back({recipe, input_step(recipe), saved.window});
+    for (const InputRecipe& recipe : saved.inputs)
+      made->push_back({recipe, input_step(recipe), saved.window});
     kept = made;
   }
   return std::static_pointer_cast<const InputConverters>(kept);
@@ -102,7 +106,8 @@ Tensor joined_columns(const Tensors& columns, DType dtype) {
 Tensor with_gaps_filled(const Tensor& column, double fill) {
   if (!is_floating(column.dtype())) return column;
   std::vector<float> values = column.to_vector();
-  std::ranges::replace_if(values, [](float value) { return std::isnan(value); }, static_cast<float>(fill));
+  std::ranges::replace_if(
+      values, [](float value) { return std::isnan(value); }, static_cast<float>(fill));
   return {std::move(values), column.shape()};
 }
 
@@ -113,21 +118,26 @@ const Tensor& column_named(const NamedArrays& columns, const std::string& name) 
   if (found == columns.end() && std::ranges::count_if(columns, is_alike) == 1)
     found = std::ranges::find_if(columns, is_alike);
   if (found != columns.end()) return found->second;
-  std::vector<std::string> names;
-  for (const auto& [other, values] : columns) names.push_back(other);
-  refuse("the model takes the column '{}', which is not among: {}", name, join_first(names));
+  refuse("the model takes the column '{}', which the data lacks", name);
 }
 
 }  // namespace
 
+bool has_saved_columns(const Model& model) { return !converters_of(model)->empty(); }
+
+bool takes_raw_strings(const Model& model, std::size_t input) {
+  if (model.inputs().at(input).dtype() == DType::string) return true;
+  const std::shared_ptr<const InputConverters> converters = converters_of(model);
+  if (converters->empty()) return false;
+  const InputRecipe& recipe = (*converters)[input].recipe;
+  return !recipe.is_numeric() && recipe.kind != "strings";  // the latter are the digits of an int64
+}
+
 Tensor from_raw_values(const Model& model, std::size_t input, const Tensor& values) {
   if (values.dtype() != DType::string || model.inputs()[input].dtype() == DType::string) return values;
-  const std::shared_ptr<const InputConverters> converters = converters_of(model);
-  if (converters->empty() || (*converters)[input].recipe.is_numeric() ||
-      (*converters)[input].recipe.kind == "strings")
-    return values;
+  if (!takes_raw_strings(model, input)) return values;
   return concerning("input '" + model.input_names()[input] + "'",
-                    [&] { return converted_rows((*converters)[input], values); });
+                    [&] { return converted_rows((*converters_of(model))[input], values); });
 }
 
 Tensor tensor_of_strings(const Shape& shape, std::span<const std::string_view> strings) {

@@ -24,8 +24,7 @@ void require_usual_step(const Network& network) {
   if (!network.train_step && !(network.recording && network.recording->traced["own_steps"] == true)) return;
   refuse(
       "layer '{}' runs on the host, before the step, so it cannot be in a model with a training step of its "
-      "own; "
-      "apply it to the data instead",
+      "own; apply it to the data instead",
       network.host_calls[0]->layer.name());
 }
 

@@ -124,6 +124,17 @@ def test_a_sequential_without_an_input_takes_a_list_of_texts():
     assert_close(predicted, model(tf.constant(TEXTS)).numpy())
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"output_sequence_length": 2}, {"ngrams": 2}, {"ngrams": 2, "output_mode": "tf_idf"}]
+)
+def test_texts_that_are_split_already_give_keras_ids(options):
+    x = tf.constant([["The", "ferry!", "left"], ["left", "the", "gulls"]])
+    layer = layers.TextVectorization(split=None, **options)
+    layer.adapt(x[:1])
+    model = keras.Sequential([keras.Input((3,), dtype="string"), layer])
+    assert_close(octavo.from_keras(model, device="cpu").predict(x, verbose=0), layer(x).numpy())
+
+
 def test_a_data_frame_feeds_the_inputs_of_the_same_names():
     model, x = table_model()
     table = pd.DataFrame(

@@ -7,6 +7,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import octavo
+import pandas as pd
 import pytest
 from support import ROOT, assert_close
 
@@ -42,6 +43,17 @@ def test_columns_of_strings_and_wide_integers_give_keras_predictions():
     assert_close(model.predict([columns[name] for name in model.input_names], 16, verbose=0), expected)
 
 
+@pytest.mark.parametrize("gap", [None, float("nan")])
+def test_a_missing_text_is_the_empty_one(gap):
+    model, columns = octavo.load_model(FIXTURES / "customers.keras", device="cpu"), table()
+    for words in ([gap], [gap, "oak"]):
+        rows = {name: columns[name][: len(words)] for name in model.input_names}
+        expected = model.predict(rows | {"word": ["", "oak"][: len(words)]}, verbose=0)
+        rows["word"] = words
+        for x in (rows, list(rows.values()), pd.DataFrame(rows)):
+            assert_close(model.predict(x, verbose=0), expected)
+
+
 def test_values_of_the_wrong_kind_are_refused():
     model, columns = octavo.load_model(FIXTURES / "customers.keras", device="cpu"), table()
     with pytest.raises(ValueError, match="input 'word' takes strings"):
@@ -65,7 +77,7 @@ def test_columns_are_picked_and_scaled_as_the_command_did(tmp_path):
     flags = "--features", "code,age", "--scale", "1e-9"
     model, expected = trained_by_the_command(tmp_path, keras.Sequential(stack), *flags)
     assert_close(model.predict(table(), verbose=0), expected)
-    with pytest.raises(ValueError, match="no column 'code'"):
+    with pytest.raises(ValueError, match="the column 'code'"):
         model.predict({"age": [1.0]}, verbose=0)
 
 

@@ -33,12 +33,13 @@ Tokenizer::Tokenizer(const TextVectorizationOptions& options) : ngrams_(options.
     standard_[space] = separator;
 }
 
-const std::vector<std::string_view>& Tokenizer::split(std::string_view text, Tokens& room) const {
+const std::vector<std::string_view>& Tokenizer::split(std::span<const std::string_view> pieces,
+                                                      Tokens& room) const {
   room.words.clear();
   if (unit_ == Unit::character) {
-    split_characters(text, room);
+    split_characters(pieces[0], room);
   } else {
-    split_words(text, room);
+    split_words(pieces, room);
   }
   if (ngrams_.empty()) return room.words;
   room.all.clear();
@@ -49,20 +50,27 @@ const std::vector<std::string_view>& Tokenizer::split(std::string_view text, Tok
   return room.all;
 }
 
-void Tokenizer::split_words(std::string_view text, Tokens& room) const {
-  room.spaced.resize(text.size());
+void Tokenizer::split_words(std::span<const std::string_view> pieces, Tokens& room) const {
+  std::size_t bytes = 0;
+  for (const std::string_view piece : pieces) bytes += piece.size() + 1;
+  room.spaced.resize(bytes);
   char *word = room.spaced.data(), *to = word;
-  for (const unsigned char byte : text) {
-    const std::int16_t standard = standard_[byte];
-    if (standard >= 0) {
-      *to++ = static_cast<char>(standard);
-    } else if (standard == separator && to > word) {
-      room.words.emplace_back(word, to);
-      *to++ = ' ';
-      word = to;
+  const auto end_word = [&] {
+    room.words.emplace_back(word, to);
+    *to++ = ' ';
+    word = to;
+  };
+  for (const std::string_view piece : pieces) {
+    for (const unsigned char byte : piece) {
+      const std::int16_t standard = standard_[byte];
+      if (standard >= 0) {
+        *to++ = static_cast<char>(standard);
+      } else if (standard == separator && to > word) {
+        end_word();
+      }
     }
+    if (to > word || unit_ == Unit::text) end_word();
   }
-  if (to > word || unit_ == Unit::text) room.words.emplace_back(word, to);
 }
 
 void Tokenizer::split_characters(std::string_view text, Tokens& room) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,14 +22,14 @@ class Tokenizer {
 
   explicit Tokenizer(const TextVectorizationOptions& options);
 
-  /// The views last until `room` is used again.
-  const std::vector<std::string_view>& split(std::string_view text, Tokens& room) const;
+  /// A text that is split already comes in several pieces. The views last until `room` is used again.
+  const std::vector<std::string_view>& split(std::span<const std::string_view> pieces, Tokens& room) const;
 
  private:
   enum class Unit : std::uint8_t { word, character, text };
   static constexpr std::int16_t dropped = -1, separator = -2;
 
-  void split_words(std::string_view text, Tokens& room) const;
+  void split_words(std::span<const std::string_view> pieces, Tokens& room) const;
   void split_characters(std::string_view text, Tokens& room) const;
 
   std::array<std::int16_t, 256> standard_{};  // what each byte becomes

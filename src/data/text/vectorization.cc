@@ -8,19 +8,7 @@
 namespace octavo {
 namespace {
 
-void require_one_text_a_row(const Shape& shape) {
-  if (shape.size() > 2 || (shape.size() == 2 && shape[1] != 1)) {
-    refuse("TextVectorization takes one string, or a batch of shape (n,) or (n, 1), not {}",
-           to_string(shape));
-  }
-}
-
-std::span<const std::string_view> strings_in(const Tensor& texts) {
-  if (texts.dtype() != DType::string)
-    refuse("TextVectorization takes strings, not {}", to_string(texts.dtype()));
-  require_one_text_a_row(texts.shape());
-  return texts.strings();
-}
+std::int64_t row_count_of(const Tensor& texts) { return texts.rank() == 0 ? 1 : texts.dim(0); }
 
 void check(const TextVectorizationOptions& options) {
   const std::string& mode = options.output_mode;
@@ -46,8 +34,24 @@ TextVectorizer::TextVectorizer(const TextVectorizationOptions& given)
   check(options);
 }
 
+void TextVectorizer::require_shape(const Shape& texts) const {
+  if (texts.size() < 2 || (texts.size() == 2 && (texts[1] == 1 || options.split.empty()))) return;
+  refuse("TextVectorization takes one string, or a batch of shape (n,) or (n, 1), not {}", to_string(texts));
+}
+
+void TextVectorizer::for_each_row(const Tensor& texts,
+                                  const std::function<void(std::span<const std::string_view>)>& use) const {
+  if (texts.dtype() != DType::string)
+    refuse("TextVectorization takes strings, not {}", to_string(texts.dtype()));
+  require_shape(texts.shape());
+  const std::int64_t width = texts.rank() == 2 ? texts.dim(1) : 1;
+  Tokenizer::Tokens room;
+  for (std::int64_t row = 0; row < row_count_of(texts); ++row)
+    use(tokenizer.split(texts.strings().subspan(row * width, width), room));
+}
+
 Shape TextVectorizer::output_shape(const Shape& texts, std::int64_t vocabulary_size) const {
-  require_one_text_a_row(texts);
+  require_shape(texts);
   std::int64_t width = options.output_sequence_length;
   if (options.output_mode != "int") width = options.pad_to_max_tokens ? options.max_tokens : vocabulary_size;
   if (width == none && options.split.empty() && options.ngrams.empty()) return texts;  // one id each
@@ -56,35 +60,31 @@ Shape TextVectorizer::output_shape(const Shape& texts, std::int64_t vocabulary_s
 
 Tensor TextVectorizer::operator()(const Tensor& texts) const {
   const std::shared_ptr<const Vocabulary> known = vocabulary.required();
-  const std::span<const std::string_view> strings = strings_in(texts);
-  const Tensor rows = options.output_mode == "int" ? ids(strings, *known) : counts(strings, *known);
+  const Tensor rows = options.output_mode == "int" ? ids(texts, *known) : counts(texts, *known);
   Shape shape = output_shape(texts.shape(), std::ssize(known->tokens()));
   std::ranges::replace(shape, none, rows.dim(1));
   return host_reshape(rows, shape);
 }
 
 void TextVectorizer::count_tokens(const Tensor& texts, TokenCounter& counter) const {
-  Tokenizer::Tokens room;
-  for (const std::string_view text : strings_in(texts)) {
+  for_each_row(texts, [&](std::span<const std::string_view> tokens) {
     counter.start_document();
-    for (const std::string_view token : tokenizer.split(text, room)) counter.add(token);
-  }
+    for (const std::string_view token : tokens) counter.add(token);
+  });
 }
 
-Tensor TextVectorizer::ids(std::span<const std::string_view> texts, const Vocabulary& known) const {
+Tensor TextVectorizer::ids(const Tensor& texts, const Vocabulary& known) const {
   constexpr std::int32_t padding = 0, unknown = 1;
-  Tokenizer::Tokens room;
   std::vector<std::int32_t> found;
   std::vector<std::int64_t> lengths;
   std::int64_t width = std::max<std::int64_t>(options.output_sequence_length, 0);
-  for (const std::string_view text : texts) {
-    const std::vector<std::string_view>& tokens = tokenizer.split(text, room);
+  for_each_row(texts, [&](std::span<const std::string_view> tokens) {
     if (options.output_sequence_length == none) width = std::max(width, std::ssize(tokens));
     lengths.push_back(std::min(width, std::ssize(tokens)));
     for (std::int64_t i = 0; i < lengths.back(); ++i)
       found.push_back(tokens[i].empty() ? padding : known.find(tokens[i]).value_or(unknown));
-  }
-  return make_host_tensor(int32, {std::ssize(texts), width}, [&](std::byte* bytes) {
+  });
+  return make_host_tensor(int32, {row_count_of(texts), width}, [&](std::byte* bytes) {
     auto* to = reinterpret_cast<std::int32_t*>(bytes);
     const std::int32_t* from = found.data();
     for (const std::int64_t length : lengths) {
@@ -94,23 +94,22 @@ Tensor TextVectorizer::ids(std::span<const std::string_view> texts, const Vocabu
   });
 }
 
-Tensor TextVectorizer::counts(std::span<const std::string_view> texts, const Vocabulary& known) const {
+Tensor TextVectorizer::counts(const Tensor& texts, const Vocabulary& known) const {
   constexpr std::int32_t unknown = 0;
-  const Shape shape = output_shape({std::ssize(texts)}, std::ssize(known.tokens()));
+  const Shape shape = output_shape({row_count_of(texts)}, std::ssize(known.tokens()));
   const bool only_marks = options.output_mode == "multi_hot";
   return make_host_tensor(float32, shape, [&](std::byte* bytes) {
-    Tokenizer::Tokens room;
     auto* row = reinterpret_cast<float*>(bytes);
-    for (const std::string_view text : texts) {
+    for_each_row(texts, [&](std::span<const std::string_view> tokens) {
       std::fill_n(row, shape[1], 0.0F);
-      for (const std::string_view token : tokenizer.split(text, room)) {
+      for (const std::string_view token : tokens) {
         if (token.empty()) continue;
         float& count = row[known.find(token).value_or(unknown)];
         count = only_marks ? 1 : count + 1;
       }
       std::transform(known.idf_weights().begin(), known.idf_weights().end(), row, row, std::multiplies());
       row += shape[1];
-    }
+    });
   });
 }
 

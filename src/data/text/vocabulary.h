@@ -44,7 +44,6 @@ class Vocabulary {
   /// The special ones first.
   const std::vector<std::string>& tokens() const { return tokens_; }
   const std::vector<float>& idf_weights() const { return idf_weights_; }
-  bool has_only_special_tokens() const { return ids_.empty(); }
   /// Nothing for a special or unknown token.
   std::optional<std::int32_t> find(std::string_view token) const {
     const auto found = ids_.find(token);

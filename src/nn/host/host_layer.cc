@@ -31,8 +31,7 @@ Tensors HostLayer::call(const Tensors& inputs, const CallOptions& /*options*/) {
     if (!fed.defined()) {
       refuse(
           "it runs on the host, before the step, so it cannot be part of a function, a loop or another "
-          "layer; "
-          "put it straight into the model, or into the dataset");
+          "layer; put it straight into the model, or into the dataset");
     }
     return {finish(fed)};
   }

@@ -58,6 +58,12 @@ bool has_host_layers(const Network& network) {
   });
 }
 
+bool is_random(const Layer& layer) {
+  const std::string name = layer.class_name();
+  return name.starts_with("Random") || name.starts_with("Gaussian") ||
+         name.find("Dropout") != std::string::npos;
+}
+
 bool only_host_layers_read(const LayerCall& input, const SharedCalls& calls) {
   std::set<const LayerCall*> aliases{&input};
   bool is_read = false;
@@ -102,6 +108,11 @@ void find_host_calls(Network& network) {
     if (const std::optional<Layer> trained = trained_layer_before(*call)) {
       refuse("layer '{}' runs on the host, before the step, so it cannot follow '{}', which has weights",
              call->layer.name(), trained->name());
+    }
+    for (const LayerCall* earlier : calls_before(*call)) {
+      if (!is_random(earlier->layer)) continue;
+      refuse("layer '{}' runs on the host, before the step, so it cannot follow '{}', which is random",
+             call->layer.name(), earlier->layer.name());
     }
     network.host_calls.push_back(call);
   }

@@ -50,8 +50,7 @@ SharedCalls recorded_preprocessing(const Config& graph, const Symbols& inputs, c
       if (node["kind"] == "layer" && as_host_layer(parts.layers.at(node["layer"].as_int())) != nullptr) {
         refuse(
             "{}: layer '{}' runs on the host, before the step, so only Keras's own layers and plain "
-            "operations "
-            "may come between it and the model's inputs",
+            "operations may come between it and the model's inputs",
             node["line"].as_string(), parts.layers[node["layer"].as_int()].name());
       }
       values.resize(values.size() + inner_value_count(node) + results.size());

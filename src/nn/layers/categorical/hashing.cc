@@ -35,7 +35,9 @@ struct HashingDefinition : BinningLayer {
     field("salt", salt);
     field("mask_value", mask_value);
   }
-  void check_input(DType /*dtype*/) const override {}
+  void check_input(DType dtype) const override {
+    if (dtype == boolean) refuse("it takes strings or numbers, not bool");
+  }
   void build(const std::vector<Shape>&) override {
     require_category_count("num_bins", num_bins);
     require_output_mode(output_mode, {"int", "one_hot", "multi_hot", "count"});

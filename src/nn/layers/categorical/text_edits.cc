@@ -12,7 +12,7 @@ namespace {
 using TextEdit = std::function<void(std::string&)>;
 
 // A file must not be able to make texts grow without bounds.
-constexpr std::size_t most_edits = 100, most_inserted_bytes = 1000, most_growth = 16;
+constexpr std::size_t most_edits = 100, most_inserted_bytes = 100, most_growth = 16;
 
 std::string inserted_text(const Config& given) {
   if (given.as_string().size() > most_inserted_bytes)

@@ -113,7 +113,10 @@ class TextVectorizationDefinition : public VocabularyLayer {
 Factories text_layer_classes() { return factories<TextVectorizationDefinition>(); }
 
 TextVectorization::operator Layer() const {
-  return {TextVectorizationDefinition(state_), state_->options.name};
+  if (const std::shared_ptr<LayerDefinition> made = state_->layer.lock()) return Layer(made);
+  Layer layer(TextVectorizationDefinition(state_), state_->options.name);
+  state_->layer = layer.shared();
+  return layer;
 }
 
 Symbol TextVectorization::operator()(const Symbol& texts) const {

@@ -92,7 +92,7 @@ void VocabularyLayer::describe_vocabulary(Fields& field) {
   field("idf_weights", idf_weights);
   field("vocabulary_size", size);
   if (!field.is_reading()) return;
-  if (size) require_category_count("vocabulary_size", std::max<std::int64_t>(*size, 1));
+  if (size && *size != 0) require_category_count("vocabulary_size", *size);
   saved_size_ = size;
   // A string is the path of a file, whose tokens Keras has saved as it does adapted ones.
   if (!tokens.is_null() && !tokens.is_string()) set_given_vocabulary(tokens, idf_weights);

@@ -35,6 +35,16 @@ TEST(BuiltCategories, TextVectorizationInAModelTrainsAsItDoesInFrontOfOne) {
   EXPECT_TRUE(close(trained(true), trained(false)));
 }
 
+TEST(BuiltCategories, OneTextVectorizationOnTwoInputsLearnsFromBoth) {
+  const TextVectorization words({.output_sequence_length = 2, .name = "words"});
+  const Input left({1}, DType::string, {.name = "left"}), right({1}, DType::string, {.name = "right"});
+  const Model model({left, right}, Dense(1)(Concatenate()({words(left), words(right)})));
+  model.compile({.loss = "mse"});
+  const ScratchFolder folder;
+  load_data(model, folder.put("pairs.csv", "left,right,y\na,b b,1\n"));
+  EXPECT_THAT(words.get_vocabulary(), ElementsAre("", "[UNK]", "b", "a"));
+}
+
 TEST(BuiltCategories, LayersAndModelsCanBeCalledOnStrings) {
   const StringLookup lookup;
   lookup.adapt(Tensor::from_strings({"b", "a", "b"}));
@@ -95,6 +105,8 @@ TEST(BuiltCategories, WhatCannotRunOnTheHostIsRefusedByName) {
   EXPECT_TRUE(refuses([&] { Model(texts, Flatten()(texts)); }, "outputs must be numbers"));
   EXPECT_TRUE(refuses([&] { Model(numbers, Hashing(4)(Dense(1, {.name = "dense"})(numbers))); },
                       "cannot follow 'dense'"));
+
+  EXPECT_TRUE(refuses([&] { Model(numbers, Hashing(4)(Dropout(0.5)(numbers))); }, "which is random"));
 
   const Sequential strict{texts, StringLookup({.num_oov_indices = 0, .vocabulary = {"a"}}), Embedding(1, 1)};
   EXPECT_TRUE(refuses([&] { strict.predict(Tensor::from_strings({"b"})); }, "'b' is not in its vocabulary"));

@@ -101,6 +101,16 @@ TEST(SavedCategories, LearnNothingFromHeldOutRows) {
   }
 }
 
+TEST(SavedCategories, TrainedWeightsGetNoNewVocabulary) {
+  const ScratchFolder folder;
+  const Model trained = saved_model("unadapted");
+  trained.fit(table_for(trained), as_in_keras);
+  trained.save_weights(folder / "trained.weights.h5");
+  const Model bare =
+      load_model(fixture("categorical/unadapted.keras"), {.weights = folder / "trained.weights.h5"});
+  EXPECT_TRUE(refuses([&] { table_for(bare); }, "the weights are already trained"));
+}
+
 TEST(SavedCategories, ANormalizationBeforeTrainedWeightsIsLeftAlone) {
   const ScratchFolder folder;
   const Sequential model{Input({1}), Normalization({.name = "scale"}), Dense(1)};
@@ -126,9 +136,11 @@ TEST(SavedCategories, AMissingOrDamagedVocabularyIsRefused) {
     std::vector<ZipMember> members;
     for (const auto& [name, text] : texts) members.push_back({name, std::vector<std::string_view>{text}});
     write_zip(folder / "changed.keras", members);
-    load_model(folder / "changed.keras");
+    return load_model(folder / "changed.keras");
   };
   EXPECT_TRUE(refuses([&] { load_with({}); }, "layer 'names': the file lacks its vocabulary"));
+  EXPECT_TRUE(refuses([&] { load_with(""); }, "should have 7 tokens"));
+  EXPECT_EQ(get_vocabulary(load_with("[UNK]\na\nb\nc\nd\ne\n\n").get_layer("names")).back(), "\n");
   EXPECT_TRUE(refuses([&] { load_with("[UNK]\noak"); }, "should have 7 tokens, but has 2 lines"));
   EXPECT_TRUE(refuses([&] { load_with("[UNK]\na\nb\nc\nd\ne\na"); }, "more than once"));
 }
