@@ -1,6 +1,7 @@
 #include "tensor/host.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/checksum.h"
 #include "base/fail.h"
@@ -23,6 +24,19 @@ const std::byte* bytes_of(const Tensor& tensor) { return static_cast<const std::
 
 /// Copying a tensor's elements copies only the views of its strings.
 Tensor owning_strings(const Tensor& copy) { return copy.dtype() == DType::string ? host_copy(copy) : copy; }
+
+/// A table's rows are short and far apart, so each is asked for ahead of its turn.
+void copy_rows(const std::byte* from, std::int64_t size, std::span<const std::int32_t> rows, std::byte* to) {
+  constexpr std::size_t ahead = 16;
+  for (std::size_t i = 0; i < rows.size(); ++i, to += size) {
+    __builtin_prefetch(from + rows[std::min(i + ahead, rows.size() - 1)] * size);
+    if (size == sizeof(float)) {
+      std::memcpy(to, from + rows[i] * size, sizeof(float));  // which takes no call
+    } else {
+      std::copy_n(from + rows[i] * size, size, to);
+    }
+  }
+}
 
 }  // namespace
 
@@ -107,8 +121,7 @@ Tensor host_take(const Tensor& tensor, std::span<const std::int32_t> rows) {
       make_host_tensor(host.dtype(), with_rows(host.shape(), std::ssize(rows)), [&](std::byte* to) {
         cpu::parallel_ranges(cpu::thread_count(), std::ssize(rows), rows_per_piece,
                              [&](auto begin, auto end) {
-                               for (std::int64_t i = begin; i < end; ++i)
-                                 std::copy_n(from + rows[i] * size, size, to + i * size);
+                               copy_rows(from, size, rows.subspan(begin, end - begin), to + begin * size);
                              });
       }));
 }
