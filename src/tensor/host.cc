@@ -38,6 +38,20 @@ void copy_rows(const std::byte* from, std::int64_t size, std::span<const std::in
   }
 }
 
+/// Of each one's size and bytes. Short ones are gathered first, since a call costs more than their bytes do.
+std::int64_t checksum_of_strings(std::span<const std::string_view> strings, std::int64_t sum) {
+  constexpr std::size_t piece = 16 << 10;
+  std::string pending;
+  for (const std::string_view& string : strings) {
+    const std::int64_t size = std::ssize(string);
+    pending.append(reinterpret_cast<const char*>(&size), sizeof size).append(string);
+    if (pending.size() < piece && &string != &strings.back()) continue;
+    sum = checksum_of(pending.data(), std::ssize(pending), sum);
+    pending.clear();
+  }
+  return sum;
+}
+
 }  // namespace
 
 Tensor make_host_tensor(DType dtype, const Shape& shape, const std::function<void(std::byte*)>& fill) {
@@ -77,11 +91,7 @@ std::int64_t checksum_of(const Tensors& tensors) {
       sum = checksum_of(tensor.to(Device()).data(), type_of(tensor).bytes(), sum);
       continue;
     }
-    for (const std::string_view string : tensor.strings()) {
-      const std::int64_t size = std::ssize(string);
-      sum = checksum_of(&size, sizeof size, sum);
-      if (size > 0) sum = checksum_of(string.data(), size, sum);
-    }
+    sum = checksum_of_strings(tensor.strings(), sum);
   }
   return sum;
 }
