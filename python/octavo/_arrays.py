@@ -44,6 +44,18 @@ def as_input(value: Any, what: str, takes_wide_integers: bool = False) -> Array:
     return as_array(array if array.dtype.kind != "O" else value, what)
 
 
+def with_nan_for_gaps(column: Any, as_floats: bool) -> Any:
+    """A column of numbers may have None or pandas's NA, and for an input of floats, integers of any size."""
+    if hasattr(column, "detach"):
+        return column
+    array = np.asarray(column)
+    if array.dtype.kind == "O" and not any(map(_is_text, array.flat)):
+        return np.reshape([np.nan if _is_missing(item) else float(item) for item in array.flat], array.shape)
+    return (
+        array.astype(np.float32) if as_floats and array.dtype.kind in "iu" and array.itemsize > 4 else array
+    )
+
+
 def dtype_name(array: Array) -> str:
     """As Keras has it."""
     return "string" if array.dtype.hasobject else array.dtype.name

@@ -19,6 +19,7 @@ from octavo._arrays import (
     is_nested,
     items_for,
     may_be_strings,
+    with_nan_for_gaps,
 )
 
 
@@ -114,6 +115,10 @@ class RowReader:
         return [self._joined(index, {str(key): x[key] for key in own}) for index, own in enumerate(keys)]
 
     def _joined(self, index: int, values: dict[str, Any]) -> Array:
+        if not self.model.takes_raw_strings(index) and not self.model.takes_wide_integers(index):
+            values = {
+                name: with_nan_for_gaps(x, self.model.takes_floats(index)) for name, x in values.items()
+            }
         columns = [(name, self._as_input(index, x, f"x[{name!r}]")) for name, x in values.items()]
         return self.model.input_from_columns(index, columns)
 

@@ -174,6 +174,8 @@ void bind_model(nb::module_& module) {
       .def("input_keys", input_keys)
       .def("output_keys", output_keys)
       .def("has_saved_columns", has_saved_columns)
+      .def("takes_floats",
+           [](M model, std::size_t input) { return is_floating(model.inputs().at(input).dtype()); })
       .def("takes_raw_strings", takes_raw_strings)
       .def("takes_wide_integers", takes_wide_integers)
       .def("input_columns", input_columns)

@@ -71,12 +71,16 @@ Names partners_of(const ImageColumn& leading, const ImageColumn& other) {
   std::map<std::string, Names> exact, extended;
   for (const std::string& path : leading.paths) exact[stem_within(leading.folder, path)];
   for (const std::string& path : other.paths) {
-    std::string stem = stem_within(other.folder, path);
+    const std::string name = stem_within(other.folder, path);
+    std::string stem = name;
     const bool is_exact = exact.contains(stem);
     for (std::size_t end = 0;
          !exact.contains(stem) && (end = stem.find_last_of("_-. ")) != std::string::npos;)
       stem.resize(end);
-    if (exact.contains(stem)) (is_exact ? exact : extended)[stem].push_back(path);
+    // "1_2" is another tile, and no mask of "1".
+    const bool ends_in_number = name.find_first_not_of("_-. 0123456789", stem.size()) == std::string::npos;
+    if (exact.contains(stem) && (is_exact || !ends_in_number))
+      (is_exact ? exact : extended)[stem].push_back(path);
   }
   Names partners;
   for (const std::string& path : leading.paths) {
@@ -236,8 +240,8 @@ std::shared_ptr<const RecordSource> open_image_folders(const Model& model, const
   if (is_among("image", targets)) return paired_images({{"image", path}}, options);
   if (!gives_pixels) return nullptr;
   refuse(
-      "{}: the model gives images, so say where its targets are: --targets FOLDER, --label SUBFOLDER, or "
-      "--label image for the images themselves",
+      "{}: the model gives images, so say where its targets are: --targets FOLDER (for validation data, "
+      "--validation-targets), --label SUBFOLDER, or --label image for the images themselves",
       path);
 }
 

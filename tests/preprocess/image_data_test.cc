@@ -152,6 +152,36 @@ TEST_F(ImageData, MasksTakeTheFormOfTheLoss) {
   }
 }
 
+TEST_F(ImageData, AMaskOfOneColourIsItsAlpha) {
+  for (const std::uint32_t color : {0U, 0xffffffU}) {
+    std::string bytes = "BM";
+    const std::uint32_t opaque = 0xff000000;
+    for (const std::uint32_t number : {86U,
+                                       0U,
+                                       70U,
+                                       56U,
+                                       2U,
+                                       -2U,
+                                       32U << 16 | 1,
+                                       3U,
+                                       0U,
+                                       0U,
+                                       0U,
+                                       0U,
+                                       0U,  // header
+                                       0xff0000U,
+                                       0xff00U,
+                                       0xffU,
+                                       opaque,  // channels
+                                       color,
+                                       color | opaque,
+                                       color | opaque,
+                                       color})
+      bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
+    EXPECT_EQ(load_data(pixel_model(2, sparse), paired_with(bytes)).y[0].to_vector(), (Pixels{0, 1, 1, 0}));
+  }
+}
+
 TEST_F(ImageData, MasksThatCountFromOneKeepDoingSo) {
   const Model model = pixel_model(3, sparse);
   EXPECT_EQ(target_for(model, {1, 2, 3, 3}), (Pixels{0, 1, 2, 2}));
@@ -205,6 +235,7 @@ TEST_F(ImageFolders, ArePairedByName) {
 TEST_F(ImageFolders, NeedOneTargetForEachImage) {
   const Model model = pixel_model(12, sparse);
   put("set/images/im_3.bmp", bitmap({3, 3, 3, 3}));
+  put("set/masks/im_3_2.png", bitmap({7, 7, 7, 7}));
   EXPECT_TRUE(refuses([&] { load_data(model, set); }, "im_3.bmp: " + masks.string() + " has no image"));
   expect_pairs(load_data(model, set, {.source = {.skip_bad_records = true}}));
   for (const char* name : {"set/masks/im_3_a.png", "set/masks/im_3_b.png"}) put(name, bitmap({3, 3, 3, 3}));

@@ -81,6 +81,17 @@ def test_columns_are_picked_and_scaled_as_the_command_did(tmp_path):
         model.predict({"age": [1.0]}, verbose=0)
 
 
+def test_gaps_in_columns_of_numbers_get_the_saved_value(tmp_path):
+    stack = [keras.Input((2,)), keras.layers.Rescaling(1e-9), keras.layers.Dense(1, "tanh")]
+    model, _ = trained_by_the_command(
+        tmp_path, keras.Sequential(stack), "--features", "code,age", "--missing", "7e8"
+    )
+    expected = model.predict(np.array([[5e9, 7e8], [1, 2]]), verbose=0)
+    columns = {"code": [5_000_000_000, 1], "age": [None, 2]}
+    for x in (columns, pd.DataFrame(columns), pd.DataFrame(columns).convert_dtypes()):
+        assert_close(model.predict(x, verbose=0), expected)
+
+
 @pytest.mark.peers
 def test_models_with_string_layers_on_tensorflow():
     arguments = ["-m", "pytest", "-q", "-p", "no:cacheprovider", Path(__file__).parent / "string_models.py"]

@@ -27,11 +27,30 @@ std::int32_t mask_value(const std::uint8_t* pixel, std::int64_t bytes) {
   return mask_color_flag | pixel[0] << 16 | pixel[1] << 8 | pixel[2];
 }
 
+bool has_one_color(const Tensor& image) {
+  const auto* bytes = static_cast<const std::uint8_t*>(image.data());
+  return std::equal(bytes + image.dim(2), bytes + image.size(), bytes);
+}
+
+/// An image of one colour may hold its mask in the alpha channel, as a drawing program leaves it.
+Tensor mask_samples(std::string_view contents) {
+  Tensor image = image_format(contents) == ImageFormat::png ? decode_png_samples(contents)
+                                                            : decode_image_bytes(contents, {});
+  if (!has_one_color(image)) return image;
+  const Tensor rgba = decode_image_bytes(contents, {.channels = 4});
+  const auto* pixels = static_cast<const std::uint8_t*>(rgba.data());
+  // A palette's transparent entry is a class like any other.
+  const bool is_empty_drawing = pixels[3] == 0 && image.dim(2) == 3;
+  if (has_one_color(rgba) && !is_empty_drawing) return image;
+  return make_host_tensor(uint8, {image.dim(0), image.dim(1), 1}, [&](std::byte* alpha) {
+    for (std::int64_t i = 0; i < rgba.size() / 4; ++i) alpha[i] = std::byte{pixels[4 * i + 3]};
+  });
+}
+
 }  // namespace
 
 Tensor decode_mask(std::string_view contents, const Shape& size) {
-  const Tensor image = image_format(contents) == ImageFormat::png ? decode_png_samples(contents)
-                                                                  : decode_image_bytes(contents, {});
+  const Tensor image = mask_samples(contents);
   const std::int64_t height = image.dim(0), width = image.dim(1), bytes = image.dim(2);
   const Shape shape = size.empty() ? Shape{height, width} : size;
   const std::vector<std::int64_t> columns = nearest_indices(width, shape[1]);
