@@ -2,8 +2,9 @@
 
     python bench/table_race.py [--rows 1000000] [--batch-size 256] [--only octavo|keras] [--folder DIR]
 
-Both get the same model, with its preprocessing layers adapted, and both shuffle. The command is timed from its start to
-its end, and Keras in `fit` alone. It needs TensorFlow and pandas. With --folder, the table and the model are kept.
+Both get the same model, with its preprocessing layers adapted, and both shuffle. The command is timed
+from its start to its end, and Keras in `fit` alone. It needs TensorFlow and pandas. With --folder, the
+table and the model are kept.
 """
 
 import argparse
@@ -16,8 +17,9 @@ from typing import Any
 
 os.environ.update(KERAS_BACKEND="tensorflow", TF_CPP_MIN_LOG_LEVEL="3")
 
-NUMBERS = {"income": 50_000, "age": 40, "visits": 12, "balance": 900, "tenure": 5, "score": 1}  # with their sizes
-CATEGORIES = {"plan": 3, "region": 12, "channel": 5, "city": 1000}  # with how many there are of each
+# The typical size of each column of numbers, and how many values each of the others has.
+NUMBERS = {"income": 50_000, "age": 40, "visits": 12, "balance": 900, "tenure": 5, "score": 1}
+CATEGORIES = {"plan": 3, "region": 12, "channel": 5, "city": 1000}
 
 
 def values_of(category: str) -> list[str]:
@@ -64,9 +66,10 @@ def save_model(path: Path) -> None:
 
 
 def time_octavo(command: Path, model: Path, table: Path, batch_size: int) -> str:
-    flags = ["--data", table, "--label", "left", "--batch-size", str(batch_size), "--device", "cpu", "--quiet"]
+    files = ["--data", str(table), "--out", str(model.with_name("trained.keras"))]
+    flags = ["--label", "left", "--batch-size", str(batch_size), "--device", "cpu", "--quiet"]
     start = time.perf_counter()
-    subprocess.run([command, "train", model, *flags, "--out", model.with_name("trained.keras")], check=True)
+    subprocess.run([command, "train", model, *files, *flags], check=True)
     return f"{time.perf_counter() - start:.2f} s"
 
 
@@ -89,7 +92,9 @@ def time_keras(model_path: Path, table: Path, batch_size: int) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--batch-size", type=int, default=256)
     parser.add_argument("--only", choices=["octavo", "keras"])

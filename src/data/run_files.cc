@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "data/records/record_source.h"
 #include "io/files.h"
+#include "io/standard_input.h"
 #include "io/storage.h"
 
 namespace octavo {
@@ -156,7 +157,7 @@ void RunFiles::require_distinct() const {
   for (const Input& input : inputs_) {
     const Paths files = input.is_data ? data_files(input.path, input.options) : Paths{input.path};
     for (const std::string& file : replaces_files ? files : Paths()) {
-      const std::optional<FileId> id = id_of(file);
+      const std::optional<FileId> id = id_of(is_standard_input(file) ? "/dev/stdin" : file);
       for (std::size_t i = 0; id && i < places.size(); ++i) {
         if (places[i].existing.contains(*id)) refuse_as_used(i, input.role, file);
       }

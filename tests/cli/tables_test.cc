@@ -67,6 +67,7 @@ TEST_F(Tables, StandardInputIsReadLikeAFile) {
   save_arrays(folder / "d.npz",
               {{"a", Tensor(std::vector{5.0F}, {1})}, {"b", Tensor(std::vector{1.0F}, {1})}});
   EXPECT_EQ(succeed("predict m.keras --data - < d.npz"), "y\n15\n");
+  expect_refusal("predict m.keras --data - --out d.csv < d.csv", "the same run uses that file");
   expect_refusal("predict m.keras --data - < /dev/null", "standard input is empty");
 }
 
