@@ -55,14 +55,12 @@ NamedArrays origin_columns(std::span<const detail::Origin> origins) {
   return columns;
 }
 
-/// What an output's scores stand for, if they have names. A lone score is that of the second class.
+/// What an output's scores stand for, if they have names. A lone score serves two classes, so it has none.
 std::vector<std::string> score_names(const TargetRecipe& target, const Tensor& scores) {
-  if (scores.rank() != 2 || scores.dtype() != float32) return {};
+  if (scores.rank() != 2 || scores.dim(1) == 1 || scores.dtype() != float32) return {};
   const std::size_t width = scores.dim(1);
-  if (!target.classifies)
-    return width > 1 && target.fields.size() == width ? target.fields : std::vector<std::string>();
+  if (!target.classifies) return target.fields.size() == width ? target.fields : std::vector<std::string>();
   std::vector<std::string> names = target.class_names;
-  if (width == 1) return names.size() == 2 ? std::vector{names[1]} : std::vector<std::string>();
   while (!names.empty() && names.size() < width) names.push_back(fmt::format("unused_{}", names.size()));
   return names.size() == width ? names : std::vector<std::string>();
 }

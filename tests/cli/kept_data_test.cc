@@ -108,7 +108,7 @@ TEST_F(Predictions, TheThresholdFollowsTheLoss) {
        std::vector<Loss>{"hinge", "squared_hinge", BinaryCrossentropy({.from_logits = true})}) {
     save(Sequential{Input({1}), Dense(1, {.kernel_initializer = "ones"})}, loss);
     succeed(train + "--data d.csv --learning-rate 0 --report r.html");
-    EXPECT_EQ(predict("d.csv").out, "class,y_yes\nno,-0.2\nyes,0.2\nyes,0.3\n");
+    EXPECT_EQ(predict("d.csv").out, "class,y\nno,-0.2\nyes,0.2\nyes,0.3\n");
     EXPECT_THAT(contents(folder / "r.html"), ::testing::ContainsRegex(">0</td><td[^>]*>2</td><td>100.0%"));
   }
 }

@@ -67,7 +67,7 @@ TEST_F(RawData, LearnsReviewsAndLabelsNewText) {
 
   folder.put("new.txt", "many more words that are cut: a film so bad\na film, so good\n");
   const std::string printed = succeed("predict t.keras --data new.txt");
-  EXPECT_THAT(printed, StartsWith("class,y_sad\n"));
+  EXPECT_THAT(printed, StartsWith("class,y\n"));
   EXPECT_EQ(column(printed, 0), (Strings{"sad", "'=glad"}));  // a spreadsheet must not run it
 
   // The ids are those of Keras: by falling count, ties in reverse order, padded at the front.
