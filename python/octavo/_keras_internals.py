@@ -286,11 +286,13 @@ def compiled_objects(model: Any, optimizer: Any) -> list[Any]:
 
 def build_scores(model: Any, batch: tuple[Any, Any, Any], y_pred: Any) -> None:
     """Makes the compiled metrics' variables, without a call of the model."""
-    x, y, weights = keras.tree.map_structure(_symbolic, batch)
+    y, weights = keras.tree.map_structure(_symbolic, batch[1:])  # x may be strings, which few backends have
     if model._compile_loss is not None and not model._compile_loss.built:
         model._compile_loss.build(y, y_pred)
     if model._compile_metrics is not None and not model._compile_metrics.built:
-        _private("backend", "compute_output_spec")(model.compute_metrics, x, y, y_pred, sample_weight=weights)
+        _private("backend", "compute_output_spec")(
+            model.compute_metrics, None, y, y_pred, sample_weight=weights
+        )
 
 
 def restored_epoch(model: Any) -> int | None:

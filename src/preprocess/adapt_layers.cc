@@ -116,9 +116,7 @@ void adapt_layers(const Model& model, const Data& data, double validation_split)
     std::erase_if(later, std::not_fn(is_unadapted));
     waiting = later;
   }
-  if (!names.empty())
-    notice(
-        fmt::format("adapted {} to the training rows, since the model came without that", join_first(names)));
+  if (!names.empty()) notice(fmt::format("adapted {} to the training data", join_first(names)));
 }
 
 }  // namespace octavo

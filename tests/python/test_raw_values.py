@@ -9,7 +9,7 @@ import numpy as np
 import octavo
 import pandas as pd
 import pytest
-from support import ROOT, assert_close
+from support import ROOT, assert_close, run_python
 
 FIXTURES = ROOT / "tests" / "fixtures" / "categorical"
 COMMAND = Path(octavo.__file__).parents[2] / "bin" / "octavo"
@@ -96,3 +96,19 @@ def test_gaps_in_columns_of_numbers_get_the_saved_value(tmp_path):
 def test_models_with_string_layers_on_tensorflow():
     arguments = ["-m", "pytest", "-q", "-p", "no:cacheprovider", Path(__file__).parent / "string_models.py"]
     subprocess.run([sys.executable, *arguments], env=os.environ | {"KERAS_BACKEND": "tensorflow"}, check=True)
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize("backend", ["jax", "torch"])
+def test_strings_train_on_backends_that_have_none(backend):
+    code = """
+        import octavo
+        from string_models import LABELS, text_model
+
+        model, x = text_model()
+        model.compile("adam", "mse", metrics=["mae"])
+        octavo.accelerate(model, device="cpu")
+        errors = model.fit(x, LABELS, epochs=5, verbose=0).history["mae"]
+        assert errors[-1] < errors[0]
+    """
+    run_python(code, cwd=Path(__file__).parent, env=os.environ | {"KERAS_BACKEND": backend})
