@@ -5,10 +5,21 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/text.h"
 #include "octavo/types.h"
 
 namespace octavo {
 namespace {
+
+constexpr char not_utf8 = '\xfe';
+
+/// How far to go on after bytes that are no character.
+std::size_t code_unit_bytes(const std::string& encoding) {
+  std::string name = lowercase(encoding);
+  std::erase(name, '-');
+  if (name.starts_with("utf32") || name.starts_with("ucs4")) return 4;
+  return name.starts_with("utf16") || name.starts_with("ucs2") ? 2 : 1;
+}
 
 class DecodedFile final : public InputFile {
  public:
@@ -47,19 +58,18 @@ class DecodedFile final : public InputFile {
     // Without input, iconv gives a last letter that was waiting for an accent.
     iconv(decoder_, has_ended_ ? nullptr : &from, &unread, &to, &room);
     if (!has_ended_ && unread == bytes.size()) {
-      refuse("{}: line {}: this is not {} text; name the encoding that the file has (--encoding)",
-             text_.path(), line_, encoding_);
+      unread -= std::min(unread, unit_bytes_);
+      *to++ = not_utf8;
     }
     text_.consume(static_cast<std::int64_t>(bytes.size() - unread));
-    line_ += std::count(piece.data(), to, '\n');
     decoded_.append(piece.data(), to);
   }
 
   InputStream text_;
   std::string encoding_;
   iconv_t decoder_;
+  std::size_t unit_bytes_ = code_unit_bytes(encoding_);
   std::string decoded_;  // and not yet given
-  std::int64_t line_ = 1;
   bool has_ended_ = false;
 };
 

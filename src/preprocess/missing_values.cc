@@ -9,6 +9,7 @@
 #include "base/notice.h"
 #include "data/csv/cells.h"
 #include "preprocess/choose_fields.h"
+#include "preprocess/wide_integers.h"
 
 namespace octavo {
 namespace {
@@ -75,11 +76,15 @@ double given_number(const std::string& text) {
   return cell.value;
 }
 
-void keep_saved_values(const Preprocessing& saved, Preprocessing& learned) {
+bool is_filled(const Model& model, const Preprocessing& learned, std::size_t input) {
+  return learned.inputs[input].kind == "numbers" || holds_wide_integers(model, input, learned.inputs[input]);
+}
+
+void keep_saved_values(const Model& model, const Preprocessing& saved, Preprocessing& learned) {
   learned.missing = saved.missing;
   for (std::size_t i = 0; i < saved.inputs.size(); ++i) {
     InputRecipe& input = learned.inputs[i];
-    if (input.kind == "numbers" && saved.inputs[i].missing_values.size() == input.fields.size())
+    if (is_filled(model, learned, i) && saved.inputs[i].missing_values.size() == input.fields.size())
       input.missing_values = saved.inputs[i].missing_values;
   }
 }
@@ -90,11 +95,12 @@ void adapt_missing_values(const Model& model, const DataOptions& options, const 
                           const std::function<Dataset(const Requests&)>& training_records,
                           Preprocessing& learned) {
   if (options.missing.empty() || (options.missing == saved.missing && !is_training(options)))
-    return keep_saved_values(saved, learned);
+    return keep_saved_values(model, saved, learned);
   learned.missing = options.missing;
   Names columns;
-  for (const InputRecipe& input : learned.inputs) {
-    if (input.kind == "numbers") columns.insert(columns.end(), input.fields.begin(), input.fields.end());
+  for (std::size_t i = 0; i < learned.inputs.size(); ++i) {
+    if (is_filled(model, learned, i))
+      std::ranges::copy(learned.inputs[i].fields, std::back_inserter(columns));
   }
   const bool is_statistic = options.missing == "mean" || options.missing == "median";
   std::vector<double> values(columns.size(), is_statistic ? 0 : given_number(options.missing));
@@ -108,11 +114,12 @@ void adapt_missing_values(const Model& model, const DataOptions& options, const 
   auto value = values.begin();
   for (std::size_t i = 0; i < learned.inputs.size(); ++i) {
     InputRecipe& input = learned.inputs[i];
-    if (input.kind != "numbers") continue;
+    if (!is_filled(model, learned, i)) continue;
     const bool takes_integers = !is_floating(model.inputs()[i].dtype());
     for (const std::string& field : input.fields) {
       const double fill = takes_integers && is_statistic ? std::round(*value) : *value;
-      if (takes_integers && !csv::holds(int32, fill))
+      const bool fits = input.kind == "numbers" ? csv::holds(int32, fill) : fill == std::trunc(fill);
+      if (takes_integers && !fits)
         refuse("column '{}' feeds an input of integers, which cannot hold {} (--missing)", field, fill);
       input.missing_values.push_back(fill);
       ++value;

@@ -42,7 +42,8 @@ bool starts_as_table(const RecordSource& lines, const Model& model, const Prepro
   return is_standard_input(lines.files[0]) || (!saved.targets.empty() && names(saved.targets[0].fields));
 }
 
-CsvOptions with_defaults(CsvOptions given, const CsvOptions& saved) {
+csv::ReadOptions with_defaults(csv::ReadOptions given, const CsvOptions& saved) {
+  given.decimal_is_inherited = given.decimal == 0;
   if (given.delimiter == 0) given.delimiter = saved.delimiter;
   if (given.decimal == 0) given.decimal = saved.decimal;
   if (!given.header_line) given.header_line = saved.header_line;
@@ -50,7 +51,7 @@ CsvOptions with_defaults(CsvOptions given, const CsvOptions& saved) {
 }
 
 /// Whether the first rows give the model's inputs when they are read in this way.
-bool suits(const Paths& files, const CsvOptions& csv, const Requests& inputs) {
+bool suits(const Paths& files, const csv::ReadOptions& csv, const Requests& inputs) {
   constexpr std::int64_t sample = 100;
   try {
     const SkipCounter bad;
@@ -67,8 +68,8 @@ Requests inputs_wanted(const DataOptions& options, const Preprocessing& saved) {
   if (!options.features.items.empty()) requests.push_back({options.features.items, DType::string});
   if (!requests.empty()) return requests;
   for (const InputRecipe& input : saved.inputs)
-    requests.push_back(
-        {input.fields, input.is_numeric() ? float32 : DType::string, false, input.missing_values});
+    requests.push_back({input.fields, input.is_numeric() ? float32 : DType::string, false,
+                        input.is_numeric() ? input.missing_values : std::vector<double>()});
   return requests;
 }
 
@@ -86,13 +87,16 @@ OpenedSource open_source(const Model& model, const std::string& path, const Data
   }
   SourceUse use{.labelled = !options.inputs_only,
                 .wants_lines = wants_lines(model, options, saved),
-                .accounts_for_rows = options.inputs_only || options.window > 0 || saved.window > 0};
+                .accounts_for_rows = options.inputs_only,
+                .is_series = options.window > 0 || saved.window > 0};
   use.settle_table = [&](const Paths& files) {
-    const CsvOptions &given = options.source.csv, both = with_defaults(given, saved.layout.csv);
+    const csv::ReadOptions given = options.source.csv, both = with_defaults(given, saved.layout.csv);
     const Requests inputs = inputs_wanted(options, saved);
     const bool has_own_layout =
         is_set(saved.layout.csv) && !suits(files, both, inputs) && suits(files, given, inputs);
-    return layout.csv = has_own_layout ? given : both;
+    const csv::ReadOptions chosen = has_own_layout ? given : both;
+    layout.csv = static_cast<const CsvOptions&>(chosen);
+    return chosen;
   };
   std::shared_ptr<const RecordSource> records = open_records(path, layout, use);
   if (records && records->kind == SourceKind::lines && starts_as_table(*records, model, saved)) {

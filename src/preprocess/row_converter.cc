@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <span>
 
@@ -12,6 +13,7 @@
 #include "preprocess/image_files.h"
 #include "preprocess/masks.h"
 #include "preprocess/texts.h"
+#include "preprocess/wide_integers.h"
 #include "tensor/host.h"
 
 namespace octavo {
@@ -20,9 +22,10 @@ namespace {
 /// From a label to what the loss takes: the class's number, or its one-hot row.
 class ClassTarget {
  public:
-  ClassTarget(ClassNumbers numbers, std::int64_t width, bool sparse)
+  ClassTarget(ClassNumbers numbers, std::int64_t width, bool sparse, bool marks_gaps)
       : number_of_(std::move(numbers)),
-        type_(sparse && width > 1 ? ir::Type{int32, {}} : ir::Type{float32, {width}}) {}
+        type_(sparse && width > 1 ? ir::Type{int32, {}} : ir::Type{float32, {width}}),
+        marks_gaps_(marks_gaps) {}
 
   Tensor operator()(const Tensor& label) const {
     if (label.size() != 1) refuse_record("it has {} labels where one is needed", label.size());
@@ -41,8 +44,13 @@ class ClassTarget {
 
  private:
   void write(const Label& label, std::byte* to) const {
-    const float number = number_of_(label);
     const std::span scores(reinterpret_cast<float*>(to), type_.size());
+    if (marks_gaps_ && label.is_missing()) {
+      std::ranges::fill(scores, std::numeric_limits<float>::quiet_NaN());
+      if (type_.dtype == int32) std::memcpy(to, &missing_class, sizeof missing_class);
+      return;
+    }
+    const float number = number_of_(label);
     if (type_.dtype == float32 && scores.size() == 1) {
       scores[0] = number;
     } else if (number != std::floor(number)) {
@@ -57,6 +65,7 @@ class ClassTarget {
 
   ClassNumbers number_of_;
   ir::Type type_;
+  bool marks_gaps_;
 };
 
 FieldStep on_file(const FieldStep& step, const RecordSource& source, const SourceOptions& layout) {
@@ -87,6 +96,10 @@ RowConverter::RowConverter(const Model& model, const RecordSource& source, const
     : reads_table_(source.kind == SourceKind::table) {
   for (std::size_t i = 0; i < preprocessing.inputs.size(); ++i) {
     const InputRecipe& recipe = preprocessing.inputs[i];
+    if (reads_table_ && holds_wide_integers(model, i, recipe)) {
+      add_wide_integers(recipe);
+      continue;
+    }
     add_decoded(recipe, is_floating(model.inputs()[i].dtype()) ? float32 : int32, input_step(recipe), source,
                 preprocessing.layout);
   }
@@ -115,12 +128,30 @@ void RowConverter::add(Request request, FieldStep step, std::optional<PackedStep
 void RowConverter::add_decoded(const InputRecipe& recipe, DType numbers, const FieldStep& step,
                                const RecordSource& source, const SourceOptions& layout) {
   const Request request{recipe.fields, recipe.is_numeric() ? numbers : DType::string,
-                        recipe.kind == "sequence", recipe.missing_values};
+                        recipe.kind == "sequence",
+                        recipe.is_numeric() ? recipe.missing_values : std::vector<double>()};
   const bool is_in_a_file = recipe.is_image() || source.is_folder();
   const bool is_copied = recipe.kind == "numbers" || recipe.kind == "strings";
   add(request, is_in_a_file ? on_file(step, source, layout) : step,
       is_copied ? packed_copy(request, recipe.shape, recipe.scale) : std::nullopt);
   is_costly_ = is_costly_ || is_in_a_file;
+}
+
+void RowConverter::add_wide_integers(const InputRecipe& recipe) {
+  const Request request{recipe.fields, DType::string};
+  const auto step = [recipe](const Tensor& cells) {
+    std::vector<std::string> ids;
+    for (const std::string_view cell : cells.strings()) ids.push_back(wide_integer(cell, recipe, ids.size()));
+    return in_shape(Tensor::from_strings(ids), recipe.shape);
+  };
+  std::optional<PackedStep> packed = packed_copy(request, recipe.shape);
+  if (packed) {
+    packed->write = [recipe](const detail::PackedRow& record, std::size_t index, detail::PackedRow& row) {
+      for (std::size_t i = 0; i < recipe.fields.size(); ++i)
+        row.set_string(index, i, wide_integer(record.string(index, i), recipe, i));
+    };
+  }
+  add(request, step, packed);
 }
 
 void RowConverter::add_numbers(const Request& request, const Shape& shape) {
@@ -138,20 +169,21 @@ void RowConverter::add_target(const Model& model, std::size_t output, const Reco
     const FieldStep step = decoding->kind == "mask" ? mask_step(recipe, row, loss) : input_step(*decoding);
     return add_decoded(*decoding, float32, step, source, preprocessing.layout);
   }
+  // A step without its label still serves as the past of other windows.
+  const bool marks_gaps = preprocessing.window > 0 && !preprocessing.missing.empty();
+  const std::vector<double> gaps(marks_gaps ? recipe.fields.size() : 0,
+                                 std::numeric_limits<double>::quiet_NaN());
   const RecordField& first = source.field(recipe.fields[0]);
   if (recipe.classifies && recipe.fields.size() == 1 && (first.shape.empty() || first.shape == Shape{1})) {
     const ClassNumbers numbers(recipe.class_names, std::max<std::int64_t>(row[0], 2), loss,
                                first.dtype != DType::string);
-    const ClassTarget target(numbers, row[0], loss.kind == LossTargets::Kind::sparse);
+    const ClassTarget target(numbers, row[0], loss.kind == LossTargets::Kind::sparse, marks_gaps);
     const DType stored = label_dtype(recipe, source);
-    return add({recipe.fields, stored}, target, target.packed(stored));
+    return add({recipe.fields, stored, false, stored == float32 ? gaps : std::vector<double>()}, target,
+               target.packed(stored));
   }
-  if (preprocessing.window == 0) return add_numbers({recipe.fields}, target_shape(model, output));
-  // A step without its label still serves as the past of other windows.
-  const std::size_t gaps = preprocessing.missing.empty() ? 0 : recipe.fields.size();
-  add_numbers({.fields = recipe.fields,
-               .missing_values = std::vector(gaps, std::numeric_limits<double>::quiet_NaN())},
-              {none});
+  add_numbers({.fields = recipe.fields, .missing_values = gaps},
+              preprocessing.window > 0 ? Shape{none} : target_shape(model, output));
 }
 
 }  // namespace octavo

@@ -119,6 +119,7 @@ class Series {
 
   static bool lacks_a_label(std::span<const Tensor> labels, std::int64_t step) {
     return std::ranges::any_of(labels, [&](const Tensor& all) {
+      if (all.dtype() == int32) return static_cast<const std::int32_t*>(all.data())[step] == missing_class;
       if (all.dtype() != float32) return false;
       const std::int64_t each = all.size() / all.dim(0);
       const std::span values(static_cast<const float*>(all.data()) + step * each, each);

@@ -24,7 +24,8 @@ Tensor text_of(const Tensor& field) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   if (!is_utf8(text))
     refuse_record(
-        "the text is not UTF-8; save it as UTF-8, or name its encoding (such as --encoding cp1252)");
+        "the text is not UTF-8; save it as UTF-8, or name the encoding that it has (such as --encoding "
+        "cp1252)");
   return Tensor::from_string(text);
 }
 

@@ -10,6 +10,7 @@
 #include "base/notice.h"
 #include "base/text.h"
 #include "nn/network.h"
+#include "nn/outputs.h"
 
 namespace octavo {
 namespace {
@@ -63,16 +64,13 @@ std::vector<double> typical_sizes(const RecordSource& table, const std::vector<s
   return squares;
 }
 
-/// To two digits.
-double rounded(double size) {
+/// The size has two digits.
+std::string with_size(const std::string& column, double size) {
   const double unit = std::pow(10, std::floor(std::log10(size)) - 1);
-  return std::round(size / unit) * unit;
+  return fmt::format("'{}' (around {:g})", column, std::round(size / unit) * unit);
 }
 
-}  // namespace
-
-void note_unscaled_columns(const Model& model, const RecordSource& table,
-                           const Preprocessing& preprocessing) {
+void note_unscaled_inputs(const Model& model, const RecordSource& table, const Preprocessing& preprocessing) {
   constexpr double too_large = 30, too_small = 1e-3;
   std::vector<std::string> columns, large, small;
   std::vector<double> scales;
@@ -89,8 +87,7 @@ void note_unscaled_columns(const Model& model, const RecordSource& table,
     const double size = sizes[i] * scales[i];
     all_are_small = all_are_small && size < too_small;
     if (size > too_large || (size > 0 && size < too_small))
-      (size > too_large ? large : small)
-          .push_back(fmt::format("'{}' (around {:g})", columns[i], rounded(size)));
+      (size > too_large ? large : small).push_back(with_size(columns[i], size));
   }
   const std::vector<std::string>& far = all_are_small ? small : large;
   if (far.empty()) return;
@@ -99,6 +96,36 @@ void note_unscaled_columns(const Model& model, const RecordSource& table,
                   "learn slowly or not at all; put a "
                   "Normalization layer after the input, which training adapts to the data, or give --scale",
                   join_first(far)));
+}
+
+void note_unscaled_targets(const Model& model, const RecordSource& table,
+                           const Preprocessing& preprocessing) {
+  constexpr double too_large = 100;
+  std::vector<std::string> large;
+  for (std::size_t i = 0; i < preprocessing.targets.size(); ++i) {
+    const TargetRecipe& target = preprocessing.targets[i];
+    if (target.classifies || target.decoding || loss_targets(model, i).kind != LossTargets::Kind::quantities)
+      continue;
+    if (!multiplies_by_weights(model.outputs()[i].call().layer.class_name())) continue;
+    const std::vector<double> sizes = typical_sizes(table, target.fields);
+    for (std::size_t column = 0; column < sizes.size(); ++column) {
+      if (sizes[column] > too_large) large.push_back(with_size(target.fields[column], sizes[column]));
+    }
+  }
+  if (large.empty()) return;
+  notice(
+      fmt::format("the targets in {} are far from 1 in size, and the model may take very long to reach them; "
+                  "end it with a "
+                  "Rescaling layer of about that scale",
+                  join_first(large)));
+}
+
+}  // namespace
+
+void note_unscaled_columns(const Model& model, const RecordSource& table,
+                           const Preprocessing& preprocessing) {
+  note_unscaled_inputs(model, table, preprocessing);
+  note_unscaled_targets(model, table, preprocessing);
 }
 
 }  // namespace octavo

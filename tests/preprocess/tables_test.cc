@@ -201,6 +201,54 @@ TEST_F(TableData, ACategoryInAnotherSpellingIsPointedOut) {
     EXPECT_THAT(notes(value), HasSubstr("spells it \"" + value));
 }
 
+TEST_F(TableData, ASavedDecimalMarkMakesNoThousandsInAnotherFile) {
+  const Model model = linear({1});
+  load(model, "x;y\n1,500;1\n2,250;2\n", {.source = {.csv = {.decimal = ','}}});
+  for (const char* table : {"id,x\na,1.500\n", "id;x\na;1,500\n"})
+    EXPECT_EQ(load(model, table, {.inputs_only = true}).x[0].item(), 1.5) << table;
+  EXPECT_TRUE(refuses([&] { load(model, "id;x\na;1.500\n", {.inputs_only = true}); }, "--decimal"));
+}
+
+TEST_F(TableData, ABlankRowInASeriesIsAMissingStep) {
+  for (const char* table : {"v\n\n1\n2\n\n3\n4\n\n", "v,w\n,\n1,0\n\n2,0\n,\n3,0\n4,0\n,\n"}) {
+    DataOptions options{.label = "v", .features = "v", .window = 1};
+    EXPECT_TRUE(refuses([&] { load(linear({1}), table, options); }, "the cell is empty"));
+    options.source.skip_bad_records = true;
+    EXPECT_THAT(streamed(load(linear({1}), table, options)), ElementsAre(Floats{1, 2}, Floats{3, 4}));
+    options.missing = "9";
+    EXPECT_THAT(streamed(load(linear({1}), table, options)),
+                ElementsAre(Floats{1, 2}, Floats{9, 3}, Floats{3, 4}));
+  }
+}
+
+TEST_F(TableData, AWindowWhoseClassIsMissingIsLeftOut) {
+  for (const char* table : {"x,label\n1,up\n2,NA\n3,down\n4,up\n", "x,label\n1,1\n2,\n3,0\n4,1\n"}) {
+    const Model model = compiled(Sequential{Input({1}), Dense(2)}, "sparse_categorical_crossentropy");
+    EXPECT_THAT(streamed(load(model, table, {.missing = "mean", .window = 1})),
+                ElementsAre(Floats{2, 0}, Floats{3, 1}));
+  }
+}
+
+TEST_F(TableData, LargeTargetsArePointedOutUnlessTheOutputIsScaled) {
+  const std::string table = "x,y\n1,5000\n";
+  EXPECT_EQ(notes_from(compiled(Sequential{Input({1}), Dense(1), Rescaling(5000)}), table), "");
+  EXPECT_THAT(notes_from(linear({1}), table), HasSubstr("the targets in 'y' (around 5000)"));
+}
+
+TEST_F(TableData, WideIntegersAreFilledSkippedAndNamedLikeOtherNumbers) {
+  const Model model = load_model(fixture("categorical/customers.keras"));
+  std::string table = "age,code,note,word,label,user\n";
+  for (const char* user : {"4611686018427387905", "", "\"1,234\"", "7.0"})
+    table += fmt::format("1,3,a,b,0,{}\n", user);
+  const auto users = [&](const DataOptions& options) {
+    const Tensor column = load(model, table, options).x[3];
+    return std::vector<std::string>(column.strings().begin(), column.strings().end());
+  };
+  EXPECT_TRUE(refuses([&] { users({}); }, "d.csv: line 3: column \"user\": the cell is empty"));
+  EXPECT_THAT(users({.source = {.skip_bad_records = true}}), ElementsAre("4611686018427387905", "1234", "7"));
+  EXPECT_THAT(users({.missing = "-1"}), ElementsAre("4611686018427387905", "-1", "1234", "7"));
+}
+
 TEST_F(TableData, AWindowMayBeClassified) {
   const Model model = compiled(Sequential{Input({none, 1}), LSTM(2), Dense(2)}, "categorical_crossentropy");
   EXPECT_THAT(streamed(load(model, "x,label\n1,up\n2,up\n3,down\n4,up\n", {.window = 2})),

@@ -35,21 +35,12 @@ struct Cell {
 /// Takes either decimal mark.
 Cell read_cell(std::string_view text);
 
-/// What is known of a file's decimal mark.
+/// What is known of a column's decimal mark.
 struct DecimalMark {
-  /// The first rows may not show the mark. The first later number that does settles it.
-  void learn_from(const Cell& cell) {
-    if (!cell.shows_mark() || is_settled) return;
-    if (mark == 0) mark = cell.mark;
-    is_settled = true;
-    other_is_thousands = mark == cell.mark;
-  }
-
-  char mark = 0;  // 0 if nothing suggests one
-  bool is_settled = false;
+  char mark = 0;                    // the file's; 0 if nothing suggests one
   bool other_is_thousands = false;  // so that 1,234 is a whole number where the mark is a point
 };
-/// The same in a file of which that is known.
+/// The same in a column of which that is known.
 Cell read_cell(std::string_view text, const DecimalMark& decimal);
 
 /// Counts what a column's cells are.

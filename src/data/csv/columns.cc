@@ -1,6 +1,5 @@
 #include "data/csv/columns.h"
 
-#include <algorithm>
 #include <cstring>
 
 #include "base/fail.h"
@@ -42,12 +41,8 @@ ColumnReader::ColumnReader(std::string path, Layout layout, const std::vector<Cs
 }
 
 void ColumnReader::settle_decimal(const Row& row) {
-  if (layout_.decimal.is_settled) return;
-  for (const std::size_t position : number_positions_) {
-    const std::string_view text = row[position];
-    if (std::ranges::any_of(text, [](char letter) { return letter == '.' || letter == ','; }))
-      layout_.decimal.learn_from(read_cell(text));
-  }
+  if (layout_.decimal != 0) return;
+  for (const std::size_t position : number_positions_) layout_.learn_decimal(row[position]);
 }
 
 detail::Element ColumnReader::read(const Row& row, detail::Origin origin) const {
@@ -70,12 +65,13 @@ detail::Element ColumnReader::read(const Row& row, detail::Origin origin) const 
 
 double ColumnReader::number_at(const Row& row, std::size_t position, const CsvColumns& columns,
                                std::size_t item) const {
-  const Cell cell = read_cell(row[position], layout_.decimal);
-  if (is_usable(cell, layout_.decimal.mark, columns.dtype)) return cell.value;
+  const DecimalMark decimal = layout_.decimal_in(position);
+  const Cell cell = read_cell(row[position], decimal);
+  if (is_usable(cell, decimal.mark, columns.dtype)) return cell.value;
   if (cell.kind == Cell::Kind::empty && columns.default_value) return *columns.default_value;
   if (cell.is_absent() && !columns.missing_values.empty()) return columns.missing_values[item];
   refuse_record("{}: line {}, column {}: {}", path_, row.line, shown(layout_.names[position]),
-                why_unusable(row[position], layout_.decimal, columns.dtype));
+                why_unusable(row[position], decimal, columns.dtype));
 }
 
 }  // namespace octavo::csv

@@ -28,9 +28,9 @@ class ColumnReader {
 };
 
 /// `csv_dataset`, with a choice for blank rows.
-Dataset table_dataset(const Files& files, const std::vector<CsvColumns>& columns, const CsvOptions& options,
+Dataset table_dataset(const Files& files, const std::vector<CsvColumns>& columns, const ReadOptions& options,
                       BlankRows blanks);
 /// `csv_fields`, with a choice for the columns whose first rows hold no value.
-std::vector<RecordField> table_fields(const Files& files, const CsvOptions& options, DType blank_columns);
+std::vector<RecordField> table_fields(const Files& files, const ReadOptions& options, DType blank_columns);
 
 }  // namespace octavo::csv

@@ -45,8 +45,8 @@ void check(const CsvColumns& columns) {
 /// The rows of one file.
 class TableStream final : public detail::ElementStream {
  public:
-  TableStream(const std::string& path, const std::vector<CsvColumns>& columns, const CsvOptions& options,
-              csv::BlankRows blanks)
+  TableStream(const std::string& path, const std::vector<CsvColumns>& columns,
+              const csv::ReadOptions& options, csv::BlankRows blanks)
       : path_(std::make_shared<const std::string>(path)),
         table_(path, options, blanks),
         columns_(path, table_.layout(), columns) {}
@@ -66,7 +66,7 @@ class TableStream final : public detail::ElementStream {
 
 class CsvFormat final : public detail::RecordFormat {
  public:
-  CsvFormat(std::vector<CsvColumns> columns, const CsvOptions& options)
+  CsvFormat(std::vector<CsvColumns> columns, const csv::ReadOptions& options)
       : columns_(std::move(columns)), options_(options) {}
 
   const char* unit() const override { return "line"; }
@@ -109,7 +109,7 @@ class CsvFormat final : public detail::RecordFormat {
   };
 
   std::vector<CsvColumns> columns_;
-  CsvOptions options_;
+  csv::ReadOptions options_;
   std::deque<File> files_;
 };
 
@@ -117,7 +117,7 @@ DType dtype_of_column(const csv::Layout& layout, std::size_t position, DType if_
   csv::CellCounts counts;
   bool fit_int32 = true;
   for (const Row& row : layout.first_rows) {
-    const Cell cell = csv::read_cell(row[position], layout.decimal);
+    const Cell cell = csv::read_cell(row[position], layout.decimal_in(position));
     counts.add(cell);
     fit_int32 &= !cell.is_number() || csv::holds(int32, cell.value);
   }
@@ -129,7 +129,7 @@ DType dtype_of_column(const csv::Layout& layout, std::size_t position, DType if_
 }  // namespace
 
 std::unique_ptr<detail::RecordFormat> detail::csv_format(const std::vector<CsvColumns>& columns,
-                                                         const CsvOptions& options) {
+                                                         const csv::ReadOptions& options) {
   return std::make_unique<CsvFormat>(columns, options);
 }
 
@@ -138,7 +138,7 @@ Dataset csv_dataset(const Files& files, const std::vector<CsvColumns>& columns, 
 }
 
 Dataset csv::table_dataset(const Files& files, const std::vector<CsvColumns>& columns,
-                           const CsvOptions& options, BlankRows blanks) {
+                           const csv::ReadOptions& options, BlankRows blanks) {
   check(options);
   if (columns.empty()) refuse("csv_dataset: name at least one column");
   for (const CsvColumns& tensor : columns) check(tensor);
@@ -152,7 +152,8 @@ std::vector<RecordField> csv_fields(const Files& files, const CsvOptions& option
   return csv::table_fields(files, options, DType::string);
 }
 
-std::vector<RecordField> csv::table_fields(const Files& files, const CsvOptions& options, DType blank_columns) {
+std::vector<RecordField> csv::table_fields(const Files& files, const csv::ReadOptions& options,
+                                           DType blank_columns) {
   check(options);
   const std::vector<std::string> paths = match_files(files.items);
   if (paths.empty()) refuse("csv_fields: name at least one file");
@@ -160,7 +161,8 @@ std::vector<RecordField> csv::table_fields(const Files& files, const CsvOptions&
   const csv::Layout layout = csv::find_layout(input, options);
   std::vector<RecordField> fields;
   for (std::size_t i = 0; i < layout.names.size(); ++i) {
-    if (!layout.names[i].empty()) fields.push_back({layout.names[i], dtype_of_column(layout, i, blank_columns)});
+    if (!layout.names[i].empty())
+      fields.push_back({layout.names[i], dtype_of_column(layout, i, blank_columns)});
   }
   return fields;
 }

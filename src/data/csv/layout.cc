@@ -101,25 +101,48 @@ Reading best_reading(InputStream& input, const CsvOptions& options) {
   return best;
 }
 
-/// Only columns of numbers count, since a version or an address can look like one.
-DecimalMark find_decimal(const Layout& layout) {
+struct MarkCounts {
   std::int64_t points = 0, commas = 0;
-  for (std::size_t i = 0; i < layout.names.size(); ++i) {
-    CellCounts counts;
-    std::int64_t own_points = 0, own_commas = 0;
-    for (const Row& row : layout.first_rows) {
-      const Cell cell = read_cell(row[i]);
-      counts.add(cell);
-      if (cell.shows_mark()) ++(cell.mark == '.' ? own_points : own_commas);
-    }
-    if (!counts.are_numbers()) continue;
-    points += own_points;
-    commas += own_commas;
+};
+
+/// Of the numbers that can have only that decimal mark. A column of text has none, whatever its cells look
+/// like.
+MarkCounts count_marks(const Layout& layout, std::size_t column) {
+  CellCounts cells;
+  MarkCounts marks;
+  for (const Row& row : layout.first_rows) {
+    const Cell cell = read_cell(row[column]);
+    cells.add(cell);
+    if (cell.shows_mark()) ++(cell.mark == '.' ? marks.points : marks.commas);
   }
-  const bool has_commas_between = layout.dialect.delimiter == ',';
-  if (points + commas == 0) return {has_commas_between ? '.' : '\0'};
-  const bool is_comma = has_commas_between ? points == 0 : commas > points;
-  return {.mark = is_comma ? ',' : '.', .is_settled = true, .other_is_thousands = points == 0 || commas == 0};
+  return cells.are_numbers() ? marks : MarkCounts();
+}
+
+char likeliest_decimal(const std::vector<MarkCounts>& columns, char delimiter) {
+  std::int64_t points = 0, commas = 0;
+  for (const MarkCounts& column : columns) {
+    points += column.points;
+    commas += column.commas;
+  }
+  if (delimiter == ',') return commas > 0 && points == 0 ? ',' : '.';
+  if (points + commas == 0) return 0;
+  return commas > points ? ',' : '.';
+}
+
+/// A wrong guess at thousands would multiply a column by 1,000, so only the user or the column itself can
+/// show them.
+void find_marks(Layout& layout, const ReadOptions& options) {
+  std::vector<MarkCounts> columns;
+  for (std::size_t i = 0; i < layout.names.size(); ++i) columns.push_back(count_marks(layout, i));
+  layout.decimal =
+      options.decimal != 0 ? options.decimal : likeliest_decimal(columns, layout.dialect.delimiter);
+  const bool is_told = options.decimal != 0 && !options.decimal_is_inherited;
+  for (const MarkCounts& column : columns) {
+    const bool has_commas = layout.decimal == '.' && column.points > 0 && column.commas == 0;
+    const bool has_points =
+        layout.decimal == ',' && column.commas > 0 && column.points == 0 && layout.dialect.delimiter != ',';
+    layout.has_thousands.push_back(is_told || has_commas || has_points);
+  }
 }
 
 std::string listed(const std::vector<std::string>& names) {
@@ -151,14 +174,14 @@ std::vector<std::string> names_in(const Row& header) {
   return names;
 }
 
-Layout layout_of(const Reading& reading, const CsvOptions& options) {
+Layout layout_of(const Reading& reading, const ReadOptions& options) {
   if (options.header_line > 0 && (reading.rows.empty() || reading.rows[0].line != options.header_line))
     refuse("line {} holds no names of columns (--header-line)", *options.header_line);
   if (reading.rows.empty()) refuse("the file has no rows");
   for (std::size_t i = 0; i <= reading.top; ++i) {
     const Row& row = reading.rows[i];
     if (row.fault == Row::Fault::not_utf8 || (i == reading.top && !row.is_split()))
-      refuse("{}", row.fault_text());
+      refuse("{}", row.fault_text(options.encoding));
   }
   const std::span<const Row> table = reading.table();
   const Row& top = table[0];
@@ -180,7 +203,7 @@ Layout layout_of(const Reading& reading, const CsvOptions& options) {
   for (const Row& row : table.subspan(layout.has_header)) {
     if (row.fault == Row::Fault::sound && layout.accepts(row)) layout.first_rows.push_back(row);
   }
-  layout.decimal = options.decimal != 0 ? DecimalMark{options.decimal, true, true} : find_decimal(layout);
+  find_marks(layout, options);
   return layout;
 }
 
@@ -188,6 +211,12 @@ Layout layout_of(const Reading& reading, const CsvOptions& options) {
 
 bool can_delimit(char letter) {
   return static_cast<signed char>(letter) > 0 && letter != '"' && letter != '\n' && letter != '\r';
+}
+
+void Layout::learn_decimal(std::string_view cell) {
+  if (decimal != 0 || std::ranges::none_of(cell, [](char letter) { return letter == '.' || letter == ','; }))
+    return;
+  if (const Cell number = read_cell(cell); number.shows_mark()) decimal = number.mark;
 }
 
 std::vector<std::size_t> Layout::find(const std::vector<std::string>& wanted) const {
@@ -213,7 +242,7 @@ std::vector<std::size_t> Layout::find(const std::vector<std::string>& wanted) co
   return found;
 }
 
-Layout find_layout(InputStream& input, const CsvOptions& options) {
+Layout find_layout(InputStream& input, const ReadOptions& options) {
   constexpr std::string_view byte_order_mark = "\ufeff";
   if (input.peek(byte_order_mark.size()).starts_with(byte_order_mark)) input.consume(byte_order_mark.size());
   const Reading reading = best_reading(input, options);

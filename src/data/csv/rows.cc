@@ -67,8 +67,11 @@ std::size_t Row::used() const {
   return text.empty() ? 0 : std::ranges::lower_bound(ends, ends.back()) - ends.begin() + 1;
 }
 
-std::string Row::fault_text() const {
+std::string Row::fault_text(const std::string& encoding) const {
   const auto at_line = [&](std::string_view what) { return fmt::format("line {}: {}", fault_line, what); };
+  if (fault == Fault::not_utf8 && !encoding.empty())
+    return at_line(
+        fmt::format("this is not {} text; name the encoding that the file has (--encoding)", encoding));
   if (fault == Fault::not_utf8 && text.find('\0') != std::string::npos)
     return at_line(
         "there is a zero byte, which is not text; remove it, save the file as UTF-8, or name its encoding "

@@ -30,8 +30,8 @@ struct Row {
   /// Whether the cells' bounds can be trusted.
   bool is_split() const { return fault == Fault::sound || fault == Fault::not_utf8; }
   bool is_blank() const { return fault == Fault::sound && text.empty(); }
-  /// "line 3: ...", with the fix.
-  std::string fault_text() const;
+  /// "line 3: ...", with the fix. `encoding` is that which was named, if any.
+  std::string fault_text(const std::string& encoding) const;
 
   std::string text;  // the cells, end to end
   std::vector<std::uint32_t> ends;

@@ -118,13 +118,13 @@ void survey_tables(const std::vector<std::string>& paths, const SourceOptions& o
   std::vector<ColumnSurvey> columns(names.size());
   for (const std::string& path : paths) {
     TableReader table(path, options.csv);
-    const std::vector<std::size_t> positions = concerning(path, [&] { return table.layout().find(names); });
-    DecimalMark decimal = table.layout().decimal;
+    Layout layout = table.layout();
+    const std::vector<std::size_t> positions = concerning(path, [&] { return layout.find(names); });
     for (; const Row* const row = next_good_row(table, options, summary.skipped); ++summary.count) {
       for (std::size_t i = 0; i < columns.size(); ++i) {
         const std::string_view text = (*row)[positions[i]];
-        if (!decimal.is_settled && columns[i].holds_numbers()) decimal.learn_from(read_cell(text));
-        columns[i].add(text, decimal, path, row->line);
+        if (columns[i].holds_numbers()) layout.learn_decimal(text);
+        columns[i].add(text, layout.decimal_in(positions[i]), path, row->line);
       }
     }
   }

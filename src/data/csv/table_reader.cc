@@ -15,11 +15,12 @@ bool looks_like_total(const Row& row) {
 
 }  // namespace
 
-TableReader::TableReader(const std::string& path, const CsvOptions& options, BlankRows blanks)
+TableReader::TableReader(const std::string& path, const ReadOptions& options, BlankRows blanks)
     : input_(InputStream::of_text(path, options.encoding)),
       layout_(find_layout(input_, options)),
       reader_(input_, layout_.dialect),
-      blanks_(blanks) {
+      blanks_(blanks),
+      encoding_(options.encoding) {
   layout_.first_rows = {};
   if (!layout_.has_header) return;
   reader_.skip_to_line(layout_.top_line);
@@ -27,7 +28,7 @@ TableReader::TableReader(const std::string& path, const CsvOptions& options, Bla
 }
 
 const Row* TableReader::next() {
-  const bool found = read_row();
+  const bool found = blanks_ == BlankRows::gaps ? read_row_or_gap() : read_row();
   if (found || left_out_.has_cells) report_left_out();  // empty lines at the end are only white space
   if (!found) {
     if (total_line_ != 0)
@@ -36,7 +37,8 @@ const Row* TableReader::next() {
     return nullptr;
   }
   total_line_ = 0;
-  if (row_.fault != Row::Fault::sound) throw BadRow(fmt::format("{}: {}", input_.path(), row_.fault_text()));
+  if (row_.fault != Row::Fault::sound)
+    throw BadRow(fmt::format("{}: {}", input_.path(), row_.fault_text(encoding_)));
   if (!row_.is_blank() && !layout_.accepts(row_)) refuse_ragged();
   if (looks_like_total(row_)) total_line_ = row_.line;
   return &row_;
@@ -49,9 +51,32 @@ bool TableReader::read_row() {
       continue;  // a title or comment, if it is not blank
     const bool is_empty_line = row_.size() == 0;
     if (!is_empty_line && blanks_ == BlankRows::kept) return true;
-    if (!is_empty_line || layout_.width == 1) leave_out(is_empty_line);
+    if (is_empty_line && layout_.width > 1) continue;
+    if (blanks_ != BlankRows::gaps) {
+      leave_out(is_empty_line);
+    } else if (has_given_values_) {
+      gap_lines_.push_back(row_.line);
+    }
   }
   return false;
+}
+
+bool TableReader::read_row_or_gap() {
+  if (!after_gap_) {
+    if (!read_row()) return false;
+    has_given_values_ = true;
+    if (gap_lines_.empty()) return true;
+    after_gap_ = row_;
+  }
+  if (gap_lines_.empty()) {
+    row_ = std::move(*after_gap_);
+    after_gap_.reset();
+    return true;
+  }
+  row_ = {};
+  row_.line = gap_lines_.front();
+  gap_lines_.pop_front();
+  return true;
 }
 
 void TableReader::leave_out(bool is_empty_line) {

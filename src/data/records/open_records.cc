@@ -111,7 +111,8 @@ std::shared_ptr<const RecordSource> open_records(const std::string& path, const 
     require_one_split(path, files);
   switch (kind) {
     case SourceKind::table:
-      return table_source(files, use.settle_table ? use.settle_table(files) : options.csv, use);
+      return table_source(files, use.settle_table ? use.settle_table(files) : csv::ReadOptions(options.csv),
+                          use);
     case SourceKind::tfrecord:
       return tfrecord_source(files);
     case SourceKind::lines:

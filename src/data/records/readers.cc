@@ -65,10 +65,11 @@ Dataset joined_by_request(const Dataset& records, const Requests& requests) {
 
 class TableSource final : public FileSource {
  public:
-  TableSource(const Paths& paths, const CsvOptions& options, const SourceUse& use)
+  TableSource(const Paths& paths, const csv::ReadOptions& options, const SourceUse& use)
       : FileSource(SourceKind::table, paths, csv::table_fields(paths, options, use.blank_columns)),
         options_(options),
-        accounts_for_rows_(use.accounts_for_rows) {}
+        accounts_for_rows_(use.accounts_for_rows),
+        is_series_(use.is_series) {}
 
  private:
   Plan plan(const Requests& requests) const override {
@@ -80,15 +81,18 @@ class TableSource final : public FileSource {
     const bool takes_empty_cells = std::ranges::all_of(requests, [&](const Request& request) {
       return request.dtype == DType::string || (fields.size() == 1 && !request.missing_values.empty());
     });
-    const csv::BlankRows blanks = !accounts_for_rows_ ? ignored : takes_empty_cells ? kept : reported;
+    const csv::BlankRows blanks = is_series_            ? gaps
+                                  : !accounts_for_rows_ ? ignored
+                                  : takes_empty_cells   ? kept
+                                                        : reported;
     return {[=, options = options_](const Paths& paths) {
               return csv::table_dataset(paths, columns, options, blanks);
             },
             [=, options = options_] { return detail::csv_format(columns, options); }};
   }
 
-  CsvOptions options_;
-  bool accounts_for_rows_;
+  csv::ReadOptions options_;
+  bool accounts_for_rows_, is_series_;
 };
 
 class ExampleSource final : public FileSource {
@@ -198,7 +202,7 @@ class FolderSource final : public RecordSource {
 
 }  // namespace
 
-std::shared_ptr<RecordSource> table_source(const Paths& files, const CsvOptions& options,
+std::shared_ptr<RecordSource> table_source(const Paths& files, const csv::ReadOptions& options,
                                            const SourceUse& use) {
   return std::make_shared<TableSource>(files, options, use);
 }

@@ -8,7 +8,7 @@ namespace octavo {
 
 using Paths = std::vector<std::string>;
 
-std::shared_ptr<RecordSource> table_source(const Paths& files, const CsvOptions& options,
+std::shared_ptr<RecordSource> table_source(const Paths& files, const csv::ReadOptions& options,
                                            const SourceUse& use);
 std::shared_ptr<RecordSource> tfrecord_source(const Paths& files);
 std::shared_ptr<RecordSource> fixed_length_source(const Paths& files, const SourceOptions& options);

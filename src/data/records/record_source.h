@@ -5,6 +5,7 @@
 #include <memory>
 #include <unordered_map>
 
+#include "data/csv/read_options.h"
 #include "data/random_access/random_access.h"
 #include "octavo/data_source.h"
 #include "octavo/folders.h"
@@ -69,9 +70,10 @@ struct SourceUse {
   bool wants_lines = false;  // a .txt file is lines of text, and not a table
   bool accounts_for_rows =
       false;                      // a table's blank rows are given or reported, since results follow the rows
+  bool is_series = false;         // a table's blank rows are gaps in time
   DType blank_columns = float32;  // those of a table whose first rows are all empty or NA
   /// If it is set, it gives the options for files that turn out to be tables.
-  std::function<CsvOptions(const std::vector<std::string>& files)> settle_table{};
+  std::function<csv::ReadOptions(const std::vector<std::string>& files)> settle_table{};
 };
 
 /// Null for an array file. `path` is a file, a pattern or a folder.

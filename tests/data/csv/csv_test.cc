@@ -138,10 +138,14 @@ TEST_F(Csv, ThousandsSeparatorsAreReadWhereTheyAreUnambiguous) {
   for (const char* value :
        {"1,234,567.5", "1.234.567,5", "1 234 567,5", "1\u202f234\u202f567,5", "1'234'567.5", "12,34,567.5"})
     EXPECT_THAT(read(fmt::format("a;b\n{0};-{0}\n", value)), ElementsAre("1234567.5/-1234567.5")) << value;
-  // Another number shows which mark is the decimal one.
-  EXPECT_THAT(read("a,b\n\"1,234\",0.5\n"), ElementsAre("1234/0.5"));
-  EXPECT_THAT(read("a,b\n\"1,001\",\"2,000,000\"\n", {{{"a", "b"}, int32}}), ElementsAre("1001/2000000"));
-  EXPECT_THAT(read("a;b\n1.234;0,5\n"), ElementsAre("1234/0.5"));
+  // Another number in the column shows which mark is the decimal one.
+  EXPECT_THAT(read("a,b\n\"1,234\",1\n0.5,2\n"), ElementsAre("1234/1", "0.5/2"));
+  EXPECT_THAT(read("a,b\n\"1,001\",1\n\"2,000,000\",2\n", {{{"a", "b"}, int32}}),
+              ElementsAre("1001/1", "2000000/2"));
+  EXPECT_THAT(read("a;b\n1.234;1\n0,5;2\n"), ElementsAre("1234/1", "0.5/2"));
+  // Another column does not, and commas between the cells speak for decimal points.
+  for (const char* form : {"a,sizes\n1.234,\"1,2\"\n", "a;version\n1,500;1.2\n", "a,b\n1.234,1\n\"0,5\",2\n"})
+    EXPECT_THAT(read(form, {{"a"}})[0], HasSubstr("--decimal")) << form;
   EXPECT_THAT(read("a;b\n1.234;2\n", {{"a"}}, {.decimal = ','}), ElementsAre("1234"));
   // Text shows nothing, and neither does a file with both marks.
   EXPECT_THAT(read("a,ip\n1.234,192.168.100.200\n2.345,10.0.0.1\n", {{"a"}}), ElementsAre("1.234", "2.345"));
@@ -178,8 +182,10 @@ TEST_F(Csv, ANamedEncodingIsDecoded) {
   for (int i = 0; i < 100'000; ++i) wide += u"\U0001f600,é\n";
   const std::string bytes(reinterpret_cast<const char*>(wide.data()), 2 * wide.size());
   EXPECT_TRUE(read(bytes, texts, {.encoding = "UTF-16"}) == Strings(100'000, "\U0001f600/é"));
-  EXPECT_TRUE(refuses([&] { read("a,b\nx,y\n\x81,z\n", texts, {.encoding = "cp1252"}); },
-                      "line 3: this is not cp1252"));
+  EXPECT_THAT(read("a,b\nx,y\n\x81,z\nu,v\n", texts, {.encoding = "cp1252"}),
+              ElementsAre("x/y", HasSubstr("line 3: this is not cp1252"), "u/v"));
+  EXPECT_THAT(read({"a\0,\0b\0\n\0\0\xdc,\0y\0\n\0u\0,\0v\0", 22}, texts, {.encoding = "UTF-16LE"}),
+              ElementsAre(HasSubstr("line 2: this is not UTF-16LE"), "u/v"));
   EXPECT_TRUE(
       refuses([&] { read("a,b\n", texts, {.encoding = "klingon"}); }, "no encoding is named 'klingon'"));
   EXPECT_THAT(read("a,b\nf\xfcr,x\n", texts), ElementsAre(HasSubstr("--encoding")));
