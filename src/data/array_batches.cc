@@ -26,6 +26,7 @@ class ArrayStage final : public detail::DatasetStage {
     for (const Tensor& tensor : tensors) tensors_->push_back(tensor.to(Device()));
   }
 
+  const Tensors& tensors() const { return *tensors_; }
   std::int64_t cardinality() const override { return divide_up(rows_, stride()); }
   std::int64_t fingerprint() const override { return detail::fingerprint_of_tensors(*tensors_); }
 
@@ -75,6 +76,11 @@ Dataset array_batches(const Tensors& tensors, std::int64_t batch_size, std::opti
   const auto enough = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(rows)));
   return Dataset(std::make_shared<ArrayStage>(tensors, keeps_size ? batch_size : std::min(batch_size, enough),
                                               first_step));
+}
+
+std::optional<Tensors> arrays_behind(const Dataset& batches) {
+  const auto* stage = dynamic_cast<const ArrayStage*>(&batches.stage());
+  return stage == nullptr ? std::nullopt : std::optional(stage->tensors());
 }
 
 Dataset Dataset::from_tensor_slices(const OneOrMore<Tensor>& tensors) {

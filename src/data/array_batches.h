@@ -15,4 +15,7 @@ std::int64_t common_row_count(const Tensors& tensors);
 Dataset array_batches(const Tensors& tensors, std::int64_t batch_size,
                       std::optional<std::int64_t> first_step = {}, bool keeps_size = false);
 
+/// The tensors that `array_batches` was given, or nothing for any other dataset.
+std::optional<Tensors> arrays_behind(const Dataset& batches);
+
 }  // namespace octavo

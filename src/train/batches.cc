@@ -128,8 +128,8 @@ ir::Types types_in_step(const Model& model, const Data& data, bool with_targets)
   return types_of(run_host_stage(model, *first));
 }
 
-void check_indices(const Model& model, const Data& data, std::int64_t batch_size,
-                   detail::FunctionState& step) {
+void check_indices(const Model& model, const Data& data, const detail::Batches& batches,
+                   std::int64_t batch_size, detail::FunctionState& step) {
   if (data.empty() || !holds_arrays(data)) return;
   detail::FunctionState& checks = step.derived("index checks", [&] {
     return [&step](const Tensors& batch) {
@@ -138,7 +138,12 @@ void check_indices(const Model& model, const Data& data, std::int64_t batch_size
     };
   });
   const Replicas host(1);
-  detail::Feed feed(host, batches_of(model, data, batch_size, true), false);
+  // Their arrays have been through the host stage already.
+  const std::optional<Tensors> arrays = arrays_behind(batches.datasets[0]);
+  const detail::Batches in_order =
+      arrays ? detail::Batches{{array_batches(*arrays, batch_size, {}, is_stateful(model))}}
+             : batches_of(model, data, batch_size, true);
+  detail::Feed feed(host, in_order, false);
   while (feed.has_next()) {
     check_interrupt();
     run_on_batch(checks, host, feed.next());

@@ -29,8 +29,9 @@ ir::Types types_in_batch(const Model& model, const Data& data, bool with_targets
 ir::Types types_in_step(const Model& model, const Data& data, bool with_targets);
 
 /// Refuses an id or label anywhere in the arrays that `step` would refuse, without running the model.
-void check_indices(const Model& model, const Data& data, std::int64_t batch_size,
-                   detail::FunctionState& step);
+/// `batches` are those that were made of them for the step.
+void check_indices(const Model& model, const Data& data, const detail::Batches& batches,
+                   std::int64_t batch_size, detail::FunctionState& step);
 
 /// Cuts the last `share` of the rows off `data`, and returns them.
 Data split_off_validation(const Model& model, Data& data, double share);

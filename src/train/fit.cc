@@ -82,13 +82,13 @@ class Fitting {
         train_(model, /*training=*/true,
                training_batches(model, training_, options, run_position_.first_step),
                runner_options(options.steps_per_epoch, "steps_per_epoch")) {
-    check_indices(model, training_, options.batch_size, train_.step());
+    check_indices(model, training_, train_.batches(), options.batch_size, train_.step());
     concerning("validation data", [&] {
       if (held_out_.empty()) return;
       const std::int64_t batch_size = validation_batch_size();
       validate_.emplace(model, /*training=*/false, batches_of(model, held_out_, batch_size, true),
                         runner_options(options.validation_steps, "validation_steps"));
-      check_indices(model, held_out_, batch_size, validate_->step());
+      check_indices(model, held_out_, validate_->batches(), batch_size, validate_->step());
     });
     skip_to_random_step(run_position_.first_step);
   }

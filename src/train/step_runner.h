@@ -27,6 +27,7 @@ class StepRunner {
   std::int64_t steps_done() const { return done_; }
   detail::FunctionState& step() const { return step_; }
   const detail::Feed& feed() const { return feed_; }
+  const detail::Batches& batches() const { return batches_; }
   /// The variables that the step assigns.
   const Variables& written() const { return written_; }
 
