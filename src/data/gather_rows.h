@@ -10,5 +10,8 @@ namespace octavo {
 /// or if they would take more than `most_bytes`. `chunk_rows` are joined at a time.
 Tensors gather_rows(const Dataset& rows, std::int64_t most_bytes = std::numeric_limits<std::int64_t>::max(),
                     std::int64_t chunk_rows = 1024);
+/// The same from batches of rows.
+Tensors join_batches(const Dataset& batches,
+                     std::int64_t most_bytes = std::numeric_limits<std::int64_t>::max());
 
 }  // namespace octavo

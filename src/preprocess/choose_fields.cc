@@ -128,8 +128,7 @@ Names chosen_array(const RecordSource& source, const Names& arrays, std::size_t 
 
 /// By its layer's name, or by its key where the model has a dict of inputs.
 Names field_named_as_input(const Model& model, const RecordSource& source, std::size_t input) {
-  const Names& keys = Network::of(model).input_keys;
-  const RecordField* field = keys.empty() ? nullptr : source.find(keys[input]);
+  const RecordField* field = source.find(input_label(model, input));
   if (field == nullptr) field = source.find(model.input_names()[input]);
   return field == nullptr ? Names() : Names{field->name};
 }
@@ -141,8 +140,7 @@ void require_named_columns(const Model& model, const RecordSource& source, const
   Names absent;
   bool has_named_inputs = false;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const Names& keys = Network::of(model).input_keys;
-    const std::string name = keys.empty() ? model.input_names()[i] : keys[i];
+    const std::string name = input_label(model, i);
     const bool takes_one_cell = holds_one_value(subvector(model.inputs()[i].shape(), 1));
     has_named_inputs = has_named_inputs || !field_named_as_input(model, source, i).empty();
     if (inputs[i].empty() && takes_one_cell && !name.starts_with("input_")) absent.push_back(name);
@@ -283,6 +281,11 @@ std::vector<Names> choose_inputs(const Model& model, const RecordSource& source,
         layers[open - inputs.begin()], source.field_names());
   }
   return inputs;
+}
+
+std::string input_label(const Model& model, std::size_t input) {
+  const Names& keys = Network::of(model).input_keys;
+  return keys.empty() ? model.input_names()[input] : keys[input];
 }
 
 std::int64_t embedding_size(const Model& model, std::size_t input) {

@@ -20,6 +20,8 @@ std::vector<Names> choose_inputs(const Model& model, const RecordSource& source,
                                  const Preprocessing& saved, const std::vector<Names>& targets,
                                  std::int64_t window);
 
+/// Its key where the model has a dict of inputs, and otherwise its layer's name.
+std::string input_label(const Model& model, std::size_t input);
 /// The `input_dim` of the first embedding that an input reaches, or 0.
 std::int64_t embedding_size(const Model& model, std::size_t input);
 /// Ids are never scaled.

@@ -8,8 +8,10 @@
 #include "base/text.h"
 #include "base/vectors.h"
 #include "data/array_batches.h"
+#include "data/gather_rows.h"
 #include "nn/network.h"
 #include "octavo/interop.h"
+#include "preprocess/choose_fields.h"
 #include "preprocess/input_step.h"
 #include "preprocess/series.h"
 #include "tensor/host.h"
@@ -61,12 +63,9 @@ Tensor converted_rows(const InputConverter& converter, const Tensor& values) {
     return host_concatenate(rows);
   };
   if (count <= rows_at_once) return convert_piece(Tensor(0));
-  Tensors pieces;
-  const Dataset all =
+  const Dataset pieces =
       Dataset::range(0, count, rows_at_once).map(convert_piece, {.num_parallel_calls = autotune});
-  for (DatasetIterator next = all.iterator(); const std::optional<Tensors> piece = next.next();)
-    pieces.push_back(piece->front());
-  return host_concatenate(pieces);
+  return join_batches(pieces)[0];
 }
 
 template <class Value>
@@ -150,8 +149,7 @@ std::vector<std::string> input_columns(const Model& model, std::size_t input) {
   if (input >= model.inputs().size()) refuse("the model has no input {}", input);
   const std::shared_ptr<const InputConverters> converters = converters_of(model);
   if (!converters->empty()) return (*converters)[input].recipe.fields;
-  const std::vector<std::string>& keys = Network::of(model).input_keys;
-  return {keys.empty() ? model.input_names()[input] : keys[input]};
+  return {input_label(model, input)};
 }
 
 Tensor input_from_columns(const Model& model, std::size_t input, const NamedArrays& columns) {

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/numbers.h"
 #include "data/array_batches.h"
+#include "data/gather_rows.h"
 #include "nn/host/preprocessing_calls.h"
 #include "nn/host/strings.h"
 #include "nn/traced/recording.h"
@@ -92,14 +93,9 @@ std::optional<Tensors> run_host_stage_ahead(const Model& model, const Tensors& a
     for (Tensor& input : inputs) input = host_rows(input, first, std::min(rows_at_once, rows - first));
     return host_results(model, inputs);
   };
-  std::vector<Tensors> pieces(Network::of(model).host_calls.size());
-  const Dataset all = Dataset::range(0, rows, rows_at_once).map(run_piece, {.num_parallel_calls = autotune});
-  for (DatasetIterator next = all.iterator(); const std::optional<Tensors> piece = next.next();) {
-    for (std::size_t i = 0; i < pieces.size(); ++i) pieces[i].push_back((*piece)[i]);
-  }
-  Tensors results;
-  for (Tensors& parts : pieces) results.push_back(host_concatenate(std::exchange(parts, {})));
-  return step_batch(model, arrays, results);
+  const Dataset pieces =
+      Dataset::range(0, rows, rows_at_once).map(run_piece, {.num_parallel_calls = autotune});
+  return step_batch(model, arrays, join_batches(pieces));
 }
 
 ir::Types types_after_host_stage(const Model& model, ir::Types types) {
