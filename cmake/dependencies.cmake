@@ -26,3 +26,7 @@ set(octavo_dependencies
   PkgConfig::highway PkgConfig::libzip JPEG::JPEG OpenSSL::Crypto PNG::PNG PkgConfig::isal
   GIF::GIF PkgConfig::utf8proc ${CSV_LIBRARY} ${FARMHASH_LIBRARY} ${re2_LINK_LIBRARIES} ${CMAKE_DL_LIBS})
 set(octavo_dependency_headers ${CSV_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR} ${SIPHASH_INCLUDE_DIR})
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
+  list(APPEND octavo_dependency_headers ${XBYAK_INCLUDE_DIR})
+endif()

@@ -1,25 +1,12 @@
 #include "engine/cpu/fused/fused_kernel.h"
 
-#include <bit>
-#include <limits>
 #include <optional>
 
-#include "base/fail.h"
 #include "engine/cpu/parallel.h"
 #include "ir/build.h"
 
 namespace octavo::cpu {
 namespace {
-
-Lane neutral_element(const ir::Node& node) {
-  if (node.is(ir::reduce_sum_op)) return 0;
-  const bool lowest = node.is(ir::reduce_max_op);
-  if (!lowest && !node.is(ir::reduce_min_op))
-    fail("the CPU engine has no neutral element for {}", node.op->name);
-  using Limits = std::numeric_limits<std::int32_t>;
-  if (node.types[0].dtype == int32) return static_cast<Lane>(lowest ? Limits::min() : Limits::max());
-  return std::bit_cast<Lane>((lowest ? -1.0F : 1.0F) * std::numeric_limits<float>::infinity());
-}
 
 struct Reduction {
   explicit Reduction(const ir::Node& node)
@@ -72,11 +59,7 @@ class FusedKernel {
   }
 
  private:
-  std::int64_t folded_lanes() const { return round_up(program_.repeating_lanes(), 16); }
-
-  std::int64_t workspace_bytes() const {
-    return program_.workspace_bytes() + (program_.repeats_totals() ? reductions_ * folded_lanes() * 4 : 0);
-  }
+  std::int64_t workspace_bytes() const { return program_.workspace_bytes(); }
   std::int64_t partial_stride() const { return round_up(reduction_->size, 16); }
 
   Lane* result(const Call& call, std::int64_t reduction) const {
@@ -110,28 +93,19 @@ class FusedKernel {
     }
   }
 
-  /// Where the totals repeat, tiles are folded whole first.
   void run_within_segment(const Call& call, std::byte* workspace, std::int64_t piece, std::int64_t begin,
                           std::int64_t end) const {
     program_.begin(call, workspace, begin, end - begin);
-    const bool folds_tiles = program_.repeats_totals();
-    Lane* const folded = reinterpret_cast<Lane*>(workspace + program_.workspace_bytes());
-    if (folds_tiles) std::fill_n(folded, reductions_ * folded_lanes(), reduction_->neutral);
+    const auto fold_all = [&](std::int64_t first, std::int64_t count) {
+      for (std::int64_t r = 0; r < reductions_; ++r)
+        fold_into(totals(call, r, piece), program_.reduced_lanes(workspace, r), first, count);
+    };
     for (std::int64_t first = begin; first < end; first += tile_) {
-      const std::int64_t count = std::min(tile_, end - first), phase = program_.phase(first - begin);
-      program_.run(call, workspace, first, count, phase);
-      for (std::int64_t r = 0; r < reductions_; ++r) {
-        const Lane* lanes = program_.reduced_lanes(workspace, r);
-        if (folds_tiles) {
-          reduction_->fold(lanes, folded + r * folded_lanes() + phase, 1, count);
-        } else {
-          fold_into(totals(call, r, piece), lanes, first, count);
-        }
-      }
+      const std::int64_t count = std::min(tile_, end - first);
+      program_.run(call, workspace, first, count, program_.phase(first - begin));
+      if (!program_.repeats_totals()) fold_all(first, count);
     }
-    for (std::int64_t r = 0; folds_tiles && r < reductions_; ++r)
-      fold_into(totals(call, r, piece), folded + r * folded_lanes(), begin,
-                std::min(end - begin, program_.repeating_lanes()));
+    if (program_.repeats_totals()) fold_all(begin, std::min(end - begin, program_.repeating_lanes()));
   }
 
   void fold_into(Lane* totals, const Lane* lanes, std::int64_t first, std::int64_t count) const {

@@ -19,9 +19,9 @@ namespace {
 
 using Words = hn::ScalableTag<Lane>;
 
-/// The loop for `Op`, a lambda on one to four vectors of `T`.
+/// The loop for `Op`, a lambda on one to three vectors of `T`.
 template <class T, class Op>
-void vector_loop(const Lane* a, const Lane* b, const Lane* c, const Lane* d, Lane* out, std::int64_t count) {
+void vector_loop(const Lane* a, const Lane* b, const Lane* c, Lane* out, std::int64_t count) {
   const hn::ScalableTag<T> tag;
   using V = hn::Vec<decltype(tag)>;
   constexpr auto step = static_cast<std::int64_t>(hn::MaxLanes(tag));
@@ -38,10 +38,8 @@ void vector_loop(const Lane* a, const Lane* b, const Lane* c, const Lane* d, Lan
         results[i] = hn::BitCast(tag, Op{}(load(a)));
       } else if constexpr (std::is_invocable_v<Op, V, V>) {
         results[i] = Op{}(load(a), load(b));
-      } else if constexpr (std::is_invocable_v<Op, V, V, V>) {
-        results[i] = Op{}(load(a), load(b), load(c));
       } else {
-        results[i] = Op{}(load(a), load(b), load(c), load(d));
+        results[i] = Op{}(load(a), load(b), load(c));
       }
     }
 #pragma GCC unroll 4
@@ -58,7 +56,7 @@ LaneLoop vectors(Op) {
 /// For the few ops that are rare in training steps and have no vector instruction.
 template <class T, class Op>
 LaneLoop scalars(Op) {
-  return [](const Lane* a, const Lane* b, const Lane*, const Lane*, Lane* out, std::int64_t count) {
+  return [](const Lane* a, const Lane* b, const Lane*, Lane* out, std::int64_t count) {
     for (std::int64_t i = 0; i < count; ++i) {
       out[i] = std::bit_cast<Lane>(Op{}(std::bit_cast<T>(a[i]), std::bit_cast<T>(b[i])));
     }
@@ -180,38 +178,7 @@ LaneLoop conversion_loop(DType from, DType to) {
   return vectors<std::int32_t>([](hn::Vec<Ints> x) HWY_ATTR { return hn::ConvertTo(Floats(), x); });
 }
 
-template <class Inner>
-LaneLoop loop_around(Inner, const ir::Op& outer, int place) {
-  using V = FloatVector;
-  if (outer == ir::add_op)
-    return vectors<float>([](V a, V b, V c) HWY_ATTR { return hn::Add(Inner{}(a, b), c); });
-  if (outer == ir::multiply_op)
-    return vectors<float>([](V a, V b, V c) HWY_ATTR { return hn::Mul(Inner{}(a, b), c); });
-  if (outer == ir::subtract_op && place == 0)
-    return vectors<float>([](V a, V b, V c) HWY_ATTR { return hn::Sub(Inner{}(a, b), c); });
-  if (outer == ir::subtract_op)
-    return vectors<float>([](V a, V b, V c) HWY_ATTR { return hn::Sub(c, Inner{}(a, b)); });
-  if (outer == ir::maximum_op && place == 0)
-    return vectors<float>([](V a, V b, V c) HWY_ATTR { return vector_max(Inner{}(a, b), c); });
-  return nullptr;
-}
-
 }  // namespace
-
-LaneLoop choose_pair_loop(const ir::Op& inner, const ir::Op& outer, int place) {
-  using V = FloatVector;
-  if (inner == ir::add_op) return loop_around([](V a, V b) HWY_ATTR { return hn::Add(a, b); }, outer, place);
-  if (inner == ir::subtract_op)
-    return loop_around([](V a, V b) HWY_ATTR { return hn::Sub(a, b); }, outer, place);
-  if (inner == ir::multiply_op)
-    return loop_around([](V a, V b) HWY_ATTR { return hn::Mul(a, b); }, outer, place);
-  if (outer != ir::select_op || place != 0) return nullptr;
-  if (inner == ir::less_op)
-    return vectors<float>([](V a, V b, V c, V d) HWY_ATTR { return hn::IfThenElse(hn::Lt(a, b), c, d); });
-  if (inner == ir::less_equal_op)
-    return vectors<float>([](V a, V b, V c, V d) HWY_ATTR { return hn::IfThenElse(hn::Le(a, b), c, d); });
-  return nullptr;
-}
 
 LaneLoop choose_lane_loop(const ir::Op& op, DType operand, DType result) {
   if (op == ir::convert_op) return conversion_loop(operand, result);
@@ -227,11 +194,6 @@ HWY_AFTER_NAMESPACE();
 namespace octavo::cpu {
 
 HWY_EXPORT(choose_lane_loop);
-HWY_EXPORT(choose_pair_loop);
-
-LaneLoop find_pair_loop(const ir::Op& inner, const ir::Op& outer, int place) {
-  return HWY_DYNAMIC_DISPATCH(choose_pair_loop)(inner, outer, place);
-}
 
 LaneLoop find_lane_loop(const ir::Op& op, DType operand, DType result) {
   const LaneLoop loop = HWY_DYNAMIC_DISPATCH(choose_lane_loop)(op, operand, result);

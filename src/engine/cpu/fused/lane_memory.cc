@@ -54,7 +54,7 @@ void load(const std::byte* from, std::int64_t stride, Lane* to, std::int64_t cou
 }
 
 void store_words(const Lane* from, std::byte* to, std::int64_t count) {
-  if (static_cast<const void*>(from) != to) std::memmove(to, from, count * sizeof(Lane));
+  std::memmove(to, from, count * sizeof(Lane));
 }
 
 template <Lane kept_bits>

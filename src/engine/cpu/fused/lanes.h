@@ -3,7 +3,9 @@
 // The vector loops that fused kernels are made of. Every element is one 32-bit lane: 16-bit floats are held
 // as float32, uint8 as int32, and a boolean as all ones or all zeros.
 
+#include <array>
 #include <cstdint>
+#include <utility>
 
 #include "ir/ops.h"
 
@@ -14,14 +16,12 @@ using Lane = std::uint32_t;
 /// Lane loops may read and write up to the next multiple of this.
 inline constexpr std::int64_t lane_multiple = 64;
 
+/// The steps of `hash_op` after the key: each mixes in a shifted copy, and then multiplies.
+inline constexpr std::array<std::pair<int, Lane>, 3> hash_rounds{{{16, 0x85ebca6bU}, {13, 0xc2b2ae35U}, {16, 1}}};
+
 /// `out` may be one of the operands. Unused operands are ignored.
-using LaneLoop = void (*)(const Lane* a, const Lane* b, const Lane* c, const Lane* d, Lane* out,
-                          std::int64_t count);
+using LaneLoop = void (*)(const Lane* a, const Lane* b, const Lane* c, Lane* out, std::int64_t count);
 LaneLoop find_lane_loop(const ir::Op& op, DType operand, DType result);
-/// One loop, if there is one, for two ops on floats: `outer`, with the result of `inner` as its operand
-/// number `place`. It takes the operands of `inner` and then the others of `outer`, and rounds as two loops
-/// would.
-LaneLoop find_pair_loop(const ir::Op& inner, const ir::Op& outer, int place);
 
 /// Reads exactly `count` elements, `stride` apart. May write a whole vector past `count` lanes.
 using LoadLoop = void (*)(const std::byte* from, std::int64_t stride, Lane* to, std::int64_t count);

@@ -13,6 +13,9 @@
 
 #include <limits>
 
+#include "engine/cpu/fused/lanes.h"
+#include "engine/cpu/fused/sigmoid.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace octavo::cpu::HWY_NAMESPACE {
 
@@ -46,9 +49,17 @@ template <class Vector>
 HWY_INLINE Vector vector_hash(Vector x, Vector key) {
   const hn::DFromV<Vector> words;
   x = hn::Xor(x, key);
-  x = hn::Mul(hn::Xor(x, hn::ShiftRight<16>(x)), hn::Set(words, 0x85ebca6bU));
-  x = hn::Mul(hn::Xor(x, hn::ShiftRight<13>(x)), hn::Set(words, 0xc2b2ae35U));
-  return hn::Xor(x, hn::ShiftRight<16>(x));
+#pragma GCC unroll 3
+  for (const auto& [shift, factor] : hash_rounds) {
+    x = hn::Xor(x, hn::ShiftRightSame(x, shift));
+    if (factor != 1) x = hn::Mul(x, hn::Set(words, factor));
+  }
+  return x;
+}
+
+/// From a float that has the biased exponent in its low bits.
+HWY_INLINE FloatVector power_of_two(FloatVector exponent) {
+  return hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), exponent)));
 }
 
 /// Splits e^x into `scale * (1 + fraction)`, for x clamped to [-88, 88.3]. The scale is a power of two,
@@ -64,7 +75,7 @@ HWY_INLINE void split_exp(FloatVector x, FloatVector& scale, FloatVector& fracti
   for (const float coefficient : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F})
     series = hn::MulAdd(series, r, splat(coefficient));
   fraction = hn::MulAdd(series, hn::Mul(r, r), r);
-  scale = hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), rounded)));
+  scale = power_of_two(rounded);
 }
 
 /// Past the clamp the result is within a factor 1.5 of overflow; it is given as infinity.
@@ -86,7 +97,13 @@ HWY_INLINE FloatVector vector_expm1(FloatVector x) {
 }
 
 HWY_INLINE FloatVector vector_sigmoid(FloatVector x) {
-  return hn::Div(splat(1), hn::Add(splat(1), vector_exp(hn::Neg(x))));
+  using namespace sigmoid_recipe;
+  const FloatVector clamped = hn::Min(hn::Max(x, splat(lowest)), splat(highest));
+  const FloatVector rounded = hn::NegMulAdd(clamped, splat(log2_e), splat(rounder));
+  const FloatVector rest = hn::MulAdd(hn::Sub(rounded, splat(rounder)), splat(ln_2), clamped);
+  FloatVector sum = splat(series[0]);
+  for (std::size_t i = 1; i < series.size(); ++i) sum = hn::MulAdd(sum, rest, splat(series[i]));
+  return keep_nan(x, hn::Div(splat(1), hn::MulAdd(sum, power_of_two(rounded), splat(1))));
 }
 
 HWY_INLINE FloatVector vector_tanh(FloatVector x) {

@@ -1,15 +1,18 @@
 #include "engine/cpu/fused/tile_program.h"
 
 #include <bit>
+#include <limits>
 #include <numeric>
 
+#include "base/fail.h"
 #include "base/numbers.h"
 #include "ir/ops.h"
 
 namespace octavo::cpu {
 namespace {
 
-constexpr std::int64_t cache_line = 64, tiles_ahead = 2;
+/// It bounds the time that compiling takes for each step, and the size of a loop.
+constexpr std::size_t most_compiled_steps = 64;
 
 ir::Value range_of(const ir::Node& last) {
   return last.has(ir::Trait::elementwise) || is_view(last) ? last.result() : last.inputs[0];
@@ -37,27 +40,29 @@ Lane lane_of(double value, DType dtype) {
   return static_cast<Lane>(static_cast<std::int64_t>(value));
 }
 
-const Lane** slot_table(std::byte* workspace) { return reinterpret_cast<const Lane**>(workspace); }
+Lane** slot_table(std::byte* workspace) { return reinterpret_cast<Lane**>(workspace); }
 
 }  // namespace
+
+Lane neutral_element(const ir::Node& reduction) {
+  if (reduction.is(ir::reduce_sum_op)) return 0;
+  const bool lowest = reduction.is(ir::reduce_max_op);
+  if (!lowest && !reduction.is(ir::reduce_min_op))
+    fail("the CPU engine has no neutral element for {}", reduction.op->name);
+  using Limits = std::numeric_limits<std::int32_t>;
+  if (reduction.types[0].dtype == int32) return static_cast<Lane>(lowest ? Limits::min() : Limits::max());
+  return std::bit_cast<Lane>((lowest ? -1.0F : 1.0F) * std::numeric_limits<float>::infinity());
+}
 
 TileProgram::TileProgram(const FusedGroup& group, const Layout* totals)
     : size_(range_of(*group.nodes.back()).type().size()),
       tile_(choose_tile(*group.nodes.back())),
       segment_(size_),
       row_(choose_sliding_row(*group.nodes.back(), tile_)) {
+  repeats_totals_ = totals != nullptr && cut_segments_for(*totals);
   for (const ir::Node* node : group.nodes) {
-    if (!node->has(ir::Trait::elementwise)) {
-      if (!is_view(*node)) reduced_slots_.push_back(slot_of(node->inputs[0]));
-      continue;
-    }
-    Instruction instruction{
-        .compute = find_lane_loop(*node->op, node->inputs[0].dtype(), node->types[0].dtype), .node = node};
-    for (std::size_t i = 0; i < instruction.operands.size(); ++i) {
-      instruction.operands[i] = slot_of(node->inputs[std::min(i, node->inputs.size() - 1)]);
-    }
-    slots_[node->result()] = static_cast<int>(instructions_.size());
-    instructions_.push_back(instruction);
+    if (node->has(ir::Trait::elementwise)) add_elementwise(*node);
+    if (node->has(ir::Trait::reduction)) add_reduction(*node);
   }
   for (const ir::Value value : group.stored) {
     if (!value.node->has(ir::Trait::elementwise) && !is_view(*value.node)) continue;
@@ -65,13 +70,41 @@ TileProgram::TileProgram(const FusedGroup& group, const Layout* totals)
     stores_.push_back(
         {slot_of(value), find_store_loop(value.dtype()), static_cast<std::int64_t>(size_of(value.dtype()))});
   }
-  repeats_totals_ = totals != nullptr && cut_segments_for(*totals);
   find_repeats();
-  pair_loops();
+  plan_stages();
   find_last_reads();
   assign_registers();
   table_bytes_ = round_up(std::ssize(instructions_) * std::int64_t{sizeof(Lane*)}, 64);
-  plan_prefetching();
+  for (Stage& stage : stages_) {
+    if (size_ >= lane_multiple && instructions_[varying_slots_[stage.begin]].compiled_form)
+      stage.loop = compile_loop(plan_loop(stage));
+  }
+}
+
+int TileProgram::add(const Instruction& instruction) {
+  instructions_.push_back(instruction);
+  return static_cast<int>(instructions_.size()) - 1;
+}
+
+void TileProgram::add_elementwise(const ir::Node& node) {
+  const DType operand = node.inputs[0].dtype(), result = node.types[0].dtype;
+  Instruction instruction{.compute = find_lane_loop(*node.op, operand, result),
+                          .compiled_form = find_lane_op(*node.op, operand, result)};
+  for (std::size_t i = 0; i < instruction.operands.size(); ++i)
+    instruction.operands[i] = slot_of(node.inputs[std::min(i, node.inputs.size() - 1)]);
+  slots_[node.result()] = add(instruction);
+}
+
+void TileProgram::add_reduction(const ir::Node& node) {
+  const int operand = slot_of(node.inputs[0]);
+  if (!repeats_totals_) return reduced_slots_.push_back(operand);
+  const DType dtype = node.types[0].dtype;
+  const auto totals = static_cast<int>(instructions_.size());
+  reduced_slots_.push_back(
+      add({.fold = find_fold_loop(*node.op, dtype),
+           .compiled_form = node.is(ir::reduce_sum_op) ? find_lane_op(ir::add_op, dtype, dtype) : std::nullopt,
+           .operands = {operand, totals, totals},
+           .constant = neutral_element(node)}));
 }
 
 /// Shortens the segments so that `layout` repeats in each, unless they would be too short to repay `begin`.
@@ -85,76 +118,89 @@ bool TileProgram::cut_segments_for(const Layout& layout) {
 void TileProgram::find_repeats() {
   for (int slot = 0; slot < std::ssize(instructions_); ++slot) {
     Instruction& instruction = instructions_[slot];
-    if (instruction.compute == nullptr) {
+    if (instruction.is_fetched()) {
       const Layout& layout = instruction.layout;
       instruction.repeats =
           layout.repeating_span(row_ > 0 ? row_ : tile_) == size_ || cut_segments_for(layout);
       instruction.is_scalar = layout.strides.back() == 0;
       instruction.is_dense = instruction.element_bytes == sizeof(Lane) && layout.is_dense();
-      if (instruction.is_dense) dense_slots_.push_back(slot);
-    } else {
+      if (instruction.is_dense && !instruction.repeats) dense_slots_.push_back(slot);
+    } else if (instruction.compute != nullptr) {
       instruction.repeats =
           std::ranges::all_of(instruction.operands, [&](int i) { return instructions_[i].repeats; });
       instruction.is_scalar =
           std::ranges::all_of(instruction.operands, [&](int i) { return instructions_[i].is_scalar; });
-      const Instruction& condition = instructions_[instruction.operands[0]];
-      instruction.picks_tile =
-          instruction.node->is(ir::select_op) && condition.repeats && condition.is_scalar;
     }
     (instruction.repeats ? repeating_slots_ : varying_slots_).push_back(slot);
-    if (instruction.repeats && !instruction.is_scalar && row_ > 0) sliding_slots_.push_back(slot);
+    const bool spans_rows = instruction.fold != nullptr || (instruction.repeats && !instruction.is_scalar);
+    if (spans_rows && row_ > 0) sliding_slots_.push_back(slot);
   }
 }
 
-/// Where an instruction alone reads another's result, one loop may do for both, which saves a store and a
-/// load.
-void TileProgram::pair_loops() {
-  std::vector<int> reads(instructions_.size());
-  for (const Instruction& instruction : instructions_) {
-    for (std::size_t i = 0; instruction.node != nullptr && i < instruction.node->inputs.size(); ++i)
-      ++reads[instruction.operands[i]];
-  }
-  for (const Store& store : stores_) ++reads[store.slot];
-  for (const int slot : reduced_slots_) ++reads[slot];
-  for (Instruction& outer : instructions_) {
-    for (int place = 0; outer.node != nullptr && place < std::min<int>(2, std::ssize(outer.node->inputs));
-         ++place) {
-      const int slot = outer.operands[place];
-      const Instruction& inner = instructions_[slot];
-      if (inner.node == nullptr || inner.repeats || reads[slot] > 1 ||
-          !is_floating(inner.node->inputs[0].dtype()))
-        continue;
-      const LaneLoop pair = find_pair_loop(*inner.node->op, *outer.node->op, place);
-      if (pair == nullptr) continue;
-      const int third = outer.operands[1 - place],
-                fourth = outer.node->inputs.size() > 2 ? outer.operands[2] : third;
-      outer.compute = pair;
-      outer.operands = {inner.operands[0], inner.operands[1], third, fourth};
-      outer.node = nullptr;
-      std::erase(varying_slots_, slot);
+/// Instructions that can be compiled share a stage. Any other goes before them unless it needs their results.
+void TileProgram::plan_stages() {
+  std::vector<int> waiting, order;
+  const auto add_stage = [&](const std::vector<int>& slots) {
+    const auto begin = static_cast<int>(order.size());
+    order.insert(order.end(), slots.begin(), slots.end());
+    if (!slots.empty()) stages_.push_back({begin, static_cast<int>(order.size())});
+  };
+  const auto is_waiting = [&](int slot) { return std::ranges::count(waiting, slot) > 0; };
+  for (const int slot : varying_slots_) {
+    const Instruction& instruction = instructions_[slot];
+    if (instruction.is_dense) {
+      order.push_back(slot);
+    } else if (instruction.compiled_form) {
+      waiting.push_back(slot);
+      if (waiting.size() == most_compiled_steps) add_stage(std::exchange(waiting, {}));
+    } else {
+      if (!instruction.is_fetched() && std::ranges::any_of(instruction.operands, is_waiting))
+        add_stage(std::exchange(waiting, {}));
+      add_stage({slot});
     }
   }
+  add_stage(waiting);
+  varying_slots_ = order;
 }
 
 void TileProgram::find_last_reads() {
-  const int end = static_cast<int>(instructions_.size());
-  for (const int slot : varying_slots_) {
-    if (instructions_[slot].compute == nullptr) continue;
-    for (const int operand : instructions_[slot].operands) instructions_[operand].last_read = slot;
+  const auto end = static_cast<int>(varying_slots_.size());
+  std::vector<int> places(instructions_.size());
+  for (int place = 0; place < end; ++place) {
+    const Instruction& instruction = instructions_[varying_slots_[place]];
+    places[varying_slots_[place]] = place;
+    if (instruction.is_fetched()) continue;
+    for (const int operand : instruction.operands) instructions_[operand].last_read = place;
   }
-  for (int i = 0; i < std::ssize(stores_); ++i) {
-    Instruction& stored = instructions_[stores_[i].slot];
-    stored.last_read = end;
-    if (stored.compute != nullptr && stores_[i].element_bytes == sizeof(Lane)) stored.output = i;
-  }
+  for (const Store& store : stores_) instructions_[store.slot].last_read = end;
   for (const int slot : reduced_slots_) instructions_[slot].last_read = end;
+  for (Store& store : stores_) {
+    const Instruction& stored = instructions_[store.slot];
+    store.is_direct = stored.compute != nullptr && !stored.repeats && store.element_bytes == sizeof(Lane);
+    for (const int dense : dense_slots_) {
+      if (instructions_[dense].last_read > places[store.slot])
+        store.later_inputs.push_back(instructions_[dense].input);
+    }
+  }
 }
 
-/// Most loops touch registers alone. Each asks for its share of a later tile, so that memory is never idle.
-void TileProgram::plan_prefetching() {
-  if (size_ * std::int64_t{sizeof(Lane)} <= cached_bytes / 8 || varying_slots_.empty()) return;
-  prefetched_lanes_ = round_up(divide_up(tile_, std::ssize(varying_slots_)), lane_multiple);
-  for (const int slot : dense_slots_) streamed_inputs_.push_back(instructions_[slot].input);
+LoopPlan TileProgram::plan_loop(const Stage& stage) const {
+  using Hint = LoopPlan::Hint;
+  const bool outgrows_cache = size_ * std::int64_t{sizeof(Lane)} > cached_bytes / 8;
+  LoopPlan plan;
+  for (int place = stage.begin; place < stage.end; ++place) {
+    const int slot = varying_slots_[place];
+    const Instruction& instruction = instructions_[slot];
+    plan.steps.push_back(
+        {instruction.compiled_form.value(), instruction.operands, slot, instruction.last_read >= stage.end});
+    if (outgrows_cache && std::ranges::count(stores_, slot, &Store::slot) > 0) plan.hints[slot] = Hint::streamed;
+    for (const int operand : instruction.operands) {
+      const Instruction& read = instructions_[operand];
+      if (outgrows_cache && read.is_dense) plan.hints[operand] = Hint::streamed;
+      if (read.repeats && read.is_scalar) plan.hints[operand] = read.is_zero ? Hint::zero : Hint::scalar;
+    }
+  }
+  return plan;
 }
 
 int TileProgram::slot_of(ir::Value value) {
@@ -176,22 +222,25 @@ int TileProgram::add_load(ir::Value value, const View& view) {
     instruction.is_iota = true;
   } else {
     instruction.constant = lane_of(view.source->as(ir::constant_op)->value, value.dtype());
+    instruction.is_zero = instruction.constant == 0;
   }
-  instructions_.push_back(instruction);
-  return static_cast<int>(instructions_.size()) - 1;
+  return add(instruction);
 }
 
 void TileProgram::assign_registers() {
-  for (const int slot : repeating_slots_) instructions_[slot].target = registers_++;
+  for (Instruction& instruction : instructions_) {
+    if (instruction.repeats || instruction.fold != nullptr) instruction.target = registers_++;
+  }
   std::vector<int> free;
-  for (const int slot : varying_slots_) {
-    Instruction& instruction = instructions_[slot];
+  for (int place = 0; place < std::ssize(varying_slots_); ++place) {
+    Instruction& instruction = instructions_[varying_slots_[place]];
     for (const int operand : instruction.operands) {
       const Instruction& read = instructions_[operand];
-      if (instruction.compute != nullptr && !read.repeats && read.last_read == slot &&
+      if (!instruction.is_fetched() && !read.repeats && read.last_read == place &&
           std::ranges::count(free, read.target) == 0)
         free.push_back(read.target);
     }
+    if (instruction.fold != nullptr) continue;
     if (free.empty()) free.push_back(registers_++);
     instruction.target = free.back();
     free.pop_back();
@@ -223,29 +272,17 @@ inline Lane* TileProgram::register_of(const Instruction& instruction, std::byte*
   return reinterpret_cast<Lane*>(workspace + table_bytes_) + instruction.target * register_lanes();
 }
 
-inline bool TileProgram::can_compute_in_output(int slot, const Call& call) const {
-  const int output = instructions_[slot].output;
-  return output >= 0 && std::ranges::none_of(dense_slots_, [&](int dense) {
-           return instructions_[dense].last_read > slot &&
-                  call.inputs[instructions_[dense].input] == call.outputs[output];
-         });
-}
-
-inline void TileProgram::execute(int slot, const Call& call, std::byte* workspace, Lane* out,
-                                 std::int64_t first, std::int64_t count) const {
+inline void TileProgram::execute(int slot, const Call& call, std::byte* workspace, std::int64_t first,
+                                 std::int64_t count) const {
   const Instruction& instruction = instructions_[slot];
-  const Lane** slots = slot_table(workspace);
-  const auto [a, b, c, d] = instruction.operands;
-  slots[slot] = out;
-  if (instruction.picks_tile) {
-    const Lane* const picked = slots[slots[a][0] != 0 ? b : c];
-    if (picked != out) std::copy_n(picked, count, out);
-  } else if (instruction.compute != nullptr) {
-    instruction.compute(slots[a], slots[b], slots[c], slots[d], out, count);
-  } else if (instruction.is_dense && count % lane_multiple == 0) {
-    slots[slot] = call.in<Lane>(instruction.input) + first;
+  Lane* const* slots = slot_table(workspace);
+  const auto [a, b, c] = instruction.operands;
+  if (instruction.compute != nullptr) {
+    instruction.compute(slots[a], slots[b], slots[c], slots[slot], count);
+  } else if (instruction.fold != nullptr) {
+    instruction.fold(slots[a], slots[slot], 1, count);
   } else {
-    fetch(instruction, call, out, first, count);
+    fetch(instruction, call, slots[slot], first, count);
   }
 }
 
@@ -270,47 +307,54 @@ void TileProgram::fetch(const Instruction& instruction, const Call& call, Lane* 
 
 void TileProgram::begin(const Call& call, std::byte* workspace, std::int64_t first,
                         std::int64_t count) const {
-  for (const int slot : repeating_slots_)
-    execute(slot, call, workspace, register_of(instructions_[slot], workspace), first,
-            std::min(count, repeating_lanes()));
+  Lane** slots = slot_table(workspace);
+  for (std::size_t slot = 0; slot < instructions_.size(); ++slot) {
+    const Instruction& instruction = instructions_[slot];
+    slots[slot] = register_of(instruction, workspace);
+    if (instruction.fold != nullptr) std::fill_n(slots[slot], repeating_lanes(), instruction.constant);
+  }
+  for (const int slot : repeating_slots_) execute(slot, call, workspace, first, std::min(count, repeating_lanes()));
 }
 
-// GCC sees no effect in a function that only prefetches, and drops calls to it.
-[[gnu::always_inline]] inline void TileProgram::prefetch(const Call& call, std::int64_t first,
-                                                         std::int64_t end) const {
-  const auto request = [&](const std::byte* data, std::int64_t element_bytes) __attribute__((always_inline)) {
-    for (const std::byte* line = data + first * element_bytes; line < data + end * element_bytes;
-         line += 4 * cache_line) {
-      for (std::int64_t i = 0; i < 4; ++i) __builtin_prefetch(line + i * cache_line);
-    }
-  };
-  for (const int input : streamed_inputs_) request(call.inputs[input], sizeof(Lane));
-  for (std::size_t i = 0; i < stores_.size(); ++i) request(call.outputs[i], stores_[i].element_bytes);
+inline void TileProgram::point_at_tensors(const Call& call, std::byte* workspace, std::int64_t first) const {
+  Lane** slots = slot_table(workspace);
+  for (const int slot : dense_slots_)
+    slots[slot] = reinterpret_cast<Lane*>(call.inputs[instructions_[slot].input]) + first;
+  for (std::size_t i = 0; i < stores_.size(); ++i) {
+    const auto is_output = [&](int input) { return call.inputs[input] == call.outputs[i]; };
+    if (stores_[i].is_direct && std::ranges::none_of(stores_[i].later_inputs, is_output))
+      slots[stores_[i].slot] = call.out<Lane>(i) + first;
+  }
 }
 
 void TileProgram::run(const Call& call, std::byte* workspace, std::int64_t first, std::int64_t count,
                       std::int64_t phase) const {
-  const Lane** slots = slot_table(workspace);
+  Lane** slots = slot_table(workspace);
   for (const int slot : sliding_slots_) slots[slot] = register_of(instructions_[slot], workspace) + phase;
-  std::int64_t ahead = first + tiles_ahead * tile_;
-  const std::int64_t end = std::min(ahead + tile_, size_);
-  for (const int slot : varying_slots_) {
-    if (prefetched_lanes_ > 0 && ahead < end) prefetch(call, ahead, std::min(ahead + prefetched_lanes_, end));
-    ahead += prefetched_lanes_;
-    const Instruction& instruction = instructions_[slot];
-    const bool is_direct = count % lane_multiple == 0 && can_compute_in_output(slot, call);
-    execute(slot, call, workspace,
-            is_direct ? call.out<Lane>(instruction.output) + first : register_of(instruction, workspace),
-            first, count);
+  if (count % lane_multiple == 0) {
+    point_at_tensors(call, workspace, first);
+    for (const Stage& stage : stages_) {
+      if (stage.loop) stage.loop->run(slots, count);
+      for (int place = stage.begin; !stage.loop && place < stage.end; ++place)
+        execute(varying_slots_[place], call, workspace, first, count);
+    }
+  } else {
+    // Loops run past the end of such a tile, which only registers have room for.
+    for (const int slot : varying_slots_) {
+      if (instructions_[slot].fold == nullptr) slots[slot] = register_of(instructions_[slot], workspace);
+      execute(slot, call, workspace, first, count);
+    }
   }
   for (std::size_t i = 0; i < stores_.size(); ++i) {
     const Store& store = stores_[i];
-    store.store(slots[store.slot], call.outputs[i] + first * store.element_bytes, count);
+    std::byte* const to = call.outputs[i] + first * store.element_bytes;
+    if (static_cast<void*>(slots[store.slot]) != to) store.store(slots[store.slot], to, count);
   }
 }
 
 const Lane* TileProgram::reduced_lanes(std::byte* workspace, std::size_t reduction) const {
-  return slot_table(workspace)[reduced_slots_[reduction]];
+  const int slot = reduced_slots_[reduction];
+  return repeats_totals_ ? register_of(instructions_[slot], workspace) : slot_table(workspace)[slot];
 }
 
 }  // namespace octavo::cpu
