@@ -124,6 +124,13 @@ FoldLoop fold_for(const ir::Op& reduction) {
 
 }  // namespace
 
+void write_sequence(Lane first, Lane stride, Lane* to, std::int64_t count) {
+  const auto step = hn::Set(Words(), stride * static_cast<Lane>(vector_lanes()));
+  auto next = hn::Add(hn::Set(Words(), first), hn::Mul(hn::Iota(Words(), 0), hn::Set(Words(), stride)));
+  for (std::int64_t i = 0; i < count; i += vector_lanes(), next = hn::Add(next, step))
+    hn::StoreU(next, Words(), to + i);
+}
+
 LoadLoop choose_load_loop(DType dtype) {
   if (dtype == boolean) return load<boolean>;
   if (dtype == uint8) return load<uint8>;
@@ -148,10 +155,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace octavo::cpu {
 
+HWY_EXPORT(write_sequence);
 HWY_EXPORT(choose_load_loop);
 HWY_EXPORT(choose_store_loop);
 HWY_EXPORT(choose_fold_loop);
 
+void fill_sequence(Lane first, Lane stride, Lane* to, std::int64_t count) {
+  HWY_DYNAMIC_DISPATCH(write_sequence)(first, stride, to, count);
+}
 LoadLoop find_load_loop(DType dtype) { return HWY_DYNAMIC_DISPATCH(choose_load_loop)(dtype); }
 StoreLoop find_store_loop(DType dtype) { return HWY_DYNAMIC_DISPATCH(choose_store_loop)(dtype); }
 FoldLoop find_fold_loop(const ir::Op& reduction, DType dtype) {

@@ -27,6 +27,9 @@ LaneLoop find_lane_loop(const ir::Op& op, DType operand, DType result);
 using LoadLoop = void (*)(const std::byte* from, std::int64_t stride, Lane* to, std::int64_t count);
 LoadLoop find_load_loop(DType dtype);
 
+/// Counts up from `first` in steps of `stride`. May write a whole vector past `count` lanes.
+void fill_sequence(Lane first, Lane stride, Lane* to, std::int64_t count);
+
 /// Writes exactly `count` dense elements.
 using StoreLoop = void (*)(const Lane* from, std::byte* to, std::int64_t count);
 StoreLoop find_store_loop(DType dtype);

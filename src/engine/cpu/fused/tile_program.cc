@@ -292,11 +292,10 @@ void TileProgram::fetch(const Instruction& instruction, const Call& call, Lane* 
   if (instruction.is_iota) {
     const auto stride = static_cast<Lane>(layout.strides.back());
     layout.for_each_run(first, count, [&](std::int64_t done, std::int64_t at, std::int64_t length) {
-      for (Lane i = 0; i < static_cast<Lane>(length); ++i)
-        (out + done)[i] = static_cast<Lane>(at) + i * stride;
+      fill_sequence(static_cast<Lane>(at), stride, out + done, length);
     });
   } else if (instruction.input < 0) {
-    std::fill_n(out, count, instruction.constant);
+    fill_sequence(instruction.constant, 0, out, count);
   } else {
     const std::byte* base = call.inputs[instruction.input];
     layout.for_each_run(first, count, [&](std::int64_t done, std::int64_t at, std::int64_t length) {
@@ -311,7 +310,7 @@ void TileProgram::begin(const Call& call, std::byte* workspace, std::int64_t fir
   for (std::size_t slot = 0; slot < instructions_.size(); ++slot) {
     const Instruction& instruction = instructions_[slot];
     slots[slot] = register_of(instruction, workspace);
-    if (instruction.fold != nullptr) std::fill_n(slots[slot], repeating_lanes(), instruction.constant);
+    if (instruction.fold != nullptr) fill_sequence(instruction.constant, 0, slots[slot], repeating_lanes());
   }
   for (const int slot : repeating_slots_) execute(slot, call, workspace, first, std::min(count, repeating_lanes()));
 }

@@ -46,13 +46,16 @@ View resolve_view(ir::Value value);
 
 template <class Visit>
 void Layout::for_each_run(std::int64_t first, std::int64_t count, const Visit& visit) const {
+  if (count == 0) return;
   const std::int64_t last = std::ssize(shape) - 1;
-  std::array<std::int64_t, most_axes> index{};
+  std::array<std::int64_t, most_axes> index;
   std::int64_t at = offset;
-  for (std::int64_t axis = last; axis >= 0 && first > 0; first /= shape[axis--]) {
+  for (std::int64_t axis = last; axis > 0; first /= shape[axis--]) {
     index[axis] = first % shape[axis];
     at += index[axis] * strides[axis];
   }
+  index[0] = first;
+  at += first * strides[0];
   for (std::int64_t done = 0; done < count;) {
     const std::int64_t length = std::min(count - done, shape[last] - index[last]);
     visit(done, at, length);

@@ -9,7 +9,7 @@
 namespace octavo::cpu {
 namespace {
 
-constexpr std::int64_t least_work_per_thread = 1 << 18;  // multiplications that repay waking a thread
+constexpr std::int64_t least_work_per_thread = 1 << 20;  // multiplications that repay moving data to it
 constexpr std::int64_t most_sums_per_thread = 150'000;   // that are kept in scratch memory
 /// A task with this many rows hardly notices packing B. More tasks even out the threads' speeds.
 constexpr std::int64_t ample_rows = 3072;

@@ -10,8 +10,8 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/cpu/kernels/matmul/lookahead.h"
 #include "engine/cpu/kernels/matmul/pairs.h"
-#include "engine/cpu/kernels/matmul/prefetcher.h"
 #include "engine/cpu/kernels/matmul/routines.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -31,6 +31,7 @@ constexpr bool has_pairs = HWY_ARCH_X86_64 && lanes == 16;
 
 constexpr std::int64_t band_rows = 8 * tile_rows;  // of a transposed A, which are made ready together
 constexpr std::int64_t staged_rows = 16;           // of B's memory, likewise
+constexpr std::int64_t words_per_turn = 4;         // of the innermost loop
 constexpr std::int64_t most_block_columns = 1024;
 
 TileShape detect_shape() {
@@ -57,6 +58,9 @@ bool is_paired(Arithmetic arithmetic) { return has_pairs && arithmetic == Arithm
 std::int64_t words_in(std::int64_t depth, bool paired) { return paired ? divide_up(depth, 2) : depth; }
 /// An odd number of cache lines, so that rows this far apart use all of a cache's sets.
 std::int64_t row_step_for(std::int64_t floats) { return (divide_up(floats, line) | 1) * line; }
+
+/// Rows whose distance is a multiple of a large power of two compete for a few sets of a cache.
+bool shares_cache_sets(std::int64_t stride) { return stride % 128 == 0; }
 
 /// Calls `visit(tag, i)` on vectors that cover exactly `count` floats.
 template <class Visit>
@@ -144,15 +148,18 @@ void pack_panels(const Factor& b, std::int64_t depth, std::int64_t columns, bool
   for (std::int64_t k = 0; k < depth; k += together) {
     const std::int64_t count = std::min(together, depth - k), word = first + words_in(k, paired);
     const MatrixView words = words_of(b.from(k, 0).flipped(), columns, count, paired, memory);
-    for (std::int64_t start = 0; start < columns; start += tile_columns) {
-      const std::int64_t step = panel_step(columns - start), width = std::min(tile_columns, columns - start);
-      for (std::int64_t i = 0; i < words_in(count, paired); ++i) {
-        const float* const from = words.data + i * words.stride + start;
-        float* const row = to + start * room + (word + i) * step;
+    const std::int64_t rows = words_in(count, paired);
+    const auto copy_panel = [&](std::int64_t start, std::int64_t width, std::int64_t step) HWY_ATTR {
+      const float* from = words.data + start;
+      float* row = to + start * room + word * step;
+      for (std::int64_t i = 0; i < rows; ++i, from += words.stride, row += step) {
         for_each_vector(width, [&](auto tag, std::int64_t j)
                                    HWY_ATTR { hn::StoreU(hn::LoadU(tag, from + j), tag, row + j); });
       }
-    }
+    };
+    std::int64_t start = 0;
+    for (; start + tile_columns <= columns; start += tile_columns) copy_panel(start, tile_columns, tile_columns);
+    if (start < columns) copy_panel(start, columns - start, panel_step(columns - start));
   }
 }
 
@@ -211,67 +218,19 @@ void finish_here(const float* sums, std::int64_t stride, std::int64_t rows, std:
 
 namespace {
 
-/// The memory that the next strip will use. Tiles ask for one cache line of it with each word of the depth,
-/// since all at once would stall them.
-class Lookahead {
- public:
-  HWY_INLINE void add(const Region& region) {
-    if (region.rows <= 0) return;
-    Region& added = regions_[count_++] = region;
-    if (region.stride == region.columns) added = {region.data, 0, 1, region.rows * region.columns};
-    lines_ += added.rows * divide_up(added.columns, line);
-  }
-  std::int64_t lines() const { return lines_; }
-
-  /// Up to `most` consecutive lines, which are none only at the end.
-  HWY_INLINE std::int64_t take(std::int64_t most, const float*& first) {
-    if (count_ == 0) return 0;
-    Region& region = regions_[count_ - 1];
-    const std::int64_t lines = std::min(most, divide_up(region.columns - column_, line));
-    first = region.data + column_;
-    column_ += lines * line;
-    if (column_ < region.columns) return lines;
-    column_ = 0;
-    region.data += region.stride;
-    if (--region.rows == 0) --count_;
-    return lines;
-  }
-
- private:
-  std::array<Region, 4> regions_;
-  std::int64_t count_ = 0, lines_ = 0, column_ = 0;
-};
-
 /// Up to `tile_rows` rows of A, and where their sums go.
 struct Strip {
   const float* a = nullptr;
-  std::int64_t row_step = 0, word_step = 0, first_row = 0, rows = 0, words = 0;
+  std::int64_t step = 0;  // between its rows or, if it is transposed, between its words
+  std::int64_t first_row = 0, rows = 0, words = 0;
   const Epilogue& c;
-  std::int64_t lines_per_tile = 0;  // of the lookahead
+  Lookahead next_a, next_b;
 };
 
 /// Columns of B in panels of one width.
 struct Panels {
   const float* b;  // the first
   std::int64_t word_step, panel_step, first_column, width, count;
-};
-
-/// Hands out the rows of a region in even shares.
-class Shares {
- public:
-  Shares(const Region& region, std::int64_t count)
-      : left_(region), share_(region.rows <= count ? 1 : divide_up(region.rows, count)) {}
-
-  HWY_INLINE Region next() {
-    const Region taken{left_.data, left_.stride, std::min(share_, left_.rows), left_.columns};
-    left_.data += taken.rows * left_.stride;
-    left_.rows -= taken.rows;
-    return taken;
-  }
-
- private:
-  Region left_;
-  std::int64_t share_;
 };
 
 template <bool Paired>
@@ -286,43 +245,53 @@ HWY_INLINE FloatVector multiply_add(FloatVector a, FloatVector b, FloatVector su
   return hn::MulAdd(a, b, sum);
 }
 
+/// Keeps the compiler from working out, and spilling, every address that any branch after it might use.
+template <class T>
+HWY_INLINE T opaque(T value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 /// A strip that is a row short computes its last row twice.
-template <bool Paired, int Rows, int Vectors>
-void multiply_tiles(const Strip& strip, const Panels& panels, Lookahead& lookahead) {
-  const float* a[Rows];
+template <bool Paired, bool Transposed, int Rows, int Vectors>
+void multiply_tiles(Strip& strip, const Panels& panels) {
   std::int64_t offsets[Rows];
-  for (int row = 0; row < Rows; ++row) {
-    const std::int64_t real_row = row + 1 < Rows ? row : strip.rows - 1;
-    a[row] = strip.a + real_row * strip.row_step;
-    offsets[row] = strip.c.offset_of(strip.first_row + real_row);
-  }
-  const std::int64_t step = strip.word_step, end = strip.words * step, b_step = panels.word_step;
+  for (int row = 0; row < Rows; ++row)
+    offsets[row] = strip.c.offset_of(strip.first_row + (row + 1 < Rows ? row : strip.rows - 1));
+  const std::int64_t row_step = Transposed ? 1 : strip.step, word_step = Transposed ? strip.step : 1;
+  const std::int64_t last_row = (strip.rows - 1) * row_step, b_step = panels.word_step;
+  const std::int64_t next_strip = tile_rows * strip.c.stride;
   for (std::int64_t panel = 0; panel < panels.count; ++panel) {
+    const std::int64_t column = panels.first_column + panel * tile_columns;
+    const auto prefetch_tile = [&](const float* data) HWY_ATTR __attribute__((always_inline)) {
+      for (int row = 0; row < Rows; ++row) {
+        for (int i = 0; i < Vectors * lanes; i += line) __builtin_prefetch(data + next_strip + column + offsets[row] + i, 0, 2);
+      }
+    };
+    prefetch_tile(strip.c.data);
+    if (strip.c.relu_mask != nullptr) prefetch_tile(strip.c.relu_mask);
+
     RegisterTile<Rows, Vectors> tile;
     tile.clear();
-    const float* b = panels.b + panel * panels.panel_step;
-    std::int64_t k = 0;
+    const float *a = strip.a, *b = panels.b + panel * panels.panel_step;
     const auto add_word = [&]() HWY_ATTR {
       tile.for_each([&](int row, std::int64_t i, FloatVector& sum) HWY_ATTR {
-        sum = multiply_add<Paired>(splat(a[row][k]), hn::LoadU(Floats(), b + i), sum);
+        sum = multiply_add<Paired>(splat(a[row + 1 < Rows ? row * row_step : last_row]), hn::LoadU(Floats(), b + i), sum);
       });
-      k += step;
-      b += b_step;
+      a += word_step;
+      b = opaque(b + b_step);
     };
-    for (std::int64_t left = strip.lines_per_tile; left > 0;) {
-      const float* next = nullptr;
-      const std::int64_t lines = lookahead.take(left, next);
-      if (lines == 0) break;
-      left -= lines;
-      for (const float* const last = next + lines * line; next != last; next += line) {
-        __builtin_prefetch(next, 0, 2);
-        if (k != end) add_word();
-      }
+    Lookahead::Run next_a = strip.next_a.take(), next_b = strip.next_b.take();
+    std::int64_t left = strip.words;
+    for (; left >= words_per_turn; left -= words_per_turn) {
+      next_a.fetch();
+      next_b.fetch();
+#pragma GCC unroll 4
+      for (int i = 0; i < words_per_turn; ++i) add_word();
     }
-#pragma GCC unroll 2
-    while (k != end) add_word();
+#pragma GCC unroll 1
+    for (; left > 0; --left) add_word();
 
-    const std::int64_t column = panels.first_column + panel * tile_columns;
     if (panels.width < Vectors * lanes) {
       HWY_ALIGN float sums[Rows * Vectors * lanes];
       tile.store(sums, Vectors * lanes);
@@ -331,21 +300,32 @@ void multiply_tiles(const Strip& strip, const Panels& panels, Lookahead& lookahe
     }
     // All loads precede all stores, so a row that was computed twice is finished twice alike.
     finish(Floats(), strip.c, [&](const auto& visit) HWY_ATTR {
+      const std::int64_t first = opaque(column);
       tile.for_each([&](int row, std::int64_t i, FloatVector& sum)
-                        HWY_ATTR { visit(sum, offsets[row] + column + i, column + i); });
+                        HWY_ATTR { visit(sum, offsets[row] + first + i, first + i); });
     });
   }
 }
 
-using TileLoop = decltype(&multiply_tiles<false, 2, 1>);
+using TileLoop = decltype(&multiply_tiles<false, false, 2, 1>);
 
-template <bool Paired, int Rows>
-constexpr std::array<TileLoop, 4> by_width{multiply_tiles<Paired, Rows, 1>, multiply_tiles<Paired, Rows, 2>,
-                                           multiply_tiles<Paired, Rows, std::min(3, tile_vectors)>,
-                                           multiply_tiles<Paired, Rows, tile_vectors>};
+template <bool Paired, bool Transposed, int Rows>
+constexpr std::array<TileLoop, 4> by_width{
+    multiply_tiles<Paired, Transposed, Rows, 1>, multiply_tiles<Paired, Transposed, Rows, 2>,
+    multiply_tiles<Paired, Transposed, Rows, std::min(3, tile_vectors)>,
+    multiply_tiles<Paired, Transposed, Rows, tile_vectors>};
+template <bool Paired, bool Transposed>
+constexpr std::array by_height{by_width<Paired, Transposed, 2>, by_width<Paired, Transposed, 4>,
+                               by_width<Paired, Transposed, 6>};
 template <bool Paired>
-constexpr std::array by_height{by_width<Paired, 2>, by_width<Paired, 4>, by_width<Paired, 6>};
-constexpr std::array tile_loops{by_height<false>, by_height<has_pairs>};
+constexpr std::array by_orientation{by_height<Paired, false>, by_height<Paired, true>};
+constexpr std::array tile_loops{by_orientation<false>, by_orientation<has_pairs>};
+
+/// Whether B is worth copying into panels, for this many rows of A.
+bool repays_packing(std::int64_t rows, std::int64_t stride) {
+  const bool crowds_cache = stride > 256 && shares_cache_sets(stride);
+  return stride > tile_columns && rows > (crowds_cache ? 2 : 16) * tile_rows;
+}
 
 /// Some of the depth and some of the columns of a product, with that part of B ready.
 class Block {
@@ -363,7 +343,7 @@ class Block {
     const bool is_last = k + depth == whole.depth;
     const std::int64_t next_k = is_last ? 0 : k + depth, next_column = is_last ? column + columns : column;
     next_depth_ = next_column < whole.columns ? std::min(depth, whole.depth - next_k) : 0;
-    next_a_ = whole.a.from(0, next_k);
+    if (next_depth_ > 0) next_a_ = whole.a.from(0, next_k).view.data;
     if (whole.packed_b != nullptr) {
       column_step_ = words_in(whole.depth, paired_);
       first_word_ = words_in(k, paired_);
@@ -383,7 +363,7 @@ class Block {
       next_b_ = region_of(next, next_depth_, count);
     }
     const bool is_plain = !paired_ && b.gather == nullptr && !b.view.transposed;
-    if (is_plain && columns % lanes == 0 && (b.view.stride <= tile_columns || rows_ <= 2 * tile_rows)) {
+    if (is_plain && columns % lanes == 0 && !repays_packing(rows_, b.view.stride)) {
       b_ = b.view.data;
       row_step_ = b.view.stride;
     } else {
@@ -396,33 +376,28 @@ class Block {
   void run() const {
     const std::int64_t panels = divide_up(columns_, tile_columns);
     const std::int64_t together = a_.view.transposed ? band_rows : tile_rows;
-    Shares next_b(next_b_, divide_up(rows_, tile_rows));
-    Strip strip{.words = words_, .c = c_};
+    const std::int64_t turns = words_ / words_per_turn, whole = columns_ / tile_columns, rest = columns_ % tile_columns;
+    Strip strip{.words = words_,
+                .c = c_,
+                .next_a = {region_of(a_, together, depth_), turns, together / tile_rows * panels},
+                .next_b = {next_b_, turns, divide_up(rows_, tile_rows) * panels}};
     for (std::int64_t first = 0; first < rows_; first += together) {
       const std::int64_t count = std::min(together, rows_ - first);
-      Shares next_a(after(first + count, together), divide_up(count, tile_rows));
+      strip.next_a.restart(first + count < rows_ ? a_.from(first + count, 0).view.data : next_a_);
       MatrixView band = words_of(a_.from(first, 0), count, depth_, paired_, memory_);
       std::int64_t strip_step = band.transposed ? tile_rows : 0;
-      // Rows whose distance is a large power of two would compete for a few sets of the cache.
-      if (band.transposed && (panels > 2 || band.stride % 128 == 0)) {
+      if (band.transposed && (panels > 2 || shares_cache_sets(band.stride))) {
         strip_step = row_step_for(words_ * tile_rows + 2);
         pack_strips(band, count, words_, memory_.strips, strip_step);
         band = {memory_.strips, tile_rows, true};
       }
       strip.a = band.data;
-      strip.row_step = band.transposed ? 1 : band.stride;
-      strip.word_step = band.transposed ? band.stride : 1;
+      strip.step = band.stride;
       for (std::int64_t row = first; row < first + count; row += tile_rows, strip.a += strip_step) {
         strip.rows = std::min<std::int64_t>(tile_rows, rows_ - row);
         strip.first_row = row;
-        Lookahead lookahead;
-        lookahead.add(next_b.next());
-        add_results(lookahead, row + tile_rows);
-        lookahead.add(next_a.next());
-        strip.lines_per_tile = divide_up(lookahead.lines(), panels);
-        const std::int64_t whole = columns_ / tile_columns, rest = columns_ % tile_columns;
-        if (whole > 0) multiply(strip, 0, tile_columns, whole, lookahead);
-        if (rest > 0) multiply(strip, columns_ - rest, rest, 1, lookahead);
+        if (whole > 0) multiply(strip, 0, tile_columns, whole);
+        if (rest > 0) multiply(strip, columns_ - rest, rest, 1);
       }
     }
   }
@@ -435,24 +410,7 @@ class Block {
     return is_last ? c : c.unfinished();
   }
 
-  /// The rows of A that follow: those from `row` on or, after the last, the first of the next block.
-  HWY_INLINE Region after(std::int64_t row, std::int64_t count) const {
-    if (row >= rows_) return region_of(next_a_, std::min(count, rows_), next_depth_);
-    Region region = region_of(a_, std::min(count, rows_ - row), depth_);
-    if (region.rows > 0) region.data += a_.view.transposed ? row : row * region.stride;
-    return region;
-  }
-
-  HWY_INLINE void add_results(Lookahead& lookahead, std::int64_t row) const {
-    const std::int64_t rows = std::min<std::int64_t>(tile_rows, rows_ - row);
-    if (rows <= 0 || c_.places != nullptr) return;
-    lookahead.add({c_.data + row * c_.stride, c_.stride, rows, columns_});
-    if (c_.relu_mask != nullptr && c_.relu_mask != c_.data)
-      lookahead.add({c_.relu_mask + row * c_.stride, c_.stride, rows, columns_});
-  }
-
-  HWY_INLINE void multiply(const Strip& strip, std::int64_t column, std::int64_t width, std::int64_t count,
-                           Lookahead& lookahead) const {
+  HWY_INLINE void multiply(Strip& strip, std::int64_t column, std::int64_t width, std::int64_t count) const {
     const std::int64_t step = row_step_ > 0 ? row_step_ : panel_step(width);
     const Panels panels{b_ + column * column_step_ + first_word_ * step,
                         step,
@@ -460,13 +418,14 @@ class Block {
                         column,
                         width,
                         count};
-    tile_loops[paired_ ? 1 : 0][(strip.rows - 1) / 2][(width - 1) / lanes](strip, panels, lookahead);
+    tile_loops[paired_ ? 1 : 0][a_.view.transposed ? 1 : 0][(strip.rows - 1) / 2][(width - 1) / lanes](strip, panels);
   }
 
   const Workspace& memory_;
   bool paired_;
   std::int64_t rows_, depth_, words_, columns_, next_depth_ = 0;
-  Factor a_, next_a_;
+  Factor a_;
+  const float* next_a_ = nullptr;
   Epilogue c_;
   const float* b_ = nullptr;
   std::int64_t column_step_ = 1, first_word_ = 0;
