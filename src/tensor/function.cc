@@ -120,6 +120,10 @@ void FunctionState::compile(Compiled& entry) const {
   entry.executable = Access::engine(entry.replicas[0])
                          .compile(*entry.traced.graph, compile_options(entry.traced, entry.replicas));
   entry.is_concurrent = can_launch_concurrently(entry.traced, entry.replicas);
+  const auto is_check = [&](int written) {
+    return Access::state(entry.traced.variables[written]).check.has_value();
+  };
+  if (!std::ranges::all_of(entry.traced.written, is_check)) turns_->has_effects = true;
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   compilation_log().add({name, cause_of(entry), elapsed.count()});
 }

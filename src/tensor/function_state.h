@@ -37,6 +37,9 @@ class FunctionState {
   /// A function built around this one, such as its loop over several steps. `make` runs once per key.
   FunctionState& derived(const std::string& key, const std::function<Body()>& make);
 
+  /// Whether a compiled trace of it, or of a function derived from it, writes more than its index checks.
+  bool has_effects() const { return turns_->has_effects; }
+
   const Body body;
   const std::string name;
   std::size_t most_traces = 32;  // that stay compiled; functions that are derived later keep as many
@@ -61,6 +64,7 @@ class FunctionState {
   /// A function shares these with those derived from it, which have the same body and variables.
   struct Turns {
     std::mutex compiling, launching;
+    std::atomic<bool> has_effects = false;
   };
 
   std::shared_ptr<Compiled> find(const Replicas& replicas, std::span<const Tensor> arguments,

@@ -136,7 +136,7 @@ Tensor host_take(const Tensor& tensor, std::span<const std::int32_t> rows) {
       }));
 }
 
-Tensor host_concatenate(const Tensors& parts) {
+Tensor host_concatenate(Tensors parts) {
   if (parts.size() == 1) return parts[0].to(Device());
   std::int64_t rows = 0;
   for (const Tensor& part : parts) {
@@ -147,8 +147,9 @@ Tensor host_concatenate(const Tensors& parts) {
   }
   return owning_strings(
       make_host_tensor(parts.at(0).dtype(), with_rows(parts[0].shape(), rows), [&](std::byte* to) {
-        for (const Tensor& part : parts) {
+        for (Tensor& part : parts) {
           const Tensor host = part.to(Device());
+          if (part.dtype() != DType::string) part = {};  // strings are copied afterwards
           const std::byte* const from = bytes_of(host);
           // Fresh pages cost more than the copy, and threads can take them side by side.
           cpu::parallel_ranges(

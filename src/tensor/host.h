@@ -31,7 +31,7 @@ Tensor host_reshape(const Tensor& tensor, const Shape& shape);
 Tensor host_rows(const Tensor& tensor, std::int64_t first, std::int64_t count);
 /// A copy of the listed rows.
 Tensor host_take(const Tensor& tensor, std::span<const std::int32_t> rows);
-/// The rows of all the parts, which must agree in everything else.
-Tensor host_concatenate(const Tensors& parts);
+/// The rows of all the parts, which must agree in everything else. Each is let go once it is copied.
+Tensor host_concatenate(Tensors parts);
 
 }  // namespace octavo

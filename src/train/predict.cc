@@ -5,6 +5,7 @@
 #include "distribute/steps.h"
 #include "nn/stateful.h"
 #include "tensor/host.h"
+#include "train/batch_groups.h"
 #include "train/batches.h"
 #include "train/callbacks/events.h"
 #include "train/host_stage.h"
@@ -39,6 +40,7 @@ Tensors Model::predict_all(const Data& data, const PredictOptions& options) cons
   // Results are read a few launches late, so that the devices always have work.
   const std::size_t launches_ahead = any_follows_steps(options.callbacks) ? 0 : 2;
 
+  BatchGroups groups(predictor, replicas, launches_ahead > 0 && holds_arrays(data) && !has_host_stage(*this));
   std::deque<Predictor::Launch> running;
   std::vector<Tensors> pieces(outputs().size());
   std::int64_t done = 0;
@@ -55,9 +57,11 @@ Tensors Model::predict_all(const Data& data, const PredictOptions& options) cons
     while ((!pass.stop || pass.steps == 0) && feed.has_next()) {
       check_interrupt();
       notify(options.callbacks, &CallbackDefinition::on_predict_batch_begin, pass);
-      running.push_back(predictor.launch(replicas, feed.next()));
-      ++pass.steps;
-      if (running.size() > launches_ahead) read_oldest();
+      for (Predictor::Launch& launch : groups.launch_next(feed)) {
+        running.push_back(std::move(launch));
+        ++pass.steps;
+        if (running.size() > launches_ahead) read_oldest();
+      }
     }
     while (!running.empty()) read_oldest();
   });
@@ -66,8 +70,8 @@ Tensors Model::predict_all(const Data& data, const PredictOptions& options) cons
 
   // Each has memory of its own, which Python lets its caller change.
   Tensors predictions;
-  for (const Tensors& output : pieces)
-    predictions.push_back(output.size() == 1 ? host_copy(output[0]) : host_concatenate(output));
+  for (Tensors& output : pieces)
+    predictions.push_back(output.size() == 1 ? host_copy(output[0]) : host_concatenate(std::move(output)));
   return predictions;
 }
 

@@ -30,6 +30,9 @@ class Predictor {
   /// Whether the step is compiled for this one input's own length.
   bool keeps_length_of(const Tensor& x);
 
+  /// Whether the launches so far have left nothing for later ones, such as a state or a count of draws.
+  bool keeps_no_state() const { return !step_.has_effects(); }
+
   struct Launch {
     Batch batch;
     std::vector<PerReplica> outputs{};

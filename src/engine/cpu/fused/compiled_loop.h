@@ -53,7 +53,8 @@ struct LoopPlan {
   };
   enum class Hint : std::uint8_t {
     scalar,   // all of its lanes are equal
-    zero,     // in all of its bits
+    number,   // and they are no NaN
+    zero,     // and all their bits are
     streamed  // the memory after it will be wanted soon
   };
 

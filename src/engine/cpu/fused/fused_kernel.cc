@@ -34,7 +34,8 @@ class FusedKernel {
         program_(group, reduction_ ? &reduction_->layout : nullptr),
         reductions_(reductions) {
     // A piece is enough work to repay moving its operands to another core.
-    const std::int64_t least = threads_ == 1 ? 1 << 17 : std::max<std::int64_t>(1 << 15, (1 << 18) / (program_.loop_count() + 1));
+    const std::int64_t least =
+        threads_ == 1 ? 1 << 17 : std::max<std::int64_t>(1 << 15, (1 << 18) / (program_.loop_count() + 1));
     piece_ = round_up(std::max(least, divide_up(size_, std::max(64, 4 * threads_))), tile_);
     if (reduction_) cut_for(*reduction_);
     if (size_ <= piece_) threads_ = 1;

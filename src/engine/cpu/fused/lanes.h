@@ -17,7 +17,8 @@ using Lane = std::uint32_t;
 inline constexpr std::int64_t lane_multiple = 64;
 
 /// The steps of `hash_op` after the key: each mixes in a shifted copy, and then multiplies.
-inline constexpr std::array<std::pair<int, Lane>, 3> hash_rounds{{{16, 0x85ebca6bU}, {13, 0xc2b2ae35U}, {16, 1}}};
+inline constexpr std::array<std::pair<int, Lane>, 3> hash_rounds{
+    {{16, 0x85ebca6bU}, {13, 0xc2b2ae35U}, {16, 1}}};
 
 /// `out` may be one of the operands. Unused operands are ignored.
 using LaneLoop = void (*)(const Lane* a, const Lane* b, const Lane* c, Lane* out, std::int64_t count);

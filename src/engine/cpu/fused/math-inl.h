@@ -31,10 +31,10 @@ HWY_INLINE FloatVector keep_nan(FloatVector x, FloatVector result) {
 }
 
 HWY_INLINE FloatVector vector_max(FloatVector a, FloatVector b) {
-  return keep_nan(a, hn::IfThenElse(hn::Gt(a, b), a, b));
+  return keep_nan(b, hn::IfThenElse(hn::Gt(b, a), b, a));
 }
 HWY_INLINE FloatVector vector_min(FloatVector a, FloatVector b) {
-  return keep_nan(a, hn::IfThenElse(hn::Lt(a, b), a, b));
+  return keep_nan(b, hn::IfThenElse(hn::Lt(b, a), b, a));
 }
 
 /// A NaN stays one.

@@ -1,6 +1,7 @@
 #include "engine/cpu/fused/tile_program.h"
 
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -100,11 +101,11 @@ void TileProgram::add_reduction(const ir::Node& node) {
   if (!repeats_totals_) return reduced_slots_.push_back(operand);
   const DType dtype = node.types[0].dtype;
   const auto totals = static_cast<int>(instructions_.size());
-  reduced_slots_.push_back(
-      add({.fold = find_fold_loop(*node.op, dtype),
-           .compiled_form = node.is(ir::reduce_sum_op) ? find_lane_op(ir::add_op, dtype, dtype) : std::nullopt,
-           .operands = {operand, totals, totals},
-           .constant = neutral_element(node)}));
+  reduced_slots_.push_back(add(
+      {.fold = find_fold_loop(*node.op, dtype),
+       .compiled_form = node.is(ir::reduce_sum_op) ? find_lane_op(ir::add_op, dtype, dtype) : std::nullopt,
+       .operands = {operand, totals, totals},
+       .constant = neutral_element(node)}));
 }
 
 /// Shortens the segments so that `layout` repeats in each, unless they would be too short to repay `begin`.
@@ -193,11 +194,12 @@ LoopPlan TileProgram::plan_loop(const Stage& stage) const {
     const Instruction& instruction = instructions_[slot];
     plan.steps.push_back(
         {instruction.compiled_form.value(), instruction.operands, slot, instruction.last_read >= stage.end});
-    if (outgrows_cache && std::ranges::count(stores_, slot, &Store::slot) > 0) plan.hints[slot] = Hint::streamed;
+    if (outgrows_cache && std::ranges::count(stores_, slot, &Store::slot) > 0)
+      plan.hints[slot] = Hint::streamed;
     for (const int operand : instruction.operands) {
       const Instruction& read = instructions_[operand];
       if (outgrows_cache && read.is_dense) plan.hints[operand] = Hint::streamed;
-      if (read.repeats && read.is_scalar) plan.hints[operand] = read.is_zero ? Hint::zero : Hint::scalar;
+      if (read.repeats && read.is_scalar) plan.hints[operand] = read.scalar_hint;
     }
   }
   return plan;
@@ -221,8 +223,10 @@ int TileProgram::add_load(ir::Value value, const View& view) {
   } else if (view.source->is(ir::iota_op)) {
     instruction.is_iota = true;
   } else {
-    instruction.constant = lane_of(view.source->as(ir::constant_op)->value, value.dtype());
-    instruction.is_zero = instruction.constant == 0;
+    const double number = view.source->as(ir::constant_op)->value;
+    instruction.constant = lane_of(number, value.dtype());
+    if (!std::isnan(number))
+      instruction.scalar_hint = instruction.constant == 0 ? LoopPlan::Hint::zero : LoopPlan::Hint::number;
   }
   return add(instruction);
 }
@@ -312,7 +316,8 @@ void TileProgram::begin(const Call& call, std::byte* workspace, std::int64_t fir
     slots[slot] = register_of(instruction, workspace);
     if (instruction.fold != nullptr) fill_sequence(instruction.constant, 0, slots[slot], repeating_lanes());
   }
-  for (const int slot : repeating_slots_) execute(slot, call, workspace, first, std::min(count, repeating_lanes()));
+  for (const int slot : repeating_slots_)
+    execute(slot, call, workspace, first, std::min(count, repeating_lanes()));
 }
 
 inline void TileProgram::point_at_tensors(const Call& call, std::byte* workspace, std::int64_t first) const {

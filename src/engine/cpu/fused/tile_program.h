@@ -23,8 +23,8 @@ struct FusedGroup {
 Lane neutral_element(const ir::Node& reduction);
 
 /// A fused group as a list of vector loops over registers. A register holds one tile of elements, and all
-/// of them stay in the first-level cache, so memory is crossed once however long the chain is. Neighbouring loops
-/// are compiled into one where they can be.
+/// of them stay in the first-level cache, so memory is crossed once however long the chain is. Neighbouring
+/// loops are compiled into one where they can be.
 ///
 /// The range is cut into segments, such as images, within which some operands repeat, as a vector for each
 /// channel does. Those are loaded once for a segment. Where a tile cannot hold whole rows, their registers
@@ -64,7 +64,8 @@ class TileProgram {
   /// Fills one slot. A slot is a value's lanes: a register or, for a dense input, the input itself.
   struct Instruction {
     LaneLoop compute = nullptr;
-    FoldLoop fold = nullptr;  // or else it folds its operand into its own register, which begins as `constant`
+    FoldLoop fold =
+        nullptr;  // or else it folds its operand into its own register, which begins as `constant`
     std::optional<LaneOp> compiled_form{};
     std::array<int, 3> operands{};
     // With neither, it reads `input` through `layout`; without that either, a constant or an iota.
@@ -73,8 +74,9 @@ class TileProgram {
     std::int64_t element_bytes = 0;
     Layout layout{};
     bool is_dense = false;  // so that the input's own lanes can serve
-    bool is_iota = false, is_zero = false;
+    bool is_iota = false;
     Lane constant = 0;
+    LoopPlan::Hint scalar_hint = LoopPlan::Hint::scalar;
 
     bool repeats = false;    // within a segment
     bool is_scalar = false;  // all of its lanes are equal there
@@ -87,7 +89,7 @@ class TileProgram {
     int slot;
     StoreLoop store;
     std::int64_t element_bytes;
-    bool is_direct = false;            // its instruction may compute in the output
+    bool is_direct = false;           // its instruction may compute in the output
     std::vector<int> later_inputs{};  // unless that is one of these, which are read afterwards
   };
   /// Consecutive varying slots.
@@ -114,7 +116,8 @@ class TileProgram {
   /// Runs an instruction that computes nothing.
   static void fetch(const Instruction& instruction, const Call& call, Lane* out, std::int64_t first,
                     std::int64_t count);
-  void execute(int slot, const Call& call, std::byte* workspace, std::int64_t first, std::int64_t count) const;
+  void execute(int slot, const Call& call, std::byte* workspace, std::int64_t first,
+               std::int64_t count) const;
 
   std::int64_t size_, tile_, segment_;
   std::int64_t row_;  // the period of what repeats, or 0 if a tile is a multiple of it

@@ -6,9 +6,8 @@
 namespace octavo::cpu {
 
 ir::Body expose_ceilings(const ir::Graph& graph) {
-  const auto readers = find_readers(graph);
   return rewrite(graph, [&](const ir::Node& node, ir::Rewriter& to) -> std::optional<ir::Values> {
-    if (!node.is(ir::select_op) || readers.at(node.inputs[0]).size() > 1) return std::nullopt;
+    if (!node.is(ir::select_op)) return std::nullopt;
     const ir::Node& condition = *node.inputs[0].node;
     const ir::Value limit = node.inputs[1], x = node.inputs[2];
     const bool is_ceiling = x.node->is(ir::relu_op) && constant_value(limit) > 0 &&

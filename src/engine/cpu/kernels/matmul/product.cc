@@ -158,7 +158,8 @@ void pack_panels(const Factor& b, std::int64_t depth, std::int64_t columns, bool
       }
     };
     std::int64_t start = 0;
-    for (; start + tile_columns <= columns; start += tile_columns) copy_panel(start, tile_columns, tile_columns);
+    for (; start + tile_columns <= columns; start += tile_columns)
+      copy_panel(start, tile_columns, tile_columns);
     if (start < columns) copy_panel(start, columns - start, panel_step(columns - start));
   }
 }
@@ -265,7 +266,8 @@ void multiply_tiles(Strip& strip, const Panels& panels) {
     const std::int64_t column = panels.first_column + panel * tile_columns;
     const auto prefetch_tile = [&](const float* data) HWY_ATTR __attribute__((always_inline)) {
       for (int row = 0; row < Rows; ++row) {
-        for (int i = 0; i < Vectors * lanes; i += line) __builtin_prefetch(data + next_strip + column + offsets[row] + i, 0, 2);
+        for (int i = 0; i < Vectors * lanes; i += line)
+          __builtin_prefetch(data + next_strip + column + offsets[row] + i, 0, 2);
       }
     };
     prefetch_tile(strip.c.data);
@@ -276,7 +278,8 @@ void multiply_tiles(Strip& strip, const Panels& panels) {
     const float *a = strip.a, *b = panels.b + panel * panels.panel_step;
     const auto add_word = [&]() HWY_ATTR {
       tile.for_each([&](int row, std::int64_t i, FloatVector& sum) HWY_ATTR {
-        sum = multiply_add<Paired>(splat(a[row + 1 < Rows ? row * row_step : last_row]), hn::LoadU(Floats(), b + i), sum);
+        sum = multiply_add<Paired>(splat(a[row + 1 < Rows ? row * row_step : last_row]),
+                                   hn::LoadU(Floats(), b + i), sum);
       });
       a += word_step;
       b = opaque(b + b_step);
@@ -376,7 +379,8 @@ class Block {
   void run() const {
     const std::int64_t panels = divide_up(columns_, tile_columns);
     const std::int64_t together = a_.view.transposed ? band_rows : tile_rows;
-    const std::int64_t turns = words_ / words_per_turn, whole = columns_ / tile_columns, rest = columns_ % tile_columns;
+    const std::int64_t turns = words_ / words_per_turn, whole = columns_ / tile_columns,
+                       rest = columns_ % tile_columns;
     Strip strip{.words = words_,
                 .c = c_,
                 .next_a = {region_of(a_, together, depth_), turns, together / tile_rows * panels},
@@ -418,7 +422,8 @@ class Block {
                         column,
                         width,
                         count};
-    tile_loops[paired_ ? 1 : 0][a_.view.transposed ? 1 : 0][(strip.rows - 1) / 2][(width - 1) / lanes](strip, panels);
+    tile_loops[paired_ ? 1 : 0][a_.view.transposed ? 1 : 0][(strip.rows - 1) / 2][(width - 1) / lanes](
+        strip, panels);
   }
 
   const Workspace& memory_;
