@@ -20,7 +20,7 @@ class Profiler {
   ~Profiler();
 
   /// Tables of time by layer and by kernel. GFLOP/s counts the direct method's arithmetic, so a kernel that
-  /// needs less can exceed the processor's peak.
+  /// needs less can exceed the processor's peak. The serial time is that in which only one thread had work.
   std::string summary() const;
   /// The first 500,000 kernel runs, for chrome://tracing or Perfetto.
   void save_trace(const std::filesystem::path& path) const;

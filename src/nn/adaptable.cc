@@ -16,8 +16,7 @@ void adapt_layer(const Layer& layer, const Dataset& batches) {
     for (DatasetIterator all = batches.iterator(); const std::optional<Tensors> batch = all.next();) {
       const Tensor& x = batch->at(0);
       if (x.rank() == 0) refuse("it is adapted to batches, not to scalars");
-      // Normalization's weights take their shape from the first batch.
-      if (layer.class_name() == "Normalization")
+      if (as_adaptable(layer)->adapts_weights())
         LayerInternals::prepare(layer, {joined(Shape{none}, subvector(x.shape(), 1))});
       adaptation->add(x);
     }

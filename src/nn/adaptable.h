@@ -22,6 +22,9 @@ class Adaptable {
   virtual ~Adaptable() = default;
   /// Whether it was neither adapted nor given what it would learn.
   virtual bool needs_adapting() const = 0;
+  /// Whether it learns weights. Those take their shape from the data, and change nothing until they are
+  /// adapted.
+  virtual bool adapts_weights() const { return false; }
   virtual std::unique_ptr<Adaptation> start_adapting() = 0;
 };
 

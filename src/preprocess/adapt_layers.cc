@@ -35,7 +35,7 @@ bool feeds_trained_weights(const Model& model, const LayerCall& call) {
 bool may_adapt(const Model& model, const LayerCall& call) {
   if (trained_layer_before(call)) return false;
   // Without adapting it is the identity, which the weights may have learned from.
-  if (call.layer.class_name() == "Normalization") return !feeds_trained_weights(model, call);
+  if (as_adaptable(call.layer)->adapts_weights()) return !feeds_trained_weights(model, call);
   if (is_traced(model)) {
     refuse(
         "layer '{}' was never adapted, and is part of traced code; adapt it in Keras, and trace the model "

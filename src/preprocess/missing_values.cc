@@ -5,8 +5,8 @@
 #include <limits>
 
 #include "base/fail.h"
-#include "base/host_random.h"
 #include "base/notice.h"
+#include "base/reservoir.h"
 #include "data/csv/cells.h"
 #include "preprocess/choose_fields.h"
 #include "preprocess/wide_integers.h"
@@ -17,28 +17,26 @@ namespace {
 /// The mean and the median of a column's values. The median is that of a random sample once they pass `room`.
 class ColumnCentre {
  public:
-  explicit ColumnCentre(std::int64_t room) : room_(room) {}
+  explicit ColumnCentre(std::int64_t room) : sample_(room) {}
 
-  void add(float value, HostRandom& random) {
+  void add(float value) {
     sum_ += value;
-    if (++count_ <= room_) return sample_.push_back(value);
-    if (const std::int64_t place = room_ == 0 ? 0 : random.below(count_); place < room_)
-      sample_[place] = value;
+    sample_.add(value);
   }
 
-  bool is_empty() const { return count_ == 0; }
-  double mean() const { return sum_ / static_cast<double>(count_); }
+  bool is_empty() const { return sample_.seen() == 0; }
+  double mean() const { return sum_ / static_cast<double>(sample_.seen()); }
   double median() {
-    const auto middle = sample_.begin() + std::ssize(sample_) / 2;
-    std::ranges::nth_element(sample_, middle);
-    if (sample_.size() % 2 == 1) return *middle;
-    return (static_cast<double>(*middle) + *std::max_element(sample_.begin(), middle)) / 2;
+    std::vector<float>& values = sample_.values();
+    const auto middle = values.begin() + std::ssize(values) / 2;
+    std::ranges::nth_element(values, middle);
+    if (values.size() % 2 == 1) return *middle;
+    return (static_cast<double>(*middle) + *std::max_element(values.begin(), middle)) / 2;
   }
 
  private:
-  std::int64_t room_, count_ = 0;
   double sum_ = 0;
-  std::vector<float> sample_;
+  Reservoir sample_;
 };
 
 /// Of each column, in one pass.
@@ -51,11 +49,10 @@ std::vector<double> centres_of(const Names& columns, const std::string& statisti
   const Request marking_gaps{.fields = columns,
                              .missing_values = std::vector(count, std::numeric_limits<double>::quiet_NaN())};
   const Dataset chunks = training_records({marking_gaps}).batch(values_in_chunk / count + 1);
-  HostRandom random(0, 0);
   for (DatasetIterator all = chunks.iterator(); const std::optional<Tensors> chunk = all.next();) {
     const std::vector<float> values = chunk->front().to_vector();
     for (std::size_t i = 0; i < values.size(); ++i) {
-      if (!std::isnan(values[i])) centres[i % count].add(values[i], random);
+      if (!std::isnan(values[i])) centres[i % count].add(values[i]);
     }
   }
   std::vector<double> found;

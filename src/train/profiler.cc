@@ -21,6 +21,7 @@ std::string table(const Timeline& timeline, const std::string& title, std::strin
   for (const auto& [label, totals] : timeline.totals()) {
     Timeline::Totals& group = groups[label.*key];
     group.seconds += totals.seconds;
+    group.serial_seconds += totals.serial_seconds;
     group.flops += totals.flops;
     group.calls += totals.calls;
     all_seconds += totals.seconds;
@@ -29,11 +30,12 @@ std::string table(const Timeline& timeline, const std::string& title, std::strin
   std::vector<std::pair<std::string, Timeline::Totals>> rows(groups.begin(), groups.end());
   std::ranges::sort(rows, std::greater{}, [](const auto& row) { return row.second.seconds; });
 
-  constexpr auto layout = "{:<{}}  {:>10}  {:>6}  {:>9}  {:>8}\n";
-  std::string text = fmt::format(layout, title, width, "ms", "share", "calls", "GFLOP/s");
+  constexpr auto layout = "{:<{}}  {:>10}  {:>6}  {:>9}  {:>9}  {:>8}\n";
+  std::string text = fmt::format(layout, title, width, "ms", "share", "serial ms", "calls", "GFLOP/s");
   for (const auto& [name, totals] : rows) {
     text += fmt::format(layout, name, width, fmt::format("{:.2f}", totals.seconds * 1e3),
-                        fmt::format("{:.1f}%", 100 * totals.seconds / all_seconds), totals.calls,
+                        fmt::format("{:.1f}%", 100 * totals.seconds / all_seconds),
+                        fmt::format("{:.2f}", totals.serial_seconds * 1e3), totals.calls,
                         totals.flops > 0 ? fmt::format("{:.1f}", totals.flops / totals.seconds / 1e9) : "-");
   }
   return text;

@@ -82,8 +82,8 @@ TEST(Profiler, NamesLayersAndWritesATrace) {
   const Model model = two_layers();
   const Profiler profiler;
   model.fit(normal_tensor({64, 100}, 1), index_tensor({64}, 10, 2), {.verbose = false});
-  EXPECT_THAT(profiler.summary(),
-              AllOf(HasSubstr("\nhidden "), HasSubstr("\noptimizer "), HasSubstr("matmul")));
+  EXPECT_THAT(profiler.summary(), AllOf(HasSubstr("\nhidden "), HasSubstr("\noptimizer "),
+                                        HasSubstr("matmul"), HasSubstr("serial ms")));
 
   const ScratchFolder folder;
   profiler.save_trace(folder / "trace.json");

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <climits>
 #include <memory>
+#include <optional>
 #include <system_error>
 #include <thread>
 
@@ -20,6 +21,8 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 thread_local bool is_in_task = false;
+thread_local Clock::duration shared_time{};                   // of the jobs that have ended
+thread_local std::optional<Clock::time_point> sharing_since;  // during a job
 
 void relax() {
 #if defined(__x86_64__)
@@ -163,7 +166,14 @@ void run_tasks(int threads, std::int64_t count, void (*run)(const void*, std::in
   }
   thread_local ThreadPool pool;
   const DenormalsFlushed flushed;
+  sharing_since = Clock::now();
   pool.run(threads, {run, task, count});
+  shared_time = time_in_shared_tasks();
+  sharing_since.reset();
+}
+
+Clock::duration time_in_shared_tasks() {
+  return sharing_since ? shared_time + (Clock::now() - *sharing_since) : shared_time;
 }
 
 }  // namespace octavo::cpu

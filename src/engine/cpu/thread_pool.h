@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 
 namespace octavo::cpu {
@@ -9,5 +10,8 @@ namespace octavo::cpu {
 /// holds nothing up. Calls from within a task stay on that task's thread.
 void run_tasks(int threads, std::int64_t count, void (*run)(const void*, std::int64_t, int),
                const void* task);
+
+/// How long this thread has had tasks on offer to its helpers, up to now.
+std::chrono::steady_clock::duration time_in_shared_tasks();
 
 }  // namespace octavo::cpu

@@ -20,6 +20,7 @@ class Timeline {
   };
   struct Totals {
     double seconds = 0, flops = 0;
+    double serial_seconds = 0;  // in which no other thread had anything to do
     std::int64_t calls = 0;
   };
   struct Event {
@@ -34,7 +35,7 @@ class Timeline {
   Timeline& operator=(const Timeline&) = delete;
   ~Timeline();
 
-  void record(const Step& step, std::int64_t replicas, Clock::time_point start);
+  void record(const Step& step, std::int64_t replicas, Clock::time_point start, Clock::duration shared);
 
   const std::map<Label, Totals>& totals() const { return totals_; }
   const std::vector<Event>& events() const { return events_; }
@@ -59,6 +60,7 @@ class TimedStep {
   const Step& step_;
   std::int64_t replicas_;
   Timeline::Clock::time_point start_;
+  Timeline::Clock::duration shared_before_{};
 };
 
 }  // namespace octavo::cpu

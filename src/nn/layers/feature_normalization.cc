@@ -84,6 +84,7 @@ struct NormalizationDefinition : LayerDefinition, Adaptable {
     return {cast(invert ? centre + x * deviation : (x - centre) / deviation, compute_dtype())};
   }
 
+  bool adapts_weights() const override { return true; }
   bool needs_adapting() const override {
     const auto holds_only = [](const Variable& statistic, float value) {
       return std::ranges::count(statistic.value().to_vector(), value) == element_count(statistic.shape());

@@ -185,8 +185,9 @@ TEST_P(Matmuls, EveryAxisIsCut) {
 
 TEST_P(Matmuls, DenseOnesInEitherArithmeticAndPackedOrNot) {
   unsigned choice = 0;
-  for (Matmul shape : {Matmul{1, 5, 1, 2}, Matmul{1, 59, 33, 47}, Matmul{1, 9, 1601, 83},
-                       Matmul{1, 7, 401, 1101}, Matmul{1, 128, 30, 192}, Matmul{1, 12, 64, 32}}) {
+  for (Matmul shape :
+       {Matmul{1, 5, 1, 2}, Matmul{1, 59, 33, 47}, Matmul{1, 9, 1601, 83}, Matmul{1, 7, 401, 1101},
+        Matmul{1, 128, 30, 192}, Matmul{1, 12, 64, 32}, Matmul{1, 8, 37, 333}}) {
     for (int variant = 0; variant < 16; ++variant) {
       shape.arithmetic =
           variant / 4 % 2 == 1 && has_bfloat16_products() ? Arithmetic::bfloat16 : Arithmetic::fast;

@@ -35,6 +35,16 @@ TEST(ThreadPool, EachTaskRunsOnceAndNoTwoShareAThreadsNumber) {
   }
 }
 
+TEST(ThreadPool, CountsOnlyTheTimeOfTasksThatItShares) {
+  const auto before = cpu::time_in_shared_tasks();
+  const auto nap = [](std::int64_t, int) { std::this_thread::sleep_for(std::chrono::milliseconds(1)); };
+  cpu::parallel_for(1, 2, nap);
+  cpu::parallel_for(2, 1, nap);
+  EXPECT_EQ(cpu::time_in_shared_tasks(), before);
+  cpu::parallel_for(2, 2, nap);
+  EXPECT_GE(cpu::time_in_shared_tasks(), before + std::chrono::milliseconds(1));
+}
+
 TEST(ThreadPool, SleepingHelpersAreWokenAndSoIsTheCaller) {
   for (int job = 0; job < 5; ++job) {
     std::atomic<int> begun = 0;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/vectors.h"
 #include "engine/cpu/schedule.h"
 #include "engine/graphs.h"
 #include "ir/build.h"
@@ -67,6 +68,20 @@ TEST(TileProgram, ComputesErfToAFewUnitsInTheLastPlace) {
   for (std::size_t i = 0; i < xs.size(); ++i)
     ASSERT_NEAR(ys[i], std::erf(double{xs[i]}), 4e-7 * std::abs(ys[i])) << xs[i];
   EXPECT_TRUE(std::isnan(erf(full({1}, std::nan(""))).to_vector()[0]));
+}
+
+/// With 64 elements or more it is compiled, and with fewer it is not.
+TEST(TileProgram, ComputesTheSigmoidToAFewUnitsInTheLastPlace) {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  for (const int count : {29, 8'000}) {
+    std::vector<float> xs{std::nanf(""), infinity, -infinity, -200, 0};
+    for (int i = -count; i < count; ++i) xs.push_back(80 * static_cast<float>(i) / static_cast<float>(count));
+    const std::vector<float> ys = sigmoid(Tensor(xs, {std::ssize(xs)})).to_vector();
+    EXPECT_TRUE(std::isnan(ys[0]));
+    EXPECT_EQ(subvector(ys, 1, 4), (std::vector<float>{1, 0, 0, 0.5}));
+    for (std::size_t i = 5; i < xs.size(); ++i)
+      ASSERT_NEAR(ys[i], 1 / (1 + std::exp(-double{xs[i]})), 5e-7 * ys[i]) << xs[i];
+  }
 }
 
 TEST(TileProgram, SharesOnePassAmongSumsAndRecomputesWhatIsCheap) {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "base/fail.h"
-#include "base/host_random.h"
+#include "base/reservoir.h"
 #include "nn/adaptable.h"
 #include "nn/factories.h"
 #include "nn/layers/categorical/encoding.h"
@@ -14,35 +14,21 @@
 namespace octavo {
 namespace {
 
-/// Beyond a million values it keeps a uniform sample, whose quantiles are closer than Keras's estimates.
-class QuantileSample {
- public:
-  void add(float value) {
-    constexpr std::size_t most_kept = 1 << 20;
-    if (std::isnan(value)) return;
-    ++seen_;
-    if (values_.size() < most_kept) return values_.push_back(value);
-    if (const std::uint64_t place = random_.bits() % seen_; place < most_kept) values_[place] = value;
-  }
+/// Beyond this many values, the quantiles of a uniform sample are still closer than Keras's estimates.
+constexpr std::int64_t most_kept_values = 1 << 20;
 
-  /// Each is the greatest value of its share of the data, as in Keras.
-  std::vector<double> boundaries(std::int64_t bins) {
-    if (values_.empty()) refuse("there is no data to adapt it to");
-    std::ranges::sort(values_);
-    std::vector<double> found;
-    for (std::int64_t bin = 1; bin < bins; ++bin) {
-      const double place = std::max(static_cast<double>(bin * std::ssize(values_)) / bins - 1, 0.0);
-      const auto below = static_cast<std::size_t>(place), above = std::min(below + 1, values_.size() - 1);
-      found.push_back(static_cast<float>(std::lerp(values_[below], values_[above], place - below)));
-    }
-    return found;
+/// Each is the greatest value of its share of the data, as in Keras.
+std::vector<double> quantiles_of(std::vector<float>& values, std::int64_t bins) {
+  if (values.empty()) refuse("there is no data to adapt it to");
+  std::ranges::sort(values);
+  std::vector<double> found;
+  for (std::int64_t bin = 1; bin < bins; ++bin) {
+    const double place = std::max(static_cast<double>(bin * std::ssize(values)) / bins - 1, 0.0);
+    const auto below = static_cast<std::size_t>(place), above = std::min(below + 1, values.size() - 1);
+    found.push_back(static_cast<float>(std::lerp(values[below], values[above], place - below)));
   }
-
- private:
-  std::vector<float> values_;
-  std::uint64_t seen_ = 0;
-  HostRandom random_{0, 0};
-};
+  return found;
+}
 
 struct DiscretizationDefinition : LayerDefinition, Adaptable, DiscretizationOptions {
   explicit DiscretizationDefinition(const DiscretizationOptions& options = {})
@@ -89,15 +75,17 @@ struct DiscretizationDefinition : LayerDefinition, Adaptable, DiscretizationOpti
     struct Quantiles : Adaptation {
       explicit Quantiles(DiscretizationDefinition& adapted) : layer(adapted) {}
       void add(const Tensor& batch) override {
-        for (const float value : batch.to_vector()) sample.add(value);
+        for (const float value : batch.to_vector()) {
+          if (!std::isnan(value)) sample.add(value);
+        }
       }
       void finish() override {
-        layer.bin_boundaries = sample.boundaries(*layer.num_bins);
+        layer.bin_boundaries = quantiles_of(sample.values(), *layer.num_bins);
         ++*layer.adaptations;
         settings_changed();
       }
       DiscretizationDefinition& layer;
-      QuantileSample sample;
+      Reservoir sample{most_kept_values};
     };
     if (!num_bins) refuse("it was given its bin_boundaries, so it cannot be adapted");
     build({});

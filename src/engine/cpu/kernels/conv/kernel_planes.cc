@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/numbers.h"
+#include "engine/cpu/kernels/matmul/product.h"
 
 namespace octavo::cpu::conv {
 namespace {
@@ -12,15 +13,22 @@ constexpr std::int64_t part_floats = 256;
 
 }  // namespace
 
-KernelPlanes::KernelPlanes(const Geometry& g, const Schemes& schemes, bool flipped)
+KernelPlanes::KernelPlanes(const Geometry& g, const Schemes& schemes, Layout layout)
     : transform_(g, schemes, Operand::kernel),
       taps_(g.taps()),
-      rows_(flipped ? g.filters : g.channels),
-      columns_(flipped ? g.channels : g.filters),
-      row_step_(flipped ? 1 : g.filters),
-      column_step_(flipped ? g.filters : 1) {}
+      rows_(g.channels),
+      columns_(g.filters),
+      row_step_(g.filters),
+      column_step_(1) {
+  if (layout == Layout::packed_transposed) {
+    std::swap(rows_, columns_);
+    std::swap(row_step_, column_step_);
+  }
+  padded_columns_ = round_up(columns_, tile_shape().lanes);
+  panel_columns_ = layout == Layout::rows ? padded_columns_ : tile_shape().columns;
+}
 
-std::int64_t KernelPlanes::plane_floats() const { return rows_ * round_up(columns_, panel_width()); }
+std::int64_t KernelPlanes::plane_floats() const { return rows_ * padded_columns_; }
 std::int64_t KernelPlanes::work_floats() const {
   return taps_ * part_floats + transform_.work_floats(part_floats);
 }
@@ -32,12 +40,19 @@ std::int64_t KernelPlanes::floats_in(std::int64_t part) const {
 
 template <class Visit>
 void KernelPlanes::for_each_run(std::int64_t part, const Visit& visit) const {
-  const std::int64_t panel = panel_width(), floats = floats_in(part);
-  for (std::int64_t done = 0, run = part * part_floats / panel; done < floats; done += panel, ++run) {
-    const std::int64_t column = run / rows_ * panel, offset = run % rows_ * row_step_ + column * column_step_;
-    for (std::int64_t tap = 0; tap < taps_; ++tap) {
-      visit(tap * floats + done, tap * rows_ * columns_ + offset, std::min(panel, columns_ - column));
-    }
+  const std::int64_t floats = floats_in(part), first = part * part_floats;
+  std::int64_t panel = first / (rows_ * panel_columns_) * panel_columns_;  // its first column
+  const auto width = [&] { return std::min(panel_columns_, padded_columns_ - panel); };
+  std::int64_t row = (first - panel * rows_) / width(), skipped = (first - panel * rows_) % width();
+  for (std::int64_t done = 0; done < floats; skipped = 0) {
+    const std::int64_t column = panel + skipped, count = std::min(width() - skipped, floats - done);
+    const std::int64_t offset = row * row_step_ + column * column_step_;
+    for (std::int64_t tap = 0; tap < taps_; ++tap)
+      visit(tap * floats + done, tap * rows_ * columns_ + offset, std::min(count, columns_ - column));
+    done += count;
+    if (++row < rows_) continue;
+    row = 0;
+    panel += panel_columns_;
   }
 }
 

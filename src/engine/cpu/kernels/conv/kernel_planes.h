@@ -4,11 +4,17 @@
 
 namespace octavo::cpu::conv {
 
-/// A transformed kernel: for each plane, one packed matrix of (channels, filters) or, if `flipped`, of
-/// (filters, channels). It is transformed, or transformed back, in independent parts.
+/// A transformed kernel, or its gradient: one matrix for each plane. It is transformed, or transformed back,
+/// in independent parts.
 class KernelPlanes {
  public:
-  KernelPlanes(const Geometry& geometry, const Schemes& schemes, bool flipped);
+  enum class Layout : std::uint8_t {
+    packed,             // (channels, filters), as the right side of a product
+    packed_transposed,  // (filters, channels), likewise
+    rows                // (channels, filters), row after row, each of whole vectors
+  };
+
+  KernelPlanes(const Geometry& geometry, const Schemes& schemes, Layout layout);
 
   std::int64_t plane_floats() const;
   std::int64_t plane_step() const { return staggered(plane_floats()); }
@@ -16,11 +22,12 @@ class KernelPlanes {
   std::int64_t parts() const;
 
   void evaluate(std::int64_t part, const float* kernel, float* planes, float* work) const;
-  /// Gives the kernel's gradient. The planes must not be flipped.
+  /// Gives the kernel's gradient. The planes must not be transposed.
   void interpolate(std::int64_t part, float* planes, float* kernel, float* work) const;
 
  private:
-  /// Calls `visit(offset in the part, offset in the kernel, count)` for each tap of each row of a panel.
+  /// Calls `visit(offset in the part, offset in the kernel, count)` for each tap of each row of a panel, or
+  /// of what the part has of that row.
   template <class Visit>
   void for_each_run(std::int64_t part, const Visit& visit) const;
   std::int64_t floats_in(std::int64_t part) const;
@@ -28,6 +35,7 @@ class KernelPlanes {
   Transform transform_;
   std::int64_t taps_, rows_, columns_;
   std::int64_t row_step_, column_step_;  // in the kernel as it is given
+  std::int64_t padded_columns_, panel_columns_;
 };
 
 }  // namespace octavo::cpu::conv

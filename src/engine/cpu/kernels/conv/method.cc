@@ -27,7 +27,7 @@ constexpr std::int64_t most_kernel_floats = 16 << 20;  // once transformed
 constexpr std::int64_t most_patch_channels = 7;
 constexpr std::int64_t least_gathered_run = 16;  // floats that are copied together
 
-double vectors(std::int64_t floats) { return static_cast<double>(divide_up(floats, vector_width())); }
+double vectors(std::int64_t floats) { return static_cast<double>(divide_up(floats, tile_shape().lanes)); }
 double passes(const Convolution& c) { return c.for_image && c.for_kernel ? 2 : 1; }
 
 double direct_cost(const Convolution& c) {
@@ -74,7 +74,7 @@ std::optional<Method> cheapest_spectral(const Convolution& c) {
   const Geometry& g = c.geometry;
   if (c.arithmetic == Arithmetic::direct || !suits_transform(g.height) || !suits_transform(g.width))
     return std::nullopt;
-  if (std::min(g.channels, g.filters) < vector_width()) return std::nullopt;
+  if (std::min(g.channels, g.filters) < tile_shape().lanes) return std::nullopt;
   std::optional<Method> best;
   double lowest = direct_cost(c);
   const std::vector<Scheme> widths = schemes_for(g.width);
@@ -107,7 +107,7 @@ std::optional<Method> choose_method(const Convolution& c) {
   }
   if (const std::optional<Method> spectral = cheapest_spectral(c)) return spectral;
   const bool has_long_runs = g.width.dilation == 1 && g.width.taps * g.channels >= least_gathered_run;
-  if (g.channels <= most_patch_channels && g.filters >= vector_width() &&
+  if (g.channels <= most_patch_channels && g.filters >= tile_shape().lanes &&
       (c.pooled() || c.for_image || !has_long_runs))
     return Method{Algorithm::patches};
   const bool can_number_pixels = g.batch * g.input_pixels() <= std::numeric_limits<std::int32_t>::max();

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "engine/cpu/kernels/conv/panel_matmul.h"
+#include "engine/cpu/kernels/matmul/product.h"
 #include "engine/cpu/parallel.h"
 
 namespace octavo::cpu::conv {
@@ -17,7 +17,7 @@ class PatchConvolution {
         padded_row_((g_.width.low + g_.width.input + g_.width.high) * g_.channels),
         padded_floats_((g_.height.low + g_.height.input + g_.height.high) * padded_row_),
         depth_(g_.taps() * g_.channels),
-        patch_step_(round_up(depth_, vector_width())),
+        patch_step_(round_up(depth_, tile_shape().lanes)),
         chunks_(std::min(g_.batch, most_chunks)) {
     threads_ = static_cast<int>(std::min<std::int64_t>(threads_, chunks_));
     for (std::int64_t i = 0; i < depth_; ++i) {
@@ -28,18 +28,22 @@ class PatchConvolution {
     const std::int64_t row_floats = g_.width.output * (g_.filters + patch_step_);
     strip_rows_ =
         round_up(std::clamp<std::int64_t>(strip_floats / row_floats, 1, g_.height.output), c_.pool_height);
-    if (c_.for_image) flipped_ = scratch_.reserve(g_.filters * patch_step_);
+    if (c_.for_image) transposed_ = scratch_.reserve(g_.filters * patch_step_);
     if (c_.for_image) padded_gradient_ = scratch_.reserve(padded_floats_, threads_);
     if (c_.for_kernel) sums_ = scratch_.reserve(depth_ * g_.filters, chunks_);
     padded_ = scratch_.reserve(padded_floats_, threads_);
     patches_ = scratch_.reserve(strip_rows_ * g_.width.output * patch_step_, threads_);
     pixels_ = scratch_.reserve(strip_rows_ * c_.output_row_floats(), threads_);
+    const std::int64_t longest = std::max({patch_step_, g_.filters, strip_rows_ * g_.width.output});
+    products_ = scratch_.reserve(product_scratch_bytes(longest, longest) / 4, threads_);
   }
 
   std::int64_t scratch_bytes() const { return scratch_.bytes(); }
 
   void run(const Call& call) const {
-    if (c_.for_image) flip_kernel(c_.kernel(call), flipped_.in(call));
+    if (c_.for_image)
+      pack_right(MatrixView{c_.kernel(call), g_.filters, true}, g_.filters, depth_, Arithmetic::fast,
+                 transposed_.in(call), product_scratch(call, 0));
     parallel_for(threads_, chunks_, [&](std::int64_t chunk, int thread) {
       if (c_.for_kernel) std::fill_n(sums_.in(call, chunk), depth_ * g_.filters, 0.0F);
       for (std::int64_t image = chunk * g_.batch / chunks_; image < (chunk + 1) * g_.batch / chunks_;
@@ -59,10 +63,8 @@ class PatchConvolution {
   static constexpr std::int64_t most_chunks = 64;
   static constexpr std::int64_t strip_floats = 6 << 10;  // for the first-level cache
 
-  void flip_kernel(const float* kernel, float* flipped) const {
-    for (std::int64_t f = 0; f < g_.filters; ++f) {
-      for (std::int64_t i = 0; i < patch_step_; ++i) *flipped++ = i < depth_ ? kernel[i * g_.filters + f] : 0;
-    }
+  std::byte* product_scratch(const Call& call, int thread) const {
+    return reinterpret_cast<std::byte*>(products_.in(call, thread));
   }
 
   std::int64_t padded_offset(std::int64_t row) const {
@@ -107,12 +109,13 @@ class PatchConvolution {
     for (std::int64_t first = 0; first < g_.height.output; first += strip_rows_) {
       const OutputRows rows = strip(image, first);
       for_each_element(rows, padded, patches, [](float value, float& copy) { copy = value; });
-      panel_matmul({rows.count * g_.width.output,
-                    depth_,
-                    g_.filters,
-                    {patches, patch_step_, 1},
-                    {c_.kernel(call), g_.filters},
-                    {pixels, g_.filters}});
+      multiply({.rows = rows.count * g_.width.output,
+                .depth = depth_,
+                .columns = g_.filters,
+                .a = MatrixView{patches, patch_step_},
+                .b = MatrixView{c_.kernel(call), g_.filters},
+                .c = {pixels, g_.filters}},
+               product_scratch(call, thread));
       write_output(c_, call, rows, pixels);
     }
   }
@@ -128,24 +131,23 @@ class PatchConvolution {
       const float* const cotangent = cotangent_of(c_, call, rows, pixels_.in(call, thread));
       if (c_.for_kernel) {
         for_each_element(rows, padded, patches, [](float value, float& copy) { copy = value; });
-        const Prefetch next =
-            c_.pooled() ? Prefetch{} : Prefetch{cotangent + count * g_.filters, count * g_.filters};
-        panel_matmul({depth_,
-                      count,
-                      g_.filters,
-                      {patches, 1, patch_step_},
-                      {cotangent, g_.filters},
-                      {sums_.in(call, chunk), g_.filters},
-                      true},
-                     {next});
+        multiply(
+            {.rows = depth_,
+             .depth = count,
+             .columns = g_.filters,
+             .a = MatrixView{patches, patch_step_, true},
+             .b = MatrixView{cotangent, g_.filters},
+             .c = {.data = sums_.in(call, chunk), .stride = g_.filters, .accumulate = true},
+             .upcoming = {cotangent + count * g_.filters, g_.filters, c_.pooled() ? 0 : count, g_.filters}},
+            product_scratch(call, thread));
       }
       if (c_.for_image) {
-        panel_matmul({count,
-                      g_.filters,
-                      patch_step_,
-                      {cotangent, g_.filters, 1},
-                      {flipped_.in(call), patch_step_},
-                      {patches, patch_step_}});
+        multiply({.rows = count,
+                  .depth = g_.filters,
+                  .columns = patch_step_,
+                  .a = MatrixView{cotangent, g_.filters},
+                  .c = {patches, patch_step_},
+                  .packed_b = transposed_.in(call)});
         for_each_element(rows, gradient, patches, [](float& total, float share) { total += share; });
       }
     }
@@ -158,7 +160,7 @@ class PatchConvolution {
   std::vector<std::int64_t> offsets_;  // of a patch's elements in the padded image
   int threads_ = thread_count();
   ScratchPlan scratch_;
-  ScratchPlan::Region flipped_, padded_gradient_, sums_, padded_, patches_, pixels_;
+  ScratchPlan::Region transposed_, padded_gradient_, sums_, padded_, patches_, pixels_, products_;
 };
 
 }  // namespace

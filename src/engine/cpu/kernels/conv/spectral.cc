@@ -13,7 +13,7 @@ namespace {
 
 /// The floats between one tile's row of a plane and the next's.
 std::int64_t tile_step(std::int64_t channels) {
-  return channels > 32 ? staggered(channels) : round_up(channels, vector_width());
+  return channels > 32 ? staggered(channels) : round_up(channels, tile_shape().lanes);
 }
 
 /// A block of strips is transformed, multiplied plane by plane, and transformed back, so that its spectra
@@ -25,8 +25,9 @@ class SpectralConvolution {
         g_(convolution.geometry),
         image_(g_, schemes, Operand::image),
         output_(g_, schemes, Operand::output),
-        kernel_planes_(g_, schemes, false),
-        flipped_planes_(g_, schemes, true),
+        weight_planes_(g_, schemes,
+                       c_.for_image ? KernelPlanes::Layout::packed_transposed : KernelPlanes::Layout::packed),
+        gradient_planes_(g_, schemes, KernelPlanes::Layout::rows),
         blocking_(choose_blocking(convolution, schemes)),
         planes_(schemes.planes()),
         across_(output_.columns().tiles),
@@ -34,8 +35,8 @@ class SpectralConvolution {
         output_plane_(staggered(blocking_.strips * across_ * tile_step(g_.filters))) {
     if (blocking_.chunks > 1) threads_ = static_cast<int>(std::min<std::int64_t>(threads_, blocking_.chunks));
     const int thread_groups = blocking_.chunks > 1 ? threads_ : 1;
-    if (transforms_kernel()) weights_ = scratch_.reserve(planes_ * weights().plane_step());
-    if (c_.for_kernel) sums_ = scratch_.reserve(planes_ * kernel_planes_.plane_step(), thread_groups);
+    if (transforms_kernel()) weights_ = scratch_.reserve(planes_ * weight_planes_.plane_step());
+    if (c_.for_kernel) sums_ = scratch_.reserve(planes_ * gradient_planes_.plane_step(), thread_groups);
     if (c_.for_kernel && blocking_.chunks > 1)
       shares_ = scratch_.reserve(c_.kernel_floats(), blocking_.chunks);
     inputs_ = scratch_.reserve(planes_ * input_plane_, thread_groups);
@@ -44,8 +45,11 @@ class SpectralConvolution {
                                     thread_groups * blocking_.strips);
     pixels_ = scratch_.reserve(output_.rows().span * c_.output_row_floats(), threads_);
     work_ = scratch_.reserve(std::max({image_.work_floats(g_.channels), output_.work_floats(g_.filters),
-                                       kernel_planes_.work_floats()}),
+                                       gradient_planes_.work_floats()}),
                              threads_);
+    if (c_.for_kernel)
+      products_ =
+          scratch_.reserve(product_scratch_bytes(blocking_.strips * across_, g_.filters) / 4, threads_);
   }
 
   std::int64_t scratch_bytes() const { return scratch_.bytes(); }
@@ -53,8 +57,8 @@ class SpectralConvolution {
   void run(const Call& call) const {
     const ThreadGroup everyone{call, threads_, 0};
     if (transforms_kernel()) {
-      everyone.for_each_run(weights().parts(), [&](std::int64_t part, int thread) {
-        weights().evaluate(part, c_.kernel(call), weights_.in(call), work_.in(call, thread));
+      everyone.for_each_run(weight_planes_.parts(), [&](std::int64_t part, int thread) {
+        weight_planes_.evaluate(part, c_.kernel(call), weights_.in(call), work_.in(call, thread));
       });
     }
     const std::int64_t chunks = blocking_.chunks;
@@ -101,21 +105,20 @@ class SpectralConvolution {
         });
       };
       for_each_strip(&SpectralConvolution::begin_strip);
-      group.for_each_run(planes_, [&](std::int64_t plane, int) {
-        multiply_plane(group, plane, count * across_, first > first_image * per_image);
+      group.for_each_run(planes_, [&](std::int64_t plane, int thread) {
+        multiply_plane(group, plane, count * across_, first > first_image * per_image, thread);
       });
       if (!c_.is_backward()) for_each_strip(&SpectralConvolution::end_output_strip);
       if (c_.for_image) for_each_strip(&SpectralConvolution::end_gradient_strip);
     }
     if (!c_.for_kernel) return;
-    group.for_each_run(kernel_planes_.parts(), [&](std::int64_t part, int thread) {
-      kernel_planes_.interpolate(part, sums_.in(group.call, group.first), kernel_gradient,
-                                 work_.in(group.call, thread));
+    group.for_each_run(gradient_planes_.parts(), [&](std::int64_t part, int thread) {
+      gradient_planes_.interpolate(part, sums_.in(group.call, group.first), kernel_gradient,
+                                   work_.in(group.call, thread));
     });
   }
 
   bool transforms_kernel() const { return c_.is_backward() ? c_.for_image : !c_.prepared_kernel; }
-  const KernelPlanes& weights() const { return c_.for_image ? flipped_planes_ : kernel_planes_; }
 
   Spectrum inputs(const ThreadGroup& group, std::int64_t slot = 0) const {
     return Spectrum{inputs_.in(group.call, group.first), tile_step(g_.channels), input_plane_}.from(
@@ -192,50 +195,45 @@ class SpectralConvolution {
 
   /// The matmuls run over whole vectors; what they leave past the last channel or filter is never used.
   /// Backwards, the image's gradient takes the image's place.
-  void multiply_plane(const ThreadGroup& group, std::int64_t plane, std::int64_t tiles,
-                      bool accumulate) const {
-    const std::int64_t channels = round_up(g_.channels, vector_width()),
-                       filters = round_up(g_.filters, vector_width());
+  void multiply_plane(const ThreadGroup& group, std::int64_t plane, std::int64_t tiles, bool accumulate,
+                      int thread) const {
+    const std::int64_t channels = round_up(g_.channels, tile_shape().lanes),
+                       filters = round_up(g_.filters, tile_shape().lanes);
     const Spectrum in = inputs(group).from(0, plane), out = outputs(group).from(0, plane);
-    // A chunk's spectra are in its core's own cache already.
-    const auto next = [&](const Spectrum& spectrum, bool wanted = true) {
-      return Prefetch{spectrum.from(0, 1).data,
-                      wanted && blocking_.chunks == 1 ? tiles * spectrum.tile_step : 0};
-    };
     if (c_.for_kernel) {
-      float* const sums = sums_.in(group.call, group.first) + plane * kernel_planes_.plane_step();
-      const Prefetch next_panels{sums + g_.channels * panel_width(), kernel_planes_.plane_floats()};
-      const Scalars transposed{in.data, 1, in.tile_step};
-      panel_matmul({g_.channels,
-                    tiles,
-                    filters,
-                    transposed,
-                    {out.data, out.tile_step},
-                    packed(sums, g_.channels),
-                    accumulate},
-                   {next_panels, next(in), next(out, !c_.for_image)});
+      float* const sums = sums_.in(group.call, group.first) + plane * gradient_planes_.plane_step();
+      const Spectrum next = out.from(0, 1);
+      multiply({.rows = g_.channels,
+                .depth = tiles,
+                .columns = filters,
+                .a = MatrixView{in.data, in.tile_step, true},
+                .b = MatrixView{out.data, out.tile_step},
+                .c = {.data = sums, .stride = filters, .accumulate = accumulate},
+                .upcoming = {next.data, 0, 1, tiles * next.tile_step}},
+               reinterpret_cast<std::byte*>(products_.in(group.call, thread)));
       if (!c_.for_image) return;
     }
     const float* const matrix = (c_.prepared_kernel ? c_.kernel(group.call) : weights_.in(group.call)) +
-                                plane * weights().plane_step();
+                                plane * weight_planes_.plane_step();
     const Spectrum &from = c_.for_image ? out : in, &to = c_.for_image ? in : out;
-    const std::int64_t depth = c_.for_image ? g_.filters : g_.channels,
-                       width = c_.for_image ? channels : filters;
-    const Prefetch next_panels{matrix + depth * panel_width(), weights().plane_floats()};
-    panel_matmul(
-        {tiles, depth, width, {from.data, from.tile_step, 1}, packed(matrix, depth), {to.data, to.tile_step}},
-        {next_panels, next(from), next(to, !c_.for_kernel)});
+    multiply({.rows = tiles,
+              .depth = c_.for_image ? g_.filters : g_.channels,
+              .columns = c_.for_image ? channels : filters,
+              .a = MatrixView{from.data, from.tile_step},
+              .c = {to.data, to.tile_step},
+              .packed_b = matrix,
+              .upcoming = {matrix + weight_planes_.plane_step(), 0, 1, weight_planes_.plane_floats()}});
   }
 
   Convolution c_;
   Geometry g_;
   Transform image_, output_;
-  KernelPlanes kernel_planes_, flipped_planes_;
+  KernelPlanes weight_planes_, gradient_planes_;
   Blocking blocking_;
   std::int64_t planes_, across_, input_plane_, output_plane_;
   int threads_ = thread_count();
   ScratchPlan scratch_;
-  ScratchPlan::Region weights_, sums_, shares_, inputs_, outputs_, zero_pixels_, pixels_, work_;
+  ScratchPlan::Region weights_, sums_, shares_, inputs_, outputs_, zero_pixels_, pixels_, work_, products_;
 };
 
 }  // namespace
@@ -260,11 +258,11 @@ Blocking choose_blocking(const Convolution& c, const Schemes& schemes) {
 }
 
 std::int64_t transformed_kernel_floats(const Geometry& geometry, const Schemes& schemes) {
-  return schemes.planes() * KernelPlanes(geometry, schemes, false).plane_step();
+  return schemes.planes() * KernelPlanes(geometry, schemes, KernelPlanes::Layout::packed).plane_step();
 }
 
 Kernel kernel_transform(const Geometry& geometry, const Schemes& schemes) {
-  const KernelPlanes planes(geometry, schemes, false);
+  const KernelPlanes planes(geometry, schemes, KernelPlanes::Layout::packed);
   const int threads = thread_count();
   ScratchPlan scratch;
   const ScratchPlan::Region work = scratch.reserve(planes.work_floats(), threads);

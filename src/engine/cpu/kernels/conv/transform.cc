@@ -34,25 +34,25 @@ std::vector<float> mixing_for_two_pairs() {
 Transform::Axis::Axis(const WindowAxis& axis, const Scheme& scheme, Operand operand)
     : scheme(scheme), tiling(axis, scheme, operand), matrix(evaluation_matrix(axis, scheme, operand)) {}
 
-void Transform::Axis::evaluate(const Interval& interval, std::int64_t width, Panels<const float> from,
-                               Panels<float> to, Repeats repeats) const {
-  panel_matmul({scheme.points,
-                interval.count,
-                width,
-                {&matrix[interval.skipped], tiling.span, 1},
-                from,
-                to,
-                false,
-                repeats});
+void Transform::Axis::evaluate(const Interval& interval, std::int64_t width, VectorRows<const float> from,
+                               VectorRows<float> to, Repeats repeats) const {
+  mix_rows({scheme.points,
+            interval.count,
+            width,
+            {&matrix[interval.skipped], tiling.span, 1},
+            from,
+            to,
+            false,
+            repeats});
 }
 
-void Transform::Axis::interpolate(const Interval& interval, std::int64_t width, Panels<const float> from,
-                                  Panels<float> to, Repeats repeats) const {
+void Transform::Axis::interpolate(const Interval& interval, std::int64_t width, VectorRows<const float> from,
+                                  VectorRows<float> to, Repeats repeats) const {
   const Scalars transposed{&matrix[interval.skipped], 1, tiling.span};
   const std::int64_t shared = interval.shared;
-  if (shared > 0) panel_matmul({shared, scheme.points, width, transposed, from, to, true, repeats});
+  if (shared > 0) mix_rows({shared, scheme.points, width, transposed, from, to, true, repeats});
   to.data += shared * to.row_step;
-  panel_matmul(
+  mix_rows(
       {interval.count - shared, scheme.points, width, transposed.from(shared, 0), from, to, false, repeats});
 }
 
@@ -97,8 +97,8 @@ void Transform::evaluate(std::int64_t strip, const float* pixels, std::int64_t c
   for (const Band& band : bands_) {
     for (std::int64_t tile = 0; tile < columns().tiles; ++tile) {
       const Interval interval = columns().interval(tile);
-      const Panels<const float> from{work + band.first_point * work_row + interval.first * channels,
-                                     channels};
+      const VectorRows<const float> from{work + band.first_point * work_row + interval.first * channels,
+                                         channels};
       float* const planes = spectrum.from(tile, band.first_plane).data;
       if (!band.mixed) {
         width_.evaluate(interval, channels, from, {planes, plane},
@@ -108,10 +108,10 @@ void Transform::evaluate(std::int64_t strip, const float* pixels, std::int64_t c
       width_.evaluate(interval, channels, from, {values, band.points * channels},
                       {band.points, work_row, channels});
       for (const Cells& cells : cells_of(band)) {
-        const Panels<const float> unmixed{values + cells.first_value * channels, channels};
-        const Panels<float> mixed{planes + cells.first_plane * plane, plane};
+        const VectorRows<const float> unmixed{values + cells.first_value * channels, channels};
+        const VectorRows<float> mixed{planes + cells.first_plane * plane, plane};
         const Repeats repeats{cells.count, cells.values * channels, cells.planes * plane};
-        panel_matmul({cells.planes, cells.values, channels, cells.mixing, unmixed, mixed, false, repeats});
+        mix_rows({cells.planes, cells.values, channels, cells.mixing, unmixed, mixed, false, repeats});
       }
     }
   }
@@ -125,18 +125,18 @@ void Transform::interpolate(std::int64_t strip, Spectrum spectrum, std::int64_t 
     for (std::int64_t tile = 0; tile < columns().tiles; ++tile) {
       const Interval interval = columns().interval(tile);
       const float* const planes = spectrum.from(tile, band.first_plane).data;
-      const Panels<float> to{work + band.first_point * work_row + interval.first * channels, channels};
+      const VectorRows<float> to{work + band.first_point * work_row + interval.first * channels, channels};
       if (!band.mixed) {
         width_.interpolate(interval, channels, {planes, plane}, to,
                            {band.points, width_.scheme.points * plane, work_row});
         continue;
       }
       for (const Cells& cells : cells_of(band)) {
-        const Panels<const float> mixed{planes + cells.first_plane * plane, plane};
-        const Panels<float> unmixed{values + cells.first_value * channels, channels};
+        const VectorRows<const float> mixed{planes + cells.first_plane * plane, plane};
+        const VectorRows<float> unmixed{values + cells.first_value * channels, channels};
         const Repeats repeats{cells.count, cells.planes * plane, cells.values * channels};
-        panel_matmul({cells.values, cells.planes, channels, cells.mixing.transposed(), mixed, unmixed, false,
-                      repeats});
+        mix_rows({cells.values, cells.planes, channels, cells.mixing.transposed(), mixed, unmixed, false,
+                  repeats});
       }
       width_.interpolate(interval, channels, {values, band.points * channels}, to,
                          {band.points, channels, work_row});

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "engine/cpu/kernels/conv/basis.h"
-#include "engine/cpu/kernels/conv/panel_matmul.h"
+#include "engine/cpu/kernels/conv/row_mix.h"
 
 namespace octavo::cpu::conv {
 
@@ -49,10 +49,10 @@ class Transform {
  private:
   struct Axis {
     Axis(const WindowAxis& axis, const Scheme& scheme, Operand operand);
-    void evaluate(const Interval& interval, std::int64_t width, Panels<const float> from, Panels<float> to,
-                  Repeats repeats = {}) const;
-    void interpolate(const Interval& interval, std::int64_t width, Panels<const float> from, Panels<float> to,
-                     Repeats repeats = {}) const;
+    void evaluate(const Interval& interval, std::int64_t width, VectorRows<const float> from,
+                  VectorRows<float> to, Repeats repeats = {}) const;
+    void interpolate(const Interval& interval, std::int64_t width, VectorRows<const float> from,
+                     VectorRows<float> to, Repeats repeats = {}) const;
 
     Scheme scheme;
     Tiling tiling;

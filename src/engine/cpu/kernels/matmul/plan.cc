@@ -11,7 +11,7 @@ namespace {
 // The size of a task, which bounds a thread's scratch memory to about a megabyte.
 constexpr std::int64_t most_rows = 300, most_columns = 512;
 
-constexpr std::int64_t least_sampled_work = 1 << 21;  // multiplications that repay sampling
+constexpr std::int64_t least_sampled_work = 1'500'000;  // multiplications that repay sampling
 
 constexpr double copy_cycles = 0.25, transpose_cycles = 0.45, listing_cycles = 0.3;  // per element
 constexpr double sparse_vector_cycles = 0.62;

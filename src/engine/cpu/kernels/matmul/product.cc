@@ -86,6 +86,7 @@ struct Workspace {
   }
 
   Workspace(std::byte* scratch, std::int64_t depth, std::int64_t columns) {
+    if (scratch == nullptr) return;
     const auto floats = sizes(depth, columns);
     panels = reinterpret_cast<float*>(scratch);
     gathered = panels + floats[0];
@@ -93,7 +94,7 @@ struct Workspace {
     strips = paired + floats[2];
   }
 
-  float *panels, *gathered, *paired, *strips;
+  float *panels = nullptr, *gathered = nullptr, *paired = nullptr, *strips = nullptr;
 };
 
 /// A block of `x`, whose columns are the depth. It keeps its orientation, and stays in place if it can.
@@ -226,6 +227,7 @@ struct Strip {
   std::int64_t first_row = 0, rows = 0, words = 0;
   const Epilogue& c;
   Lookahead next_a, next_b;
+  bool fetches_results = false;  // of the next strip
 };
 
 /// Columns of B in panels of one width.
@@ -253,7 +255,7 @@ HWY_INLINE T opaque(T value) {
   return value;
 }
 
-/// A strip that is a row short computes its last row twice.
+/// A strip that is a row short computes its last row twice. A tile that is wider than a panel spans several.
 template <bool Paired, bool Transposed, int Rows, int Vectors>
 void multiply_tiles(Strip& strip, const Panels& panels) {
   std::int64_t offsets[Rows];
@@ -262,7 +264,9 @@ void multiply_tiles(Strip& strip, const Panels& panels) {
   const std::int64_t row_step = Transposed ? 1 : strip.step, word_step = Transposed ? strip.step : 1;
   const std::int64_t last_row = (strip.rows - 1) * row_step, b_step = panels.word_step;
   const std::int64_t next_strip = tile_rows * strip.c.stride;
-  for (std::int64_t panel = 0; panel < panels.count; ++panel) {
+  const std::int64_t panel_step = panels.panel_step;
+  constexpr std::int64_t span = divide_up(Vectors, tile_vectors);
+  for (std::int64_t panel = 0; panel < panels.count; panel += span) {
     const std::int64_t column = panels.first_column + panel * tile_columns;
     const auto prefetch_tile = [&](const float* data) HWY_ATTR __attribute__((always_inline)) {
       for (int row = 0; row < Rows; ++row) {
@@ -270,16 +274,17 @@ void multiply_tiles(Strip& strip, const Panels& panels) {
           __builtin_prefetch(data + next_strip + column + offsets[row] + i, 0, 2);
       }
     };
-    prefetch_tile(strip.c.data);
-    if (strip.c.relu_mask != nullptr) prefetch_tile(strip.c.relu_mask);
+    if (strip.fetches_results) prefetch_tile(strip.c.data);
+    if (strip.fetches_results && strip.c.relu_mask != nullptr) prefetch_tile(strip.c.relu_mask);
 
     RegisterTile<Rows, Vectors> tile;
     tile.clear();
-    const float *a = strip.a, *b = panels.b + panel * panels.panel_step;
+    const float *a = strip.a, *b = panels.b + panel * panel_step;
     const auto add_word = [&]() HWY_ATTR {
       tile.for_each([&](int row, std::int64_t i, FloatVector& sum) HWY_ATTR {
         sum = multiply_add<Paired>(splat(a[row + 1 < Rows ? row * row_step : last_row]),
-                                   hn::LoadU(Floats(), b + i), sum);
+                                   hn::LoadU(Floats(), b + i / tile_columns * panel_step + i % tile_columns),
+                                   sum);
       });
       a += word_step;
       b = opaque(b + b_step);
@@ -295,7 +300,7 @@ void multiply_tiles(Strip& strip, const Panels& panels) {
 #pragma GCC unroll 1
     for (; left > 0; --left) add_word();
 
-    if (panels.width < Vectors * lanes) {
+    if (span == 1 && panels.width < Vectors * lanes) {
       HWY_ALIGN float sums[Rows * Vectors * lanes];
       tile.store(sums, Vectors * lanes);
       finish_here(sums, Vectors * lanes, strip.rows, panels.width, strip.c.from(strip.first_row, column));
@@ -324,10 +329,24 @@ template <bool Paired>
 constexpr std::array by_orientation{by_height<Paired, false>, by_height<Paired, true>};
 constexpr std::array tile_loops{by_orientation<false>, by_orientation<has_pairs>};
 
+/// A tile needs eight sums to hide the latency of each, so that of one or two rows spans this many panels.
+constexpr int low_span(std::int64_t rows) { return std::max(8 / static_cast<int>(rows) / tile_vectors, 1); }
+
+template <bool Paired>
+constexpr std::array<TileLoop, 2> low_by_height{multiply_tiles<Paired, false, 1, low_span(1) * tile_vectors>,
+                                                multiply_tiles<Paired, false, 2, low_span(2) * tile_vectors>};
+constexpr std::array low_tile_loops{low_by_height<false>, low_by_height<has_pairs>};
+
 /// Whether B is worth copying into panels, for this many rows of A.
 bool repays_packing(std::int64_t rows, std::int64_t stride) {
   const bool crowds_cache = stride > 256 && shares_cache_sets(stride);
   return stride > tile_columns && rows > (crowds_cache ? 2 : 16) * tile_rows;
+}
+
+/// Whether a transposed A is worth copying into strips. In place, each word of a strip takes a cache line.
+bool repays_strips(std::int64_t words, std::int64_t panels, std::int64_t stride) {
+  constexpr std::int64_t most_cached_words = 192;
+  return shares_cache_sets(stride) || (panels > 2 && words > most_cached_words);
 }
 
 /// Some of the depth and some of the columns of a product, with that part of B ready.
@@ -346,6 +365,7 @@ class Block {
     const bool is_last = k + depth == whole.depth;
     const std::int64_t next_k = is_last ? 0 : k + depth, next_column = is_last ? column + columns : column;
     next_depth_ = next_column < whole.columns ? std::min(depth, whole.depth - next_k) : 0;
+    next_b_ = whole.upcoming;
     if (next_depth_ > 0) next_a_ = whole.a.from(0, next_k).view.data;
     if (whole.packed_b != nullptr) {
       column_step_ = words_in(whole.depth, paired_);
@@ -379,8 +399,7 @@ class Block {
   void run() const {
     const std::int64_t panels = divide_up(columns_, tile_columns);
     const std::int64_t together = a_.view.transposed ? band_rows : tile_rows;
-    const std::int64_t turns = words_ / words_per_turn, whole = columns_ / tile_columns,
-                       rest = columns_ % tile_columns;
+    const std::int64_t turns = words_ / words_per_turn;
     Strip strip{.words = words_,
                 .c = c_,
                 .next_a = {region_of(a_, together, depth_), turns, together / tile_rows * panels},
@@ -390,7 +409,7 @@ class Block {
       strip.next_a.restart(first + count < rows_ ? a_.from(first + count, 0).view.data : next_a_);
       MatrixView band = words_of(a_.from(first, 0), count, depth_, paired_, memory_);
       std::int64_t strip_step = band.transposed ? tile_rows : 0;
-      if (band.transposed && (panels > 2 || shares_cache_sets(band.stride))) {
+      if (band.transposed && repays_strips(words_, panels, band.stride)) {
         strip_step = row_step_for(words_ * tile_rows + 2);
         pack_strips(band, count, words_, memory_.strips, strip_step);
         band = {memory_.strips, tile_rows, true};
@@ -400,8 +419,9 @@ class Block {
       for (std::int64_t row = first; row < first + count; row += tile_rows, strip.a += strip_step) {
         strip.rows = std::min<std::int64_t>(tile_rows, rows_ - row);
         strip.first_row = row;
-        if (whole > 0) multiply(strip, 0, tile_columns, whole);
-        if (rest > 0) multiply(strip, columns_ - rest, rest, 1);
+        // Rows past the last may be another thread's.
+        strip.fetches_results = row + 2 * tile_rows < rows_;
+        multiply(strip);
       }
     }
   }
@@ -414,16 +434,25 @@ class Block {
     return is_last ? c : c.unfinished();
   }
 
-  HWY_INLINE void multiply(Strip& strip, std::int64_t column, std::int64_t width, std::int64_t count) const {
-    const std::int64_t step = row_step_ > 0 ? row_step_ : panel_step(width);
-    const Panels panels{b_ + column * column_step_ + first_word_ * step,
-                        step,
-                        tile_columns * column_step_,
-                        column,
-                        width,
-                        count};
-    tile_loops[paired_ ? 1 : 0][a_.view.transposed ? 1 : 0][(strip.rows - 1) / 2][(width - 1) / lanes](
-        strip, panels);
+  HWY_INLINE Panels panels_of(std::int64_t first, std::int64_t count, std::int64_t width) const {
+    const std::int64_t step = row_step_ > 0 ? row_step_ : panel_step(width), column = first * tile_columns;
+    return {b_ + column * column_step_ + first_word_ * step,
+            step,
+            tile_columns * column_step_,
+            column,
+            width,
+            count};
+  }
+
+  HWY_INLINE void multiply(Strip& strip) const {
+    const std::int64_t whole = columns_ / tile_columns, rest = columns_ % tile_columns;
+    const std::int64_t spanned =
+        strip.rows > 2 || a_.view.transposed ? 0 : whole - whole % low_span(strip.rows);
+    if (spanned > 0)
+      low_tile_loops[paired_ ? 1 : 0][strip.rows - 1](strip, panels_of(0, spanned, tile_columns));
+    const auto& loops = tile_loops[paired_ ? 1 : 0][a_.view.transposed ? 1 : 0][(strip.rows - 1) / 2];
+    if (whole > spanned) loops[tile_vectors - 1](strip, panels_of(spanned, whole - spanned, tile_columns));
+    if (rest > 0) loops[(rest - 1) / lanes](strip, panels_of(whole, 1, rest));
   }
 
   const Workspace& memory_;

@@ -7,6 +7,7 @@
 
 #include "engine/cpu/kernels/ceiling.h"
 #include "engine/cpu/kernels/matmul/arithmetic.h"
+#include "engine/cpu/kernels/matmul/prefetcher.h"
 
 namespace octavo::cpu {
 
@@ -94,15 +95,17 @@ struct Product {
   Epilogue c{};
   Arithmetic arithmetic = Arithmetic::fast;
   const float* packed_b = nullptr;  // from `pack_right`, in place of `b`
+  Region upcoming{};  // what the caller needs next, which is fetched while the arithmetic hides the wait
 };
 
 /// Enough for any product that is no deeper and no wider. It is about as much as one core's own cache at
 /// most.
 std::int64_t product_scratch_bytes(std::int64_t depth, std::int64_t columns);
 
-/// The scratch memory is aligned to a cache line. C overlaps neither A nor B. It may be its own ReLU mask
+/// The scratch memory is aligned to a cache line. None is needed in float32 if B is packed and A is neither
+/// gathered nor transposed. C overlaps neither A nor B. It may be its own ReLU mask
 /// only if the depth is at most `TileShape::block_depth`.
-void multiply(const Product& product, std::byte* scratch);
+void multiply(const Product& product, std::byte* scratch = nullptr);
 
 /// Lays out B once for many products of the same depth and arithmetic. The columns from j on, for a multiple
 /// j of the tile's width, are packed at `packed_floats(depth, j, arithmetic)`.

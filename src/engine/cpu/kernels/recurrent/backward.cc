@@ -13,7 +13,8 @@ namespace {
 struct Scratch {
   Scratch(const Recurrence& r, BumpAllocator& memory)
       : states(r, memory),
-        weight_gradient(r, memory),
+        products(take_product_scratch(r, memory)),
+        weight_gradient(r, memory, products),
         transposed(memory.take(r.padded(std::max(r.features, r.units)) * r.gate_width)),
         gates(memory.take_rows(r.threads * r.block_rows, gate_slots * r.padded_units)),
         input_gradients(memory.take_rows(r.threads * chunk_rows, r.padded(r.features))),
@@ -22,6 +23,7 @@ struct Scratch {
         token_gradients(memory.take_rows(r.most_tokens(), r.gate_width)) {}
 
   States states;
+  Rows products;
   WeightGradient weight_gradient;
   float* transposed;            // the recurrent kernel, and later the kernel
   Rows gates, input_gradients;  // a part for each thread
@@ -41,7 +43,8 @@ class BackwardPass {
         first_cotangent_(r_.first_cotangent()) {}
 
   void run() const {
-    pack_transposed(r_, call_.in(recurrent_operand), r_.units, r_.cell.recurrent_order, s_.transposed);
+    Gates(r_, call_.in(recurrent_operand), r_.units, r_.cell.recurrent_order)
+        .pack(true, s_.transposed, s_.products);
     parallel_for(r_.threads, r_.blocks(), [&](std::int64_t block, int thread) {
       for (std::int64_t i = r_.first_track(block); i < r_.first_track(block + 1); ++i) {
         s_.states.read(call_, first_cotangent_, w_.tracks[i].row, i);
@@ -77,16 +80,13 @@ class BackwardPass {
     r_.cell_step.backward(
         {nullptr, step.count, r_.padded_units, gates, dh, dc, w_.saved.from(step.position)});
     const std::int64_t earlier = std::min(step.count, step.position);
-    multiply(r_,
-             {.left = gates,
-              .right = s_.transposed,
-              .addend = dh,
-              .out = dh,
-              .rows = step.count,
-              .depth = r_.gate_width,
-              .columns = r_.padded_units,
-              .upcoming = w_.saved.from(step.position - earlier).span(earlier)},
-             worker.matmul_threads);
+    multiply_on(worker.matmul_threads, {.rows = step.count,
+                                        .depth = r_.gate_width,
+                                        .columns = r_.padded_units,
+                                        .a = MatrixView{gates.data, gates.stride},
+                                        .c = {.data = dh.data, .stride = dh.stride, .accumulate = true},
+                                        .packed_b = s_.transposed,
+                                        .upcoming = w_.saved.from(step.position - earlier).region(earlier)});
   }
 
   /// Gradients are linear in the cotangents, so the leader takes the sum for all tracks that share a step.
@@ -128,9 +128,7 @@ class BackwardPass {
         {.factors = {recurrent_factor()},
          .gate_gradients = w_.saved,
          .count = w_.positions(),
-
          .order = r_.cell.recurrent_order,
-
          .bias = has_bias ? gradient(bias_operand) + r_.cell.gates * r_.units : nullptr});
   }
 
@@ -143,9 +141,7 @@ class BackwardPass {
     s_.weight_gradient.compute({.factors = {own, also},
                                 .gate_gradients = gates,
                                 .count = count,
-
                                 .order = input_order,
-
                                 .bias = gradient(bias_operand)});
     if (wanted_[input_operand]) write_input_gradient(gates, count);
   }
@@ -174,16 +170,16 @@ class BackwardPass {
     parallel_ranges(
         r_.threads, zeroed_rows * r_.features, floats_per_task,
         [&](std::int64_t begin, std::int64_t end) { std::fill(out.data + begin, out.data + end, 0.0F); });
-    pack_transposed(r_, call_.in(kernel_operand), r_.features, input_order, s_.transposed);
+    Gates(r_, call_.in(kernel_operand), r_.features, input_order).pack(true, s_.transposed, s_.products);
     parallel_for(r_.threads, divide_up(count, chunk_rows), [&](std::int64_t chunk, int thread) {
       const std::int64_t first = chunk * chunk_rows, rows = std::min(chunk_rows, count - first);
       const Rows padded = s_.input_gradients.from(thread * chunk_rows);
-      r_.loops.multiply({.left = gates.from(first),
-                         .right = s_.transposed,
-                         .out = padded,
-                         .rows = rows,
-                         .depth = r_.gate_width,
-                         .columns = r_.padded(r_.features)});
+      multiply({.rows = rows,
+                .depth = r_.gate_width,
+                .columns = r_.padded(r_.features),
+                .a = MatrixView{gates[first], gates.stride},
+                .c = {padded.data, padded.stride},
+                .packed_b = s_.transposed});
       for (std::int64_t i = 0; i < rows; ++i) {
         const std::int64_t row = w_.sources[first + i];
         if (r_.embedded() && (row < 0 || row == r_.vocabulary)) continue;  // as scatter_add drops it

@@ -26,6 +26,7 @@ struct Scratch {
   Scratch(const Recurrence& r, BumpAllocator& memory)
       : planner(r, memory),
         states(r, memory),
+        products(take_product_scratch(r, memory)),
         kernel(memory.take(r.features * r.gate_width)),
         recurrent_kernel(memory.take(r.units * r.gate_width)),
         bias(memory.take(r.gate_width)),
@@ -38,6 +39,7 @@ struct Scratch {
 
   BatchPlanner planner;
   States states;
+  Rows products;
   float *kernel, *recurrent_kernel, *bias, *recurrent_bias;
   Projected* step_inputs;  // this and the next two have a part for each thread
   Rows gates, inputs;
@@ -74,28 +76,24 @@ class ForwardPass {
 
  private:
   void pack_weights() const {
-    pack(r_, call_.in(kernel_operand), r_.features, input_order, s_.kernel);
-    pack(r_, call_.in(recurrent_operand), r_.units, r_.cell.recurrent_order, s_.recurrent_kernel);
-    pack(r_, call_.in(bias_operand), 1, input_order, s_.bias);
-    if (r_.cell.has_recurrent_bias) {
-      pack(r_, call_.in(bias_operand) + r_.cell.gates * r_.units, 1, r_.cell.recurrent_order,
-           s_.recurrent_bias);
-    }
+    const GateOrder& order = r_.cell.recurrent_order;
+    Gates(r_, call_.in(kernel_operand), r_.features, input_order).pack(false, s_.kernel, s_.products);
+    Gates(r_, call_.in(recurrent_operand), r_.units, order).pack(false, s_.recurrent_kernel, s_.products);
+    Gates(r_, call_.in(bias_operand), 1, input_order).read({0, 0, 1, r_.gate_width}, s_.bias, 0);
+    if (r_.cell.has_recurrent_bias)
+      Gates(r_, call_.in(bias_operand), 2, order).read({1, 0, 1, r_.gate_width}, s_.recurrent_bias, 0);
   }
 
   /// Multiplies some of the input rows by the kernel.
   void project(std::int64_t first, std::int64_t count, Rows out, Worker worker) const {
     const Rows gathered = s_.inputs.from(worker.thread * rows_per_projection(r_));
     r_.loops.gather(inputs_.from(first), count, r_.features, gathered);
-    multiply(r_,
-             {.left = gathered,
-              .right = s_.kernel,
-              .addend = {s_.bias, 0},
-              .out = out,
-              .rows = count,
-              .depth = r_.features,
-              .columns = r_.gate_width},
-             worker.matmul_threads);
+    multiply_on(worker.matmul_threads, {.rows = count,
+                                        .depth = r_.features,
+                                        .columns = r_.gate_width,
+                                        .a = MatrixView{gathered.data, gathered.stride},
+                                        .c = {.data = out.data, .stride = out.stride, .bias = s_.bias},
+                                        .packed_b = s_.kernel});
   }
 
   void project_tokens() const {
@@ -135,16 +133,14 @@ class ForwardPass {
   void forward_step(const Step& step, Worker worker) const {
     const Rows gates = s_.gates.from(worker.thread * r_.block_rows), saved = w_.saved.from(step.position);
     const Rows h = s_.states.state(0).from(step.first), c = s_.states.state(1).from(step.first);
-    multiply(r_,
-             {.left = h,
-              .right = s_.recurrent_kernel,
-              .addend = {s_.recurrent_bias, 0},
-              .out = gates,
-              .rows = step.count,
-              .depth = r_.units,
-              .columns = r_.gate_width,
-              .upcoming = saved.span(step.count)},
-             worker.matmul_threads);
+    multiply_on(worker.matmul_threads,
+                {.rows = step.count,
+                 .depth = r_.units,
+                 .columns = r_.gate_width,
+                 .a = MatrixView{h.data, h.stride},
+                 .c = {.data = gates.data, .stride = gates.stride, .bias = s_.recurrent_bias},
+                 .packed_b = s_.recurrent_kernel,
+                 .upcoming = saved.region(step.count)});
     r_.cell_step.forward({step_inputs(worker), step.count, r_.padded_units, gates, h, c, saved});
     for (std::int64_t i = 0; r_.sequences && i < step.count; ++i) {
       const Track& track = w_.tracks[step.first + i];

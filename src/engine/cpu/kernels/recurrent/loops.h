@@ -4,7 +4,8 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <span>
+
+#include "engine/cpu/kernels/matmul/prefetcher.h"
 
 namespace octavo::cpu::recurrent {
 
@@ -18,9 +19,7 @@ struct StridedRows {
   StridedRows from(std::int64_t row, std::int64_t column = 0) const {
     return {(*this)[row] + column, stride};
   }
-  std::span<const float> span(std::int64_t rows) const {
-    return {data, static_cast<std::size_t>(rows * stride)};
-  }
+  Region region(std::int64_t rows) const { return {data, stride, rows, stride}; }
   operator StridedRows<const float>() const { return {data, stride}; }
 };
 using Rows = StridedRows<float>;
@@ -39,18 +38,6 @@ struct InputRows {
   ConstRows rows{};
   const std::int32_t* indices = nullptr;
   std::int64_t available = 0;
-};
-
-/// out = addend + left * right.
-struct Matmul {
-  ConstRows left{};
-  std::int64_t left_step = 1;    // from one element of a row of `left` to the next
-  const float* right = nullptr;  // panel after panel, each `depth` rows of one panel's width
-  ConstRows addend{};            // null for zeros; a stride of zero repeats one row
-  Rows out{};
-  std::int64_t rows = 0, depth = 0, columns = 0;
-  /// What the caller needs next. It is fetched little by little, while the arithmetic hides the wait.
-  std::span<const float> upcoming{};
 };
 
 /// A row's input times the kernel, plus the bias.
@@ -88,9 +75,6 @@ struct GroupSum {
 
 struct Loops {
   std::int64_t panel;  // floats in two vectors
-  void (*multiply)(const Matmul&);
-  /// Lays rows out as the right side of a matmul, and adds them to `total`.
-  void (*pack_and_total)(ConstRows from, std::int64_t depth, std::int64_t width, float* panels, float* total);
   void (*sum_groups)(const GroupSum&);
   // These two take any width.
   void (*gather)(const InputRows& from, std::int64_t count, std::int64_t width, Rows to);
@@ -98,7 +82,7 @@ struct Loops {
 };
 
 /// Both are for the best instruction set of this machine.
-const Loops& matrix_loops();
+const Loops& row_loops();
 enum class CellKind { lstm, gru };
 CellLoops cell_loops(CellKind kind);
 

@@ -69,7 +69,7 @@ struct Recurrence {
   std::int64_t first_track(std::int64_t block) const { return std::min(batch, block * block_rows); }
   std::int64_t padded(std::int64_t width) const { return round_up(width, loops.panel); }
 
-  const Loops& loops = matrix_loops();
+  const Loops& loops = row_loops();
   const Cell& cell;
   CellLoops cell_step;
   bool sequences, masked, saves, shares_prefix;

@@ -6,67 +6,80 @@ namespace octavo::cpu::recurrent {
 namespace {
 
 constexpr std::int64_t floats_per_task = 1 << 15;
+constexpr std::int64_t tasks_per_thread = 4, most_task_columns = 256, least_part_positions = 192;
 
-// A weight gradient goes piece by piece, through copies that fit the second-level cache.
-constexpr std::int64_t piece_depth = 192, piece_columns = 256, piece_rows = 96;
-constexpr std::int64_t piece_stride = 112;  // an odd number of cache lines
-constexpr std::int64_t tasks_per_thread = 4;
+std::byte* bytes_of(float* scratch) { return reinterpret_cast<std::byte*>(scratch); }
+
+/// A row for each position or token: the inputs of both factors, and then a one for the bias.
+class JoinedInputs final : public Gather {
+ public:
+  JoinedInputs(const Recurrence& recurrence, const WeightGradient::Request& request)
+      : r_(recurrence), request_(request) {}
+
+  void read(const Block& block, float* to, std::int64_t stride) const override {
+    std::int64_t done = 0, skipped = block.column;
+    for (const WeightGradient::Factor& factor : request_.factors) {
+      const std::int64_t count = std::min(factor.rows - skipped, block.columns - done);
+      if (count > 0)
+        r_.loops.gather(factor.inputs.from(block.row, skipped), block.rows, count, {to + done, stride});
+      done += std::max<std::int64_t>(count, 0);
+      skipped = std::max<std::int64_t>(skipped - factor.rows, 0);
+    }
+    for (std::int64_t row = 0; done < block.columns && row < block.rows; ++row) to[row * stride + done] = 1;
+  }
+
+ private:
+  const Recurrence& r_;
+  const WeightGradient::Request& request_;
+};
 
 }  // namespace
 
-void pack(const Recurrence& r, const float* weights, std::int64_t rows, const GateOrder& order,
-          float* panels) {
-  const std::int64_t panel = r.loops.panel;
-  const ConstRows source{weights, r.cell.gates * r.units};
-  // A few rows at a time, so that both sides move through memory in runs.
-  constexpr std::int64_t together = 8;
-  const std::int64_t grain = round_up(divide_up(floats_per_task, r.gate_width), together);
-  parallel_ranges(r.threads, rows, grain, [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t first = begin; first < end; first += together) {
-      for (std::int64_t column = 0; column < r.gate_width; column += panel) {
-        const std::int64_t unit = column % r.padded_units, real = std::min(panel, r.units - unit);
-        const ConstRows from = source.from(0, order[column / r.padded_units] * r.units + unit);
-        for (std::int64_t row = first; row < std::min(end, first + together); ++row) {
-          float* to = panels + column * rows + row * panel;
-          std::fill(std::copy_n(from[row], real, to), to + panel, 0.0F);
-        }
-      }
+void Gates::read(const Block& block, float* to, std::int64_t stride) const {
+  for (std::int64_t done = 0, count = 0; done < block.columns; done += count) {
+    const std::int64_t slot = (block.column + done) / r_.padded_units,
+                       unit = (block.column + done) % r_.padded_units;
+    count = std::min(r_.padded_units - unit, block.columns - done);
+    for (std::int64_t row = block.row; row < block.row + block.rows; ++row) {
+      const std::int64_t real = row < rows_ ? std::clamp<std::int64_t>(r_.units - unit, 0, count) : 0;
+      float* const out = to + (row - block.row) * stride + done;
+      if (real > 0) std::copy_n(weights_[row] + order_[slot] * r_.units + unit, real, out);
+      std::fill(out + real, out + count, 0.0F);
     }
+  }
+}
+
+void Gates::pack(bool transposed, float* to, Rows scratch) const {
+  const std::int64_t depth = transposed ? r_.gate_width : rows_,
+                     columns = transposed ? r_.padded(rows_) : r_.gate_width;
+  const bool is_as_given =
+      order_ == input_order && r_.units == r_.padded_units && depth * columns == rows_ * r_.gate_width;
+  const Factor all =
+      is_as_given ? Factor({weights_.data, weights_.stride, transposed}) : Factor(*this, transposed);
+  const std::int64_t piece =
+      round_up(divide_up(floats_per_task, std::max<std::int64_t>(depth, 1)), tile_shape().columns);
+  parallel_for(r_.threads, divide_up(columns, piece), [&](std::int64_t index, int thread) {
+    const std::int64_t first = index * piece;
+    pack_right(all.from(0, first), depth, std::min(piece, columns - first), Arithmetic::fast,
+               to + first * depth, bytes_of(scratch[thread]));
   });
 }
 
-void pack_transposed(const Recurrence& r, const float* weights, std::int64_t rows, const GateOrder& order,
-                     float* panels) {
-  const std::int64_t panel = r.loops.panel;
-  const ConstRows source{weights, r.cell.gates * r.units};
-  const int threads = rows * r.gate_width > floats_per_task ? r.threads : 1;
-  parallel_ranges(threads, rows, panel, [&](std::int64_t begin, std::int64_t end) {
-    const Rows to{panels + begin * r.gate_width, panel};
-    std::fill_n(to.data, r.gate_width * panel, 0.0F);
-    for (int slot = 0; slot < r.cell.gates; ++slot) {
-      for (std::int64_t first = 0; first < r.units; first += panel) {
-        const std::int64_t count = std::min(panel, r.units - first);
-        for (std::int64_t row = begin; row < end; ++row) {
-          const float* from = source[row] + order[slot] * r.units + first;
-          const Rows column = to.from(slot * r.padded_units + first, row - begin);
-          for (std::int64_t i = 0; i < count; ++i) *column[i] = from[i];
-        }
-      }
-    }
-  });
+Rows take_product_scratch(const Recurrence& r, BumpAllocator& memory) {
+  const std::int64_t widest = std::max(r.gate_width, r.padded(r.features));
+  return memory.take_rows(r.threads, product_scratch_bytes(std::max(widest, r.positions()), widest) / 4);
 }
 
-void multiply(const Recurrence& r, const Matmul& matmul, int threads) {
-  if (threads == 1) return r.loops.multiply(matmul);
-  const std::int64_t grain = r.padded(divide_up(matmul.columns, threads));
-  parallel_ranges(threads, matmul.columns, grain, [&](std::int64_t begin, std::int64_t end) {
-    Matmul part = matmul;
-    part.right += begin * matmul.depth;
-    if (part.addend.data != nullptr) part.addend.data += begin;
-    part.out.data += begin;
+void multiply_on(int threads, const Product& product) {
+  if (threads == 1) return multiply(product);
+  const std::int64_t grain = round_up(divide_up(product.columns, threads), tile_shape().columns);
+  parallel_ranges(threads, product.columns, grain, [&](std::int64_t begin, std::int64_t end) {
+    Product part = product;
+    part.packed_b += begin * product.depth;
+    part.c = product.c.from(0, begin);
     part.columns = end - begin;
     if (begin > 0) part.upcoming = {};
-    r.loops.multiply(part);
+    multiply(part);
   });
 }
 
@@ -76,17 +89,16 @@ bool WeightGradient::takes_both_kernels(const Recurrence& r) {
          r.positions() >= least_positions_per_row * (r.features + r.units);
 }
 
-WeightGradient::WeightGradient(const Recurrence& recurrence, BumpAllocator& memory)
+WeightGradient::WeightGradient(const Recurrence& recurrence, BumpAllocator& memory, Rows product_scratch)
     : r_(recurrence),
-      columns_(r_.padded(divide_up(r_.gate_width, divide_up(r_.gate_width, piece_columns)))),
+      columns_(r_.padded(divide_up(r_.gate_width, divide_up(r_.gate_width, most_task_columns)))),
       parts_(
           std::min(divide_up(tasks_per_thread * r_.threads, divide_up(r_.gate_width, columns_)),
                    // Each part is a whole kernel, so it must sum at least as many positions as that has rows.
-                   divide_up(r_.positions(), std::max({piece_depth, r_.features, r_.units})))),
+                   divide_up(r_.positions(), std::max({least_part_positions, r_.features, r_.units})))),
       part_rows_((takes_both_kernels(r_) ? r_.features + r_.units : std::max(r_.features, r_.units)) + 1),
       partial_(memory.take_rows(parts_ * part_rows_, r_.gate_width)),
-      inputs_(memory.take_rows(r_.threads, piece_depth * piece_stride)),
-      panels_(memory.take_rows(r_.threads, piece_depth * columns_)) {}
+      product_scratch_(product_scratch) {}
 
 void WeightGradient::compute(Request request) const {
   for (Factor& factor : request.factors) {
@@ -104,37 +116,16 @@ void WeightGradient::compute(Request request) const {
 
 void WeightGradient::accumulate(const Request& request, std::int64_t part, std::int64_t column,
                                 int thread) const {
-  const std::int64_t columns = std::min(columns_, r_.gate_width - column);
-  const Rows sums = partial_.from(part * part_rows_, column), inputs{inputs_[thread], piece_stride};
-  for (std::int64_t row = 0; row <= request.rows(); ++row) std::fill_n(sums[row], columns, 0.0F);
-
-  const std::int64_t end = request.count * (part + 1) / parts_;
-  for (std::int64_t first = request.count * part / parts_; first < end; first += piece_depth) {
-    const std::int64_t depth = std::min(piece_depth, end - first);
-    r_.loops.pack_and_total(request.gate_gradients.from(first, column), depth, columns, panels_[thread],
-                            sums[request.rows()]);
-    for (std::int64_t row = 0; row < request.rows(); row += piece_rows) {
-      const std::int64_t rows = std::min(piece_rows, request.rows() - row);
-      const auto& [upper, lower] = request.factors;
-      const std::int64_t above = std::clamp<std::int64_t>(upper.rows - row, 0, rows);
-      if (above > 0) r_.loops.gather(upper.inputs.from(first, row), depth, above, inputs);
-      if (above < rows)
-        r_.loops.gather(lower.inputs.from(first, row + above - upper.rows), depth, rows - above,
-                        inputs.from(0, above));
-      // Whole rows lie together, so the last matmul of a piece can fetch the next one.
-      const bool fetches = row + rows == request.rows() && columns == r_.gate_width;
-      const std::int64_t fetched = fetches ? std::min(piece_depth, end - first - depth) : 0;
-      r_.loops.multiply({.left = {inputs.data, 1},
-                         .left_step = inputs.stride,
-                         .right = panels_[thread],
-                         .addend = sums.from(row),
-                         .out = sums.from(row),
-                         .rows = rows,
-                         .depth = depth,
-                         .columns = columns,
-                         .upcoming = request.gate_gradients.from(first + depth).span(fetched)});
-    }
-  }
+  const std::int64_t first = request.count * part / parts_, end = request.count * (part + 1) / parts_;
+  const JoinedInputs inputs(r_, request);
+  const ConstRows gradients = request.gate_gradients.from(first, column);
+  multiply({.rows = request.rows() + (request.bias == nullptr ? 0 : 1),
+            .depth = end - first,
+            .columns = std::min(columns_, r_.gate_width - column),
+            .a = cpu::Factor(inputs, true).from(0, first),
+            .b = MatrixView{gradients.data, gradients.stride},
+            .c = {partial_[part * part_rows_] + column, partial_.stride}},
+           bytes_of(product_scratch_[thread]));
 }
 
 void WeightGradient::add_up_parts(const Request& request, std::int64_t row) const {

@@ -2,21 +2,35 @@
 
 // Between Keras's layout of weights and the kernels', in which each gate is padded to whole panels.
 
+#include "engine/cpu/kernels/matmul/product.h"
 #include "engine/cpu/kernels/recurrent/workspace.h"
 
 namespace octavo::cpu::recurrent {
 
-/// Lays `rows` rows of gates out as the right side of a matmul with `gate_width` columns. One row gives a
-/// bias.
-void pack(const Recurrence& recurrence, const float* weights, std::int64_t rows, const GateOrder& order,
-          float* panels);
+/// Rows of Keras's gates, as a matrix of `gate_width` columns with rows of zeros below it.
+class Gates final : public Gather {
+ public:
+  Gates(const Recurrence& recurrence, const float* weights, std::int64_t rows, const GateOrder& order)
+      : r_(recurrence), weights_{weights, r_.cell.gates * r_.units}, rows_(rows), order_(order) {}
 
-/// Lays their transpose out as the right side of a matmul of depth `gate_width`.
-void pack_transposed(const Recurrence& recurrence, const float* weights, std::int64_t rows,
-                     const GateOrder& order, float* panels);
+  void read(const Block& block, float* to, std::int64_t stride) const override;
 
-/// Runs a matmul with its columns split among `threads`.
-void multiply(const Recurrence& recurrence, const Matmul& matmul, int threads);
+  /// As the right side of a product with `gate_width` columns or, if transposed, of that depth and with the
+  /// padded rows for columns. `scratch` has a row for each thread.
+  void pack(bool transposed, float* to, Rows scratch) const;
+
+ private:
+  const Recurrence& r_;
+  ConstRows weights_;
+  std::int64_t rows_;
+  GateOrder order_;
+};
+
+/// A row for each thread, which is enough for any of the recurrence's products.
+Rows take_product_scratch(const Recurrence& recurrence, BumpAllocator& memory);
+
+/// Runs a product of plain rows and packed weights, with its columns split among `threads`.
+void multiply_on(int threads, const Product& product);
 
 /// Computes the gradients of one or two kernels and a bias, as sums over positions or tokens.
 class WeightGradient {
@@ -40,7 +54,7 @@ class WeightGradient {
   /// factors.
   static bool takes_both_kernels(const Recurrence& recurrence);
 
-  WeightGradient(const Recurrence& recurrence, BumpAllocator& memory);
+  WeightGradient(const Recurrence& recurrence, BumpAllocator& memory, Rows product_scratch);
   void compute(Request request) const;
 
  private:
@@ -52,7 +66,7 @@ class WeightGradient {
   std::int64_t parts_;    // of the sum: each has its own result, so that the order of additions is fixed
   std::int64_t part_rows_;
   Rows partial_;  // for each part, the kernels' rows and then the bias
-  Rows inputs_, panels_;
+  Rows product_scratch_;
 };
 
 }  // namespace octavo::cpu::recurrent

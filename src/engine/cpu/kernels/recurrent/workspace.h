@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 
 #include "engine/cpu/kernels/recurrent/recurrence.h"
 
