@@ -6,8 +6,8 @@
 
 namespace octavo {
 
-/// Launches a prediction's batches. Those that are too quick to share among cores run side by side instead,
-/// each on one, with the same results.
+/// Launches a prediction's batches. Those that are too small to use more than one core run side by side,
+/// with the same results.
 class BatchGroups {
  public:
   /// Without `may_read_ahead`, every group is one batch.

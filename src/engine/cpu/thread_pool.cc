@@ -8,7 +8,6 @@
 #include <chrono>
 #include <climits>
 #include <memory>
-#include <optional>
 #include <system_error>
 #include <thread>
 
@@ -21,8 +20,9 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 thread_local bool is_in_task = false;
-thread_local Clock::duration shared_time{};                   // of the jobs that have ended
-thread_local std::optional<Clock::time_point> sharing_since;  // during a job
+thread_local int sharing_depth = 0;
+thread_local Clock::time_point sharing_since;
+thread_local Clock::duration shared_time{};  // before that
 
 void relax() {
 #if defined(__x86_64__)
@@ -166,14 +166,20 @@ void run_tasks(int threads, std::int64_t count, void (*run)(const void*, std::in
   }
   thread_local ThreadPool pool;
   const DenormalsFlushed flushed;
-  sharing_since = Clock::now();
+  const SharedWork shared;
   pool.run(threads, {run, task, count});
-  shared_time = time_in_shared_tasks();
-  sharing_since.reset();
 }
 
-Clock::duration time_in_shared_tasks() {
-  return sharing_since ? shared_time + (Clock::now() - *sharing_since) : shared_time;
+SharedWork::SharedWork() {
+  if (sharing_depth++ == 0) sharing_since = Clock::now();
+}
+
+SharedWork::~SharedWork() {
+  if (--sharing_depth == 0) shared_time += Clock::now() - sharing_since;
+}
+
+Clock::duration SharedWork::total_time() {
+  return sharing_depth > 0 ? shared_time + (Clock::now() - sharing_since) : shared_time;
 }
 
 }  // namespace octavo::cpu

@@ -11,7 +11,16 @@ namespace octavo::cpu {
 void run_tasks(int threads, std::int64_t count, void (*run)(const void*, std::int64_t, int),
                const void* task);
 
-/// How long this thread has had tasks on offer to its helpers, up to now.
-std::chrono::steady_clock::duration time_in_shared_tasks();
+/// While it lives, this thread counts as sharing its work with others.
+class SharedWork {
+ public:
+  SharedWork();
+  SharedWork(const SharedWork&) = delete;
+  SharedWork& operator=(const SharedWork&) = delete;
+  ~SharedWork();
+
+  /// How long this thread has done so, up to now.
+  static std::chrono::steady_clock::duration total_time();
+};
 
 }  // namespace octavo::cpu

@@ -18,6 +18,8 @@ double seconds(Timeline::Clock::duration duration) { return std::chrono::duratio
 Timeline::Timeline() : outer_(std::exchange(innermost, this)) {}
 Timeline::~Timeline() { innermost = outer_; }
 
+bool Timeline::is_recording() { return innermost != nullptr; }
+
 void Timeline::record(const Step& step, std::int64_t replicas, Clock::time_point start,
                       Clock::duration shared) {
   const double elapsed = seconds(Clock::now() - start);
@@ -36,12 +38,12 @@ TimedStep::TimedStep(const Step& step, std::int64_t replicas)
     : timeline_(innermost), step_(step), replicas_(replicas) {
   if (timeline_ == nullptr) return;
   start_ = Timeline::Clock::now();
-  shared_before_ = time_in_shared_tasks();
+  shared_before_ = SharedWork::total_time();
 }
 
 TimedStep::~TimedStep() {
   if (timeline_ != nullptr)
-    timeline_->record(step_, replicas_, start_, time_in_shared_tasks() - shared_before_);
+    timeline_->record(step_, replicas_, start_, SharedWork::total_time() - shared_before_);
 }
 
 }  // namespace octavo::cpu

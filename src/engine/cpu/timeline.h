@@ -35,6 +35,9 @@ class Timeline {
   Timeline& operator=(const Timeline&) = delete;
   ~Timeline();
 
+  /// Whether this thread has one.
+  static bool is_recording();
+
   void record(const Step& step, std::int64_t replicas, Clock::time_point start, Clock::duration shared);
 
   const std::map<Label, Totals>& totals() const { return totals_; }

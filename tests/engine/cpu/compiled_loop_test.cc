@@ -3,7 +3,6 @@
 #include "engine/cpu/fused/compiled_loop.h"
 
 #include <gtest/gtest.h>
-#include <hwy/targets.h>
 
 #include <bit>
 #include <cmath>
@@ -122,7 +121,7 @@ class RandomLoop {
 
 class CompiledLoops : public ::testing::Test {
   void SetUp() override {
-    if ((hwy::SupportedTargets() & HWY_AVX2) == 0) GTEST_SKIP() << "no AVX2";
+    if (lanes_per_vector() < 8) GTEST_SKIP() << "no AVX2";
   }
 };
 

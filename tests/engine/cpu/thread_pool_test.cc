@@ -36,13 +36,13 @@ TEST(ThreadPool, EachTaskRunsOnceAndNoTwoShareAThreadsNumber) {
 }
 
 TEST(ThreadPool, CountsOnlyTheTimeOfTasksThatItShares) {
-  const auto before = cpu::time_in_shared_tasks();
+  const auto before = cpu::SharedWork::total_time();
   const auto nap = [](std::int64_t, int) { std::this_thread::sleep_for(std::chrono::milliseconds(1)); };
   cpu::parallel_for(1, 2, nap);
   cpu::parallel_for(2, 1, nap);
-  EXPECT_EQ(cpu::time_in_shared_tasks(), before);
+  EXPECT_EQ(cpu::SharedWork::total_time(), before);
   cpu::parallel_for(2, 2, nap);
-  EXPECT_GE(cpu::time_in_shared_tasks(), before + std::chrono::milliseconds(1));
+  EXPECT_GE(cpu::SharedWork::total_time(), before + std::chrono::milliseconds(1));
 }
 
 TEST(ThreadPool, SleepingHelpersAreWokenAndSoIsTheCaller) {

@@ -35,6 +35,14 @@ TEST_F(ManyBatches, ReportTheFirstBadIdAndCanRunAgain) {
   EXPECT_TRUE(close(model.predict(good, in_fours), model(good)));
 }
 
+TEST_F(ManyBatches, AllAppearInAProfile) {
+  const Sequential model{Input({3}), Dense(5)};
+  const Tensor x = normal_tensor({rows, 3}, 1);
+  const Profiler profiler;
+  model.predict(x, in_fours);
+  EXPECT_THAT(profiler.summary(), ::testing::ContainsRegex("fused_matmul [^\n]* 501 "));
+}
+
 TEST_F(ManyBatches, TakeTurnsIfTheyHandOnAState) {
   const Sequential model{Input({2, 3}, float32, {.batch_size = 4}), GRU(3, {.stateful = true})};
   const Tensor x = normal_tensor({rows - 1, 2, 3}, 1), together = model.predict(x, in_fours);

@@ -12,7 +12,7 @@
 #include <bit>
 #include <span>
 
-#include "engine/cpu/fused/sigmoid.h"
+#include "engine/cpu/fused/decay.h"
 
 namespace octavo::cpu {
 namespace {
@@ -258,7 +258,7 @@ class Avx2Loop : public CompiledLoop, private Xbyak::CodeGenerator {
   }
 
   void write_sigmoid(const Ymm& out, const Ymm& x) {
-    using namespace sigmoid_recipe;
+    using namespace decay;
     const Ymm &rest = spare_, &power = other_spare_;
     vmaxps(out, in_register(number(lowest), out), x);
     vminps(rest, in_register(number(highest), rest), out);

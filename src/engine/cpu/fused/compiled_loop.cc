@@ -1,7 +1,5 @@
 #include "engine/cpu/fused/compiled_loop.h"
 
-#include <hwy/targets.h>
-
 #include <algorithm>
 #include <mutex>
 
@@ -9,6 +7,8 @@
 
 namespace octavo::cpu {
 namespace {
+
+constexpr std::int64_t avx2_lanes = 8;
 
 using Forms = std::initializer_list<std::pair<const ir::Op*, LaneOp>>;
 
@@ -47,8 +47,12 @@ std::optional<LaneOp> find_lane_op(const ir::Op& op, DType operand, DType result
                         {&ir::less_equal_op, LaneOp::less_equal}});
 }
 
+bool gains_from_compiling(LaneOp op) {
+  return lanes_per_vector() == avx2_lanes || (op != LaneOp::sigmoid && op != LaneOp::hash);
+}
+
 std::shared_ptr<const CompiledLoop> compile_loop(const LoopPlan& plan) {
-  if ((hwy::SupportedTargets() & HWY_AVX2) == 0) return nullptr;
+  if (lanes_per_vector() < avx2_lanes) return nullptr;
   static std::mutex mutex;
   static std::map<LoopPlan, std::weak_ptr<const CompiledLoop>> loops;
   const std::lock_guard lock(mutex);

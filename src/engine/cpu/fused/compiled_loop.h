@@ -42,6 +42,9 @@ enum class LaneOp : std::uint8_t {
 /// The form in which an op can be compiled, if it has one.
 std::optional<LaneOp> find_lane_op(const ir::Op& op, DType operand, DType result);
 
+/// False for an op with so many instructions that its own loop, on wider vectors, is the quicker.
+bool gains_from_compiling(LaneOp op);
+
 /// Values are named by their slots in a table of addresses. Even one that is not stored needs memory there.
 struct LoopPlan {
   struct Step {
@@ -53,8 +56,8 @@ struct LoopPlan {
   };
   enum class Hint : std::uint8_t {
     scalar,   // all of its lanes are equal
-    number,   // and they are no NaN
-    zero,     // and all their bits are
+    number,   // a scalar that is no NaN
+    zero,     // a scalar with no bit set
     streamed  // the memory after it will be wanted soon
   };
 

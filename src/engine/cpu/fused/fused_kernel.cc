@@ -43,7 +43,7 @@ class FusedKernel {
 
   const TileProgram& program() const { return program_; }
   std::int64_t scratch_bytes() const {
-    return threads_ * workspace_bytes() +
+    return threads_ * program_.workspace_bytes() +
            (partials_ > 0 ? reductions_ * partials_ * partial_stride() * 4 : 0);
   }
 
@@ -51,7 +51,7 @@ class FusedKernel {
     for (std::int64_t r = 0; r < reductions_; ++r)
       std::fill_n(result(call, r), reduction_->size, reduction_->neutral);
     parallel_for(threads_, divide_up(size_, piece_), [&](std::int64_t piece, int thread) {
-      run_piece(call, call.scratch + thread * workspace_bytes(), piece);
+      run_piece(call, call.scratch + thread * program_.workspace_bytes(), piece);
     });
     for (std::int64_t r = 0; r < reductions_; ++r) {
       for (std::int64_t piece = 0; piece < partials_; ++piece)
@@ -60,7 +60,6 @@ class FusedKernel {
   }
 
  private:
-  std::int64_t workspace_bytes() const { return program_.workspace_bytes(); }
   std::int64_t partial_stride() const { return round_up(reduction_->size, 16); }
 
   Lane* result(const Call& call, std::int64_t reduction) const {
@@ -68,7 +67,7 @@ class FusedKernel {
   }
   Lane* totals(const Call& call, std::int64_t reduction, std::int64_t piece) const {
     if (partials_ == 0) return result(call, reduction);
-    Lane* const partials = reinterpret_cast<Lane*>(call.scratch + threads_ * workspace_bytes());
+    Lane* const partials = reinterpret_cast<Lane*>(call.scratch + threads_ * program_.workspace_bytes());
     return partials + (reduction * partials_ + piece) * partial_stride();
   }
 

@@ -124,6 +124,8 @@ FoldLoop fold_for(const ir::Op& reduction) {
 
 }  // namespace
 
+std::int64_t count_lanes() { return vector_lanes(); }
+
 void write_sequence(Lane first, Lane stride, Lane* to, std::int64_t count) {
   const auto step = hn::Set(Words(), stride * static_cast<Lane>(vector_lanes()));
   auto next = hn::Add(hn::Set(Words(), first), hn::Mul(hn::Iota(Words(), 0), hn::Set(Words(), stride)));
@@ -155,11 +157,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace octavo::cpu {
 
+HWY_EXPORT(count_lanes);
 HWY_EXPORT(write_sequence);
 HWY_EXPORT(choose_load_loop);
 HWY_EXPORT(choose_store_loop);
 HWY_EXPORT(choose_fold_loop);
 
+std::int64_t lanes_per_vector() { return HWY_DYNAMIC_DISPATCH(count_lanes)(); }
 void fill_sequence(Lane first, Lane stride, Lane* to, std::int64_t count) {
   HWY_DYNAMIC_DISPATCH(write_sequence)(first, stride, to, count);
 }

@@ -16,6 +16,9 @@ using Lane = std::uint32_t;
 /// Lane loops may read and write up to the next multiple of this.
 inline constexpr std::int64_t lane_multiple = 64;
 
+/// In a vector of the instruction set that the loops use.
+std::int64_t lanes_per_vector();
+
 /// The steps of `hash_op` after the key: each mixes in a shifted copy, and then multiplies.
 inline constexpr std::array<std::pair<int, Lane>, 3> hash_rounds{
     {{16, 0x85ebca6bU}, {13, 0xc2b2ae35U}, {16, 1}}};

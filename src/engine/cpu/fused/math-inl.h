@@ -13,8 +13,8 @@
 
 #include <limits>
 
+#include "engine/cpu/fused/decay.h"
 #include "engine/cpu/fused/lanes.h"
-#include "engine/cpu/fused/sigmoid.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace octavo::cpu::HWY_NAMESPACE {
@@ -96,14 +96,30 @@ HWY_INLINE FloatVector vector_expm1(FloatVector x) {
   return with_overflow(x, hn::MulAdd(scale, fraction, hn::Sub(scale, splat(1))));
 }
 
-HWY_INLINE FloatVector vector_sigmoid(FloatVector x) {
-  using namespace sigmoid_recipe;
-  const FloatVector clamped = hn::Min(hn::Max(x, splat(lowest)), splat(highest));
-  const FloatVector rounded = hn::NegMulAdd(clamped, splat(log2_e), splat(rounder));
-  const FloatVector rest = hn::MulAdd(hn::Sub(rounded, splat(rounder)), splat(ln_2), clamped);
+/// Splits e^-x into `scale * result`, for an x from `decay::lowest` to `decay::highest`.
+HWY_INLINE FloatVector split_decay(FloatVector x, FloatVector& scale) {
+  using namespace decay;
+  const FloatVector rounded = hn::NegMulAdd(x, splat(log2_e), splat(rounder));
+  const FloatVector rest = hn::MulAdd(hn::Sub(rounded, splat(rounder)), splat(ln_2), x);
   FloatVector sum = splat(series[0]);
   for (std::size_t i = 1; i < series.size(); ++i) sum = hn::MulAdd(sum, rest, splat(series[i]));
-  return keep_nan(x, hn::Div(splat(1), hn::MulAdd(sum, power_of_two(rounded), splat(1))));
+  scale = power_of_two(rounded);
+  return sum;
+}
+
+/// e^(x - top) for an x that is at most `top`, as in a softmax. It is quicker than `vector_exp`.
+HWY_INLINE FloatVector vector_exp_below(FloatVector x, FloatVector top) {
+  const FloatVector distance = hn::Sub(top, x), limit = splat(decay::highest);
+  FloatVector scale;
+  const FloatVector unscaled = split_decay(hn::IfThenElse(hn::Gt(distance, limit), limit, distance), scale);
+  return hn::Mul(unscaled, scale);
+}
+
+HWY_INLINE FloatVector vector_sigmoid(FloatVector x) {
+  FloatVector scale;
+  const FloatVector unscaled =
+      split_decay(hn::Min(hn::Max(x, splat(decay::lowest)), splat(decay::highest)), scale);
+  return keep_nan(x, hn::Div(splat(1), hn::MulAdd(unscaled, scale, splat(1))));
 }
 
 HWY_INLINE FloatVector vector_tanh(FloatVector x) {

@@ -91,6 +91,8 @@ void TileProgram::add_elementwise(const ir::Node& node) {
   const DType operand = node.inputs[0].dtype(), result = node.types[0].dtype;
   Instruction instruction{.compute = find_lane_loop(*node.op, operand, result),
                           .compiled_form = find_lane_op(*node.op, operand, result)};
+  if (instruction.compiled_form && !gains_from_compiling(*instruction.compiled_form))
+    instruction.compiled_form.reset();
   for (std::size_t i = 0; i < instruction.operands.size(); ++i)
     instruction.operands[i] = slot_of(node.inputs[std::min(i, node.inputs.size() - 1)]);
   slots_[node.result()] = add(instruction);

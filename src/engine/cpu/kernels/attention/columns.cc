@@ -43,11 +43,11 @@ bool softmax_down(const Columns& scores, const SoftmaxOptions& options) {
     }
     FloatVector total = splat(0);
     if (options.skipped > 0) {
-      total = hn::Mul(skipped, vector_exp(hn::Sub(masked_score, highest)));
+      total = hn::Mul(skipped, vector_exp_below(masked_score, highest));
       ignores_skipped &= zeroes_masked || hn::AllTrue(Floats(), hn::Eq(total, splat(0)));
     }
     for (std::int64_t i = column; i < end; i += width) {
-      const FloatVector power = vector_exp(hn::Sub(hn::Load(Floats(), data + i), highest));
+      const FloatVector power = vector_exp_below(hn::Load(Floats(), data + i), highest);
       hn::Store(power, Floats(), data + i);
       total = hn::Add(total, power);
     }

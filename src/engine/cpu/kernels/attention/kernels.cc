@@ -276,7 +276,9 @@ class AttentionKernel {
   bool is_backward_;
   ir::AttentionAttributes attributes_;
   float scale_;
-  std::int64_t tasks_, panel_ = tile_shape().columns;
+  std::int64_t tasks_;
+  // The queries are the rows of some products and the columns of others. More would see more hidden keys.
+  std::int64_t panel_ = round_up(8 * tile_shape().rows, tile_shape().columns);
   Arithmetic arithmetic_;
   int threads_ = thread_count();
   ScratchPlan scratch_;

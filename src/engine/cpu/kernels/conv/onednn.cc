@@ -168,6 +168,7 @@ class Sequence {
   Kernel kernel() const {
     const auto run = [stages = stages_, threads = threads_, stream = dnnl::stream(host())](const Call& call) {
       const ThreadsOffered offered(threads);
+      const SharedWork shared;
       for (const Stage& stage : stages) {
         for (const auto& [memory, place] : stage.memories) memory.set_data_handle(place.in(call));
         dnnl::error::wrap_c_api(

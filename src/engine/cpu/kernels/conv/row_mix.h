@@ -42,8 +42,4 @@ struct RowMix {
 /// C = A B, or C += A B.
 void mix_rows(const RowMix& mix);
 
-/// At least `floats`, and an odd number of cache lines, so that rows this far apart use all of a cache's
-/// sets.
-constexpr std::int64_t staggered(std::int64_t floats) { return ((floats + 15) / 16 | 1) * 16; }
-
 }  // namespace octavo::cpu::conv

@@ -5,6 +5,7 @@
 
 #include "engine/cpu/kernels/conv/basis.h"
 #include "engine/cpu/kernels/conv/row_mix.h"
+#include "engine/cpu/kernels/matmul/product.h"
 
 namespace octavo::cpu::conv {
 

@@ -36,7 +36,7 @@ Stretch exponentiate_row(const float* logits, std::int64_t width, bool finds_bes
   const std::int64_t best = finds_best ? first_largest(logits, width, hn::GetLane(highest)) : 0;
   const float largest = logits[best];
   along_row(width, [&](auto at) HWY_ATTR {
-    const FloatVector power = vector_exp(hn::Sub(at.load(logits), highest));
+    const FloatVector power = vector_exp_below(at.load(logits), highest);
     at.store(power, powers);
     total = hn::Add(total, at.within(power));
   });

@@ -56,8 +56,6 @@ namespace {
 
 bool is_paired(Arithmetic arithmetic) { return has_pairs && arithmetic == Arithmetic::bfloat16; }
 std::int64_t words_in(std::int64_t depth, bool paired) { return paired ? divide_up(depth, 2) : depth; }
-/// An odd number of cache lines, so that rows this far apart use all of a cache's sets.
-std::int64_t row_step_for(std::int64_t floats) { return (divide_up(floats, line) | 1) * line; }
 
 /// Rows whose distance is a multiple of a large power of two compete for a few sets of a cache.
 bool shares_cache_sets(std::int64_t stride) { return stride % 128 == 0; }
@@ -79,10 +77,10 @@ struct Workspace {
     const std::int64_t words = std::min(depth, shape.block_depth), span = std::min(depth, 2 * words);
     const std::int64_t width = std::min(round_up(columns, line), most_block_columns);
     const auto staging = [&](std::int64_t length, std::int64_t rows) {
-      return std::max(band_rows * row_step_for(length), std::min(length, rows) * row_step_for(width));
+      return std::max(band_rows * staggered(length), std::min(length, rows) * staggered(width));
     };
     return {std::min(shape.block_words, words * width), staging(span, 2 * staged_rows),
-            staging(words, staged_rows), band_rows / tile_rows * row_step_for(words * tile_rows + 2)};
+            staging(words, staged_rows), band_rows / tile_rows * staggered(words * tile_rows + 2)};
   }
 
   Workspace(std::byte* scratch, std::int64_t depth, std::int64_t columns) {
@@ -102,14 +100,14 @@ MatrixView words_of(const Factor& x, std::int64_t count, std::int64_t depth, boo
                     const Workspace& memory) {
   MatrixView block = x.view;
   const std::int64_t rows = block.transposed ? depth : count, columns = block.transposed ? count : depth;
-  const std::int64_t step = row_step_for(columns);
+  const std::int64_t step = staggered(columns);
   if (x.gather != nullptr) {
     x.gather->read({x.first_row, x.first_column, rows, columns}, memory.gathered, step);
     block = {memory.gathered, step, block.transposed};
   }
   if constexpr (has_pairs) {
     if (paired) {
-      const std::int64_t to_step = block.transposed ? step : row_step_for(divide_up(depth, 2));
+      const std::int64_t to_step = block.transposed ? step : staggered(divide_up(depth, 2));
       (block.transposed ? pair_rows : pair_columns)(block.data, block.stride, rows, columns, memory.paired,
                                                     to_step);
       block = {memory.paired, to_step, block.transposed};
@@ -410,7 +408,7 @@ class Block {
       MatrixView band = words_of(a_.from(first, 0), count, depth_, paired_, memory_);
       std::int64_t strip_step = band.transposed ? tile_rows : 0;
       if (band.transposed && repays_strips(words_, panels, band.stride)) {
-        strip_step = row_step_for(words_ * tile_rows + 2);
+        strip_step = staggered(words_ * tile_rows + 2);
         pack_strips(band, count, words_, memory_.strips, strip_step);
         band = {memory_.strips, tile_rows, true};
       }
@@ -420,7 +418,7 @@ class Block {
         strip.rows = std::min<std::int64_t>(tile_rows, rows_ - row);
         strip.first_row = row;
         // Rows past the last may be another thread's.
-        strip.fetches_results = row + 2 * tile_rows < rows_;
+        strip.fetches_results = row + 2 * tile_rows < rows_ && c_.places == nullptr;
         multiply(strip);
       }
     }

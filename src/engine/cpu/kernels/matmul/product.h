@@ -11,6 +11,10 @@
 
 namespace octavo::cpu {
 
+/// At least `floats`, and an odd number of cache lines, so that rows this far apart use all of a cache's
+/// sets.
+constexpr std::int64_t staggered(std::int64_t floats) { return ((floats + 15) / 16 | 1) * 16; }
+
 /// A matrix in row-major memory, or the transpose of one.
 struct MatrixView {
   const float* data = nullptr;

@@ -1,6 +1,7 @@
 #pragma once
 
-// The vector loops of the recurrent kernels. Widths are whole panels unless a comment says otherwise.
+// The vector loops of the recurrent kernels. Widths are multiples of `Loops::granule` unless a comment says
+// otherwise.
 
 #include <algorithm>
 #include <cstdint>
@@ -74,7 +75,7 @@ struct GroupSum {
 };
 
 struct Loops {
-  std::int64_t panel;  // floats in two vectors
+  std::int64_t granule;  // floats in two vectors
   void (*sum_groups)(const GroupSum&);
   // These two take any width.
   void (*gather)(const InputRows& from, std::int64_t count, std::int64_t width, Rows to);

@@ -67,7 +67,7 @@ struct Recurrence {
   std::int64_t blocks() const { return divide_up(batch, block_rows); }
   /// The first of a block's tracks, or past the last block, their count.
   std::int64_t first_track(std::int64_t block) const { return std::min(batch, block * block_rows); }
-  std::int64_t padded(std::int64_t width) const { return round_up(width, loops.panel); }
+  std::int64_t padded(std::int64_t width) const { return round_up(width, loops.granule); }
 
   const Loops& loops = row_loops();
   const Cell& cell;

@@ -13,7 +13,7 @@ HWY_BEFORE_NAMESPACE();
 namespace octavo::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr std::int64_t panel = 2 * lanes;
+constexpr std::int64_t granule = 2 * lanes;
 
 HWY_INLINE void add_vector(FloatVector addend, float* to) {
   hn::StoreU(hn::Add(hn::LoadU(Floats(), to), addend), Floats(), to);
@@ -42,7 +42,7 @@ void sum_groups(const recurrent::GroupSum& sum) {
     for (std::int32_t i = sum.bounds[group]; i < sum.bounds[group + 1]; ++i) {
       const float* row = sum.rows[sum.members[i]];
       const float* later = sum.rows[sum.members[std::min(i + members_ahead, last)]];
-      for (std::int64_t column = 0; column < width; column += panel) {
+      for (std::int64_t column = 0; column < width; column += granule) {
         __builtin_prefetch(later + column);
         add_vector(hn::LoadU(Floats(), row + column), out + column);
         add_vector(hn::LoadU(Floats(), row + column + lanes), out + column + lanes);
@@ -60,7 +60,7 @@ void add(const float* from, float* to, std::int64_t count) {
 }  // namespace
 
 const recurrent::Loops* recurrent_row_loops() {
-  static constexpr recurrent::Loops loops{panel, sum_groups, gather, add};
+  static constexpr recurrent::Loops loops{granule, sum_groups, gather, add};
   return &loops;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Between Keras's layout of weights and the kernels', in which each gate is padded to whole panels.
+// Between Keras's layout of weights and the kernels', in which each gate is padded to whole granules.
 
 #include "engine/cpu/kernels/matmul/product.h"
 #include "engine/cpu/kernels/recurrent/workspace.h"
