@@ -58,6 +58,8 @@ set_target_properties(octavo PROPERTIES LINK_DEPENDS ${exports}
 file(GLOB_RECURSE optimized_sources CONFIGURE_DEPENDS src/engine/cpu/fused/*.cc src/engine/cpu/kernels/*.cc
   src/data/tfrecord/example.cc src/data/tfrecord/varints.cc src/data/images/jpeg.cc src/data/images/stretch.cc)
 set_source_files_properties(${optimized_sources} PROPERTIES COMPILE_OPTIONS -O3)
+# It needs a product that is rounded before it is subtracted from.
+set_property(SOURCE src/engine/cpu/kernels/layer_norm.cc APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 if(OCTAVO_SANITIZE)
   include(cmake/sanitize.cmake)
 endif()

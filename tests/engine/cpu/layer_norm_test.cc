@@ -2,6 +2,7 @@
 
 #include "octavo/ops.h"
 #include "support/decomposition.h"
+#include "tensor/trace.h"
 
 namespace octavo::testing {
 namespace {
@@ -23,6 +24,16 @@ TEST(LayerNormKernel, MatchesItsDecompositionOnEveryInstructionSet) {
     }
   }
   hwy::SetSupportedTargetsForTest(0);
+}
+
+TEST(LayerNormKernel, PassesExactlyNothingBackThroughOneFeature) {
+  const auto for_input = [](ir::Value x, ir::Value scale, ir::Value cotangent) {
+    const ir::LayerNormAttributes attributes{.epsilon = 1e-3, .centers = true};
+    return x.graph().add(ir::layer_norm_gradient_op, {x, scale, cotangent}, attributes)[0];
+  };
+  const Tensor gradient =
+      lift(for_input, normal_tensor({50, 1}, 1), full({1}, 1.1), normal_tensor({50, 1}, 2));
+  EXPECT_EQ(gradient.to_vector(), std::vector<float>(50, 0));
 }
 
 }  // namespace

@@ -81,7 +81,9 @@ void pull_back_rows(const Call& call, std::int64_t begin, std::int64_t end, std:
       const FloatVector normalized = hn::Mul(hn::Sub(at.load(x), center), factor), cotangent = at.load(g);
       at.store(hn::MulAdd(cotangent, normalized, at.load(for_scale)), for_scale);
       at.store(hn::Add(cotangent, at.load(for_offset)), for_offset);
-      const FloatVector direct = hn::MulSub(cotangent, at.load(scale), through_center);
+      // Rounded as it was in the mean, so that equal cotangents cancel exactly. Optimizers would magnify a
+      // rest.
+      const FloatVector direct = hn::Sub(hn::Mul(cotangent, at.load(scale)), through_center);
       at.store(hn::Mul(hn::NegMulAdd(normalized, through_deviation, direct), factor), for_x);
     });
   }
